@@ -1,0 +1,1 @@
+//! Writers: from the IR to what a target takes.

@@ -1,0 +1,171 @@
+//! The contract between anyspv and a backend. Only the author of a backend needs it.
+//!
+//! All checking happens above this trait, once. A backend may rely on every handle being its own, every range lying
+//! inside its buffer, and every limit of its [`Target`] being kept.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Legalized, Result, Target};
+
+/// One device with one in-order queue: each write, read and submission sees the effects of all earlier ones.
+pub trait Device: Any + Send + Sync {
+    /// What the device is, and what to compile for.
+    fn info(&self) -> &DeviceInfo;
+
+    /// A zeroed buffer. `size` is a positive multiple of 16.
+    fn allocate(&self, size: u64, memory: Memory) -> Result<Arc<dyn RawBuffer>>;
+
+    /// Copies `bytes` into `range`, which has their length. Any offset and length is allowed.
+    fn write(&self, range: &RawRange, bytes: &[u8]) -> Result<()>;
+
+    /// Waits for earlier work on `range`, then copies it into `bytes`. Any offset and length is allowed.
+    fn read(&self, range: &RawRange, bytes: &mut [u8]) -> Result<()>;
+
+    /// Builds a kernel from code that was legalized for this device's target.
+    fn load(&self, code: &Legalized) -> Result<Arc<dyn RawKernel>>;
+
+    /// Records commands, to be submitted any number of times, even while an earlier submission is in flight. The
+    /// batch keeps alive what they name. Only a `timed` batch measures its time on the device.
+    fn record(&self, commands: &[Command], timed: bool) -> Result<Arc<dyn RawBatch>>;
+
+    /// Queues a batch without waiting. It stays alive until it has run, even if the fence is dropped.
+    fn submit(&self, batch: &Arc<dyn RawBatch>) -> Result<Box<dyn RawFence>>;
+}
+
+/// A backend's buffer. It keeps its device alive.
+pub trait RawBuffer: Any + Send + Sync {
+    /// The address of its first byte, on a device with [`Feature::PhysicalAddresses`](crate::Feature).
+    fn address(&self) -> Option<u64> {
+        None
+    }
+}
+
+/// A backend's kernel. It keeps its device alive.
+pub trait RawKernel: Any + Send + Sync {}
+
+/// A backend's recorded commands. It keeps its device alive.
+pub trait RawBatch: Any + Send + Sync {}
+
+/// One submission.
+pub trait RawFence: Send + Sync {
+    /// Waits for at most `timeout`, and says whether the work is done. A zero timeout polls.
+    fn wait(&self, timeout: Duration) -> Result<bool>;
+
+    /// The time that a finished, timed batch took on the device, if the device has timestamps.
+    fn elapsed(&self) -> Result<Option<Duration>>;
+}
+
+/// Where a buffer lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Memory {
+    /// Where kernels are fastest.
+    Device,
+    /// Host memory that the device can copy to and from at full speed. A backend without any may use `Device`.
+    Host,
+}
+
+/// Bytes of a buffer. Never empty.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct RawRange {
+    /// The buffer.
+    pub buffer: Arc<dyn RawBuffer>,
+    /// The first byte.
+    pub offset: u64,
+    /// The number of bytes.
+    pub size: u64,
+}
+
+/// A checked command.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Command {
+    /// Runs a kernel.
+    #[non_exhaustive]
+    Dispatch {
+        /// The kernel.
+        kernel: Arc<dyn RawKernel>,
+        /// A range for each of [`Legalized::slots`] in order, and for each element of a slot that is an array. Each
+        /// is aligned as the limits ask, and is at least its slot's `min_size`.
+        buffers: Vec<RawRange>,
+        /// [`Legalized::push_size`] bytes.
+        push: Vec<u8>,
+        /// Workgroups along each axis: at least one, and within the limits.
+        groups: [u32; 3],
+    },
+    /// Copies between two ranges of one size that do not overlap. Any offset and length is allowed.
+    #[non_exhaustive]
+    Copy {
+        /// What is read.
+        source: RawRange,
+        /// What is written.
+        destination: RawRange,
+    },
+    /// Repeats a little-endian word over a range whose offset and size are multiples of four.
+    #[non_exhaustive]
+    Fill {
+        /// What is written.
+        destination: RawRange,
+        /// The word.
+        word: u32,
+    },
+    /// Later commands depend on earlier ones. Commands with no barrier between them may overlap or be reordered.
+    /// Order between batches is the backend's to keep.
+    Barrier,
+}
+
+/// The API through which a device is driven.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Backend {
+    /// Vulkan 1.1 or later.
+    Vulkan,
+    /// Intel's oneAPI Level Zero.
+    LevelZero,
+    /// wgpu, over Vulkan, Metal or DirectX 12.
+    Wgpu,
+    /// The reference interpreter.
+    Cpu,
+}
+
+/// What sort of hardware a device is, in order of preference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A GPU with memory of its own.
+    Discrete,
+    /// A GPU that shares the host's memory.
+    Integrated,
+    /// A virtual GPU, or one that the driver does not classify.
+    Other,
+    /// Software on the host's processor.
+    Software,
+}
+
+/// A device's identity and abilities.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// The API through which it is driven.
+    pub backend: Backend,
+    /// The name that its driver gives it.
+    pub name: String,
+    /// What sort of hardware it is.
+    pub kind: DeviceKind,
+    /// The driver's name and version. May be empty.
+    pub driver: String,
+    /// Invocations in a subgroup, where every kernel gets the same number.
+    pub subgroup_size: Option<u32>,
+    /// What modules are compiled for.
+    pub target: Target,
+}
+
+impl DeviceInfo {
+    /// A description with no driver name and no fixed subgroup size.
+    pub fn new(backend: Backend, name: impl Into<String>, kind: DeviceKind, target: Target) -> Self {
+        Self { backend, name: name.into(), kind, driver: String::new(), subgroup_size: None, target }
+    }
+}

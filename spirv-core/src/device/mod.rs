@@ -1,0 +1,3 @@
+//! Running kernels: the trait that backends implement, and the checked, typed layer above it.
+
+pub mod backend;

@@ -1,0 +1,58 @@
+//! Expands SPIR-V's arithmetic, `GLSL.std.450` and `OpenCL.std` into the IR's few operations.
+//!
+//! Operands come from a user's module, so any count and any type may arrive. An expansion need only not panic on
+//! them: the reader refuses the instruction if the builder saw an ill-typed one, or if the result has other types than
+//! were asked for.
+
+use smallvec::SmallVec;
+use spirv::{FPRoundingMode, OpenclStd100Op};
+
+use crate::ir::{Builder, GlOp, Scalar, SpvOp, Type, Value};
+
+/// A SPIR-V value as IR values. A scalar, a pointer and a vector of up to four are one part. A vector of 8 or 16 is
+/// its scalars, a matrix its columns, and a struct or an array its members' parts in order.
+pub type Parts = SmallVec<[Value; 1]>;
+
+#[derive(Clone, Debug)]
+pub struct Operand {
+    pub parts: Parts,
+    /// For a pointer to a scalar or a vector: the scalar, and how many lanes (up to 16).
+    pub pointee: Option<(Scalar, u8)>,
+}
+
+/// One instruction to expand.
+pub struct Call<'a> {
+    /// The type of each part of the result.
+    pub result: &'a [Type],
+    /// The id operands, in order.
+    pub operands: &'a [Operand],
+    /// The literal operands, in order: a packed vector format, the `n` of `vloadn`, a rounding mode.
+    pub literals: &'a [u32],
+    /// The `FPRoundingMode` decoration.
+    pub rounding: Option<FPRoundingMode>,
+    /// The `SaturatedConversion` decoration.
+    pub saturate: bool,
+}
+
+#[derive(Debug)]
+pub enum Fault {
+    IllTyped,
+    /// The instruction is valid, and this is why we cannot give its result.
+    Unsupported(String),
+}
+
+pub type Expansion = Result<Parts, Fault>;
+
+/// A core instruction that computes a value from values, or `None` if `op` is not one. The reader itself handles
+/// `OpSelect`, composites, and whatever takes or gives a pointer.
+pub fn core(_: &mut Builder, _op: SpvOp, _: &Call) -> Option<Expansion> {
+    None
+}
+
+pub fn glsl(_: &mut Builder, _op: GlOp, _: &Call) -> Expansion {
+    Err(Fault::Unsupported("not written yet".into()))
+}
+
+pub fn opencl(_: &mut Builder, _op: OpenclStd100Op, _: &Call) -> Expansion {
+    Err(Fault::Unsupported("not written yet".into()))
+}

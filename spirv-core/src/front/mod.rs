@@ -1,0 +1,4 @@
+//! Everything that makes a module, or reads one into the IR.
+
+mod expand;
+pub mod spirv;

@@ -1,0 +1,168 @@
+//! A module's framing: its header, and the bounds of each instruction.
+//!
+//! Operands are decoded where they are used, through checked accessors. rspirv's parser is not used: it allocates for
+//! every operand, rejects some valid modules and panics on some damaged ones.
+
+use spirv::{ExecutionModel, MAGIC_NUMBER, Op};
+
+use crate::{Error, Result, limits};
+
+const HEADER_WORDS: usize = 5;
+
+/// Words in host order, known to be a header followed by whole instructions with known opcodes.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Binary {
+    words: Vec<u32>,
+    entry_points: Vec<EntryPoint>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct EntryPoint {
+    pub name: String,
+    pub model: ExecutionModel,
+    pub function: u32,
+}
+
+impl Binary {
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Error::check_limit("the module's size in bytes", bytes.len(), limits::MODULE_BYTES)?;
+        let (words, rest) = bytes.as_chunks();
+        let words: Vec<u32> = words.iter().map(|&word| u32::from_le_bytes(word)).collect();
+        if !rest.is_empty() && words.first().is_some_and(|&first| is_magic(first)) {
+            return Err(Error::malformed(words.len(), "the file is truncated: it ends inside a word"));
+        }
+        Self::from_words(words)
+    }
+
+    pub fn from_words(mut words: Vec<u32>) -> Result<Self> {
+        Error::check_limit("the module's size in bytes", words.len() * 4, limits::MODULE_BYTES)?;
+        match words.first() {
+            Some(&MAGIC_NUMBER) => {}
+            Some(&first) if is_magic(first) => words.iter_mut().for_each(|word| *word = word.swap_bytes()),
+            _ => return Err(Error::malformed(0, "this is not SPIR-V: it does not start with the magic number")),
+        }
+        let [_, version, _, bound, _, ..] = words[..] else {
+            return Err(Error::malformed(words.len(), "the file is truncated: it ends inside the header"));
+        };
+        let [_, major, minor, _] = version.to_be_bytes();
+        if major != 1 || minor > 6 {
+            return Err(Error::unsupported(format!("SPIR-V {major}.{minor}"), "versions 1.0 to 1.6 are read", None));
+        }
+        Error::check_limit("the module's id bound", bound as usize, limits::ID_BOUND)?;
+
+        let (mut entry_points, mut offset, mut last) = (Vec::new(), HEADER_WORDS, Op::Nop);
+        while offset < words.len() {
+            let inst = Instruction::at(&words, offset)?;
+            if inst.op == Op::EntryPoint {
+                let model = inst.enumerant(0, ExecutionModel::from_u32)?;
+                entry_points.push(EntryPoint { name: inst.string(2)?.0, model, function: inst.word(1)? });
+            }
+            (offset, last) = (inst.end(), if matches!(inst.op, Op::Line | Op::NoLine) { last } else { inst.op });
+        }
+        if !matches!(last, Op::FunctionEnd | Op::ExtInst | Op::ExtInstWithForwardRefsKHR) {
+            return Err(Error::malformed(offset, "the file is truncated: it does not end with a whole function"));
+        }
+        Ok(Self { words, entry_points })
+    }
+
+    pub fn words(&self) -> &[u32] {
+        &self.words
+    }
+
+    /// One more than the greatest id.
+    pub fn bound(&self) -> u32 {
+        self.words[3]
+    }
+
+    pub fn instructions(&self) -> impl Iterator<Item = Instruction<'_>> {
+        let at = |offset| (offset < self.words.len()).then(|| Instruction::at(&self.words, offset).ok()).flatten();
+        std::iter::successors(at(HEADER_WORDS), move |inst| at(inst.end()))
+    }
+
+    pub fn compute_entry_points(&self) -> impl Iterator<Item = &EntryPoint> {
+        self.entry_points
+            .iter()
+            .filter(|entry| matches!(entry.model, ExecutionModel::GLCompute | ExecutionModel::Kernel))
+    }
+
+    /// The compute entry point with this name, or the only one.
+    pub fn entry_point(&self, name: Option<&str>) -> Result<&EntryPoint> {
+        let wanted = |entry: &&EntryPoint| name.is_none_or(|name| entry.name == name);
+        let mut matches = self.compute_entry_points().filter(wanted);
+        let names =
+            || self.compute_entry_points().map(|entry| format!("`{}`", entry.name)).collect::<Vec<_>>().join(", ");
+        match (matches.next(), matches.next(), self.entry_points.iter().find(wanted), name) {
+            (Some(entry), None, ..) | (Some(entry), _, _, Some(_)) => Ok(entry),
+            (Some(_), ..) => {
+                Err(Error::Argument(format!("the module has several entry points; pick one of {}", names())))
+            }
+            (None, _, Some(other), _) => Err(Error::unsupported(
+                format!("the {:?} entry point `{}`", other.model, other.name),
+                "only compute entry points (GLCompute and Kernel) can run",
+                None,
+            )),
+            (None, _, None, Some(name)) if !self.entry_points.is_empty() => {
+                Err(Error::Argument(format!("the module has no entry point `{name}`; it has {}", names())))
+            }
+            _ => Err(Error::unsupported("a module with no OpEntryPoint", "link it into one that has a kernel", None)),
+        }
+    }
+}
+
+fn is_magic(word: u32) -> bool {
+    word == MAGIC_NUMBER || word.swap_bytes() == MAGIC_NUMBER
+}
+
+/// One instruction. Operands are numbered from the word after the opcode, so the result type and id count.
+#[derive(Clone, Copy, Debug)]
+pub struct Instruction<'a> {
+    pub op: Op,
+    /// The index of its first word in the module.
+    pub offset: usize,
+    pub operands: &'a [u32],
+}
+
+impl<'a> Instruction<'a> {
+    fn at(words: &'a [u32], offset: usize) -> Result<Self> {
+        let (length, opcode) = ((words[offset] >> 16) as usize, words[offset] & 0xffff);
+        let op = Op::from_u32(opcode).ok_or_else(|| Error::malformed(offset, format!("unknown opcode {opcode}")))?;
+        match words.get(offset + 1..offset + length) {
+            Some(operands) => Ok(Self { op, offset, operands }),
+            None if length == 0 => Err(Error::malformed(offset, format!("Op{op:?} has a length of zero"))),
+            None => Err(Error::malformed(offset, format!("the file is truncated: it ends inside Op{op:?}"))),
+        }
+    }
+
+    fn end(&self) -> usize {
+        self.offset + 1 + self.operands.len()
+    }
+
+    pub fn malformed(&self, reason: impl std::fmt::Display) -> Error {
+        Error::malformed(self.offset, format!("Op{:?} {reason}", self.op))
+    }
+
+    pub fn word(&self, at: usize) -> Result<u32> {
+        self.operands.get(at).copied().ok_or_else(|| self.malformed("has too few operands"))
+    }
+
+    /// The operands from `at` on.
+    pub fn rest(&self, at: usize) -> &'a [u32] {
+        self.operands.get(at..).unwrap_or_default()
+    }
+
+    pub fn enumerant<T>(&self, at: usize, decode: fn(u32) -> Option<T>) -> Result<T> {
+        let word = self.word(at)?;
+        let kind = std::any::type_name::<T>().rsplit("::").next().unwrap_or_default();
+        decode(word).ok_or_else(|| self.malformed(format_args!("has the unknown {kind} {word}")))
+    }
+
+    /// The string at `at`, and the position of the operand after it.
+    pub fn string(&self, at: usize) -> Result<(String, usize)> {
+        let words = self.rest(at);
+        let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
+        if bytes.len() == words.len() * 4 {
+            return Err(self.malformed("has a string with no end"));
+        }
+        Ok((String::from_utf8_lossy(&bytes).into_owned(), at + bytes.len() / 4 + 1))
+    }
+}

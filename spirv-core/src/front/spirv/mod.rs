@@ -1,0 +1,5 @@
+//! The SPIR-V reader.
+
+mod binary;
+
+pub use binary::Binary;

@@ -1,0 +1,98 @@
+//! Constant folding, and the identities that lowerings and the reader lean on. It never emits an instruction.
+
+use super::{Op, Program, Scalar, SpvOp, Type, Value, eval};
+
+/// A constant or an operand that the well-typed instruction equals.
+pub fn fold(program: &mut Program, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+    if let Some(value) = identity(program, op, ty, args) {
+        return Some(value);
+    }
+    if args.is_empty() || !args.iter().all(|&arg| program[arg].op.is_constant()) {
+        return None;
+    }
+    let from = program[args[0]].ty;
+    let lanes = |at: usize| args.get(at).and_then(|&arg| program.constant_lanes(arg)).unwrap_or_default();
+    let (a, b) = (lanes(0), lanes(1));
+    let mut bits = [0; 4];
+    for lane in 0..usize::from(ty.lanes()) {
+        bits[lane] = match op {
+            Op::Construct => lanes(lane)[0],
+            Op::Alu(SpvOp::Select) => {
+                if a[lane] != 0 {
+                    b[lane]
+                } else {
+                    lanes(2)[lane]
+                }
+            }
+            Op::Alu(SpvOp::Bitcast) => bitcast_lane(from.scalar(), a, ty.scalar(), lane),
+            // A mode such as round-to-zero changes what float arithmetic gives.
+            Op::Alu(_) if ty.scalar().is_float() && program.modes.iter().any(|mode| mode.1.is_some()) => return None,
+            Op::Alu(op) => eval::alu(op, from.scalar(), ty.scalar(), a[lane], b[lane])?,
+            Op::Math(op) => eval::integer_math(op, from.scalar(), a[lane], b[lane])?,
+            Op::ToInteger => 0,
+            Op::FromInteger if a[0] == 0 => 0,
+            _ => return None,
+        };
+    }
+    Some(program.intern(ty, bits))
+}
+
+fn bitcast_lane(from: Scalar, source: [u64; 4], to: Scalar, lane: usize) -> u64 {
+    let (from_bytes, to_bytes) = (from.bytes() as usize, to.bytes() as usize);
+    let byte = |at: usize| source[at / from_bytes] >> (at % from_bytes * 8) & 0xff;
+    (0..to_bytes).fold(0, |bits, at| bits | byte(lane * to_bytes + at) << (at * 8))
+}
+
+fn identity(program: &mut Program, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+    use SpvOp::*;
+    let &first = args.first()?;
+    let source = &program[first];
+    // The operand of the instruction that made `first`, if that can stand for the result.
+    let undone = source.args.first().copied().filter(|&inner| program[inner].ty == ty);
+    match (op, source.op) {
+        (Op::Extract(lane), Op::Construct | Op::ConstantVector) => source.args.get(usize::from(lane)).copied(),
+        (Op::Construct, Op::Extract(0)) => undone.filter(|whole| {
+            let is_lane = |(lane, &arg): (usize, &Value)| {
+                program[arg].op == Op::Extract(lane as u8) && program[arg].args[0] == *whole
+            };
+            args.iter().enumerate().all(is_lane)
+        }),
+        (Op::Alu(Bitcast | UConvert | SConvert | FConvert), _) if source.ty == ty => Some(first),
+        (Op::Alu(Bitcast), Op::Alu(Bitcast)) | (Op::Alu(LogicalNot), Op::Alu(LogicalNot)) => undone,
+        (Op::Alu(UConvert | SConvert), Op::Alu(UConvert | SConvert)) if source.ty.bytes() > ty.bytes() => undone,
+        (Op::FromInteger, Op::ToInteger) => undone,
+        (Op::ToInteger, Op::FromInteger) => undone,
+        (Op::Offset { .. }, _) => (program.constant(args[1]) == Some(0)).then_some(first),
+        (Op::PointersEqual, _) if first == args[1] => Some(program.splat(ty, 1)),
+        (Op::Alu(Select), _) => match (program.constant(first), program.constant(args[1]), program.constant(args[2])) {
+            (Some(condition), ..) => Some(args[if condition != 0 { 1 } else { 2 }]),
+            (_, Some(1), Some(0)) if source.ty == ty => Some(first),
+            _ => (args[1] == args[2]).then_some(args[1]),
+        },
+        // How a boolean comes back from memory.
+        (Op::Alu(INotEqual), Op::Alu(Select)) => undone.filter(|_| {
+            [args[1], source.args[1], source.args[2]].map(|arg| program.constant(arg)) == [Some(0), Some(1), Some(0)]
+        }),
+        (Op::Alu(op), _) if args.len() == 2 => {
+            let commutes = matches!(op, IAdd | IMul | BitwiseAnd | BitwiseOr | BitwiseXor | LogicalAnd | LogicalOr);
+            neutral(program, op, first, args[1]).or_else(|| neutral(program, op, args[1], first).filter(|_| commutes))
+        }
+        _ => None,
+    }
+}
+
+/// `a op b`, where the constant `b` changes nothing or decides everything.
+fn neutral(program: &Program, op: SpvOp, a: Value, b: Value) -> Option<Value> {
+    use SpvOp::*;
+    let bits = program.constant(b)?;
+    let ones = bits == program[b].ty.scalar().mask();
+    match op {
+        IAdd | ISub | BitwiseOr | BitwiseXor | LogicalOr if bits == 0 => Some(a),
+        ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic if bits == 0 => Some(a),
+        IMul | UDiv | SDiv if bits == 1 => Some(a),
+        BitwiseAnd | LogicalAnd if ones => Some(a),
+        IMul | BitwiseAnd | LogicalAnd if bits == 0 => Some(b),
+        BitwiseOr | LogicalOr if ones => Some(b),
+        _ => None,
+    }
+}

@@ -1,0 +1,36 @@
+//! The private intermediate representation, and its meaning.
+//!
+//! A [`Program`] is one entry point with every call inlined: a tree of [`Stmt`]s over an arena of instructions.
+//!
+//! - **Values** are SSA and lexically scoped: an instruction's result is visible from the next statement to the end of
+//!   the list that holds it. Constants stand in no list and are visible everywhere. What must cross a join, leave a
+//!   scope or survive a loop's turn travels in a [`Local`], so there are no phis.
+//! - **Types** are scalars, vectors of two to four, one untyped pointer, and opaque types that we only pass through.
+//!   Integers are signless. The reader splits structs, arrays, matrices and wider vectors into those.
+//! - **Memory** is bytes. A [`Variable`] has a [`Shape`], which is how the module declared it, but any access at any
+//!   offset has a meaning. `lower_pointers` turns each into an [`Op::Element`] path through a shape that fits.
+//! - **Arithmetic is total**, as the same-answer contract defines it, and [`eval`] is that definition. After
+//!   `guard_arithmetic` no instruction depends on a case that a target leaves undefined.
+//! - **Invocations reconverge** at the end of every `If`, `Switch`, `Block` and `Loop`, and before each turn of a loop.
+
+mod arena;
+mod builder;
+pub mod eval;
+mod fold;
+mod op;
+mod print;
+mod program;
+mod rewrite;
+mod shape;
+mod stmt;
+mod types;
+pub mod verify;
+
+pub use arena::{Arena, Key, SideTable};
+pub use builder::Builder;
+pub use op::{AccessFlags, Atomic, GlOp, Op, Opaque, OpaqueId, OpaqueOperand, RefusalId, SpvOp, Subgroup};
+pub use program::{Inst, Local, Origin, OriginId, Program, Resource, Space, Value, Var, Variable};
+pub use rewrite::Rewrite;
+pub use shape::{Member, Shape, ShapeKind};
+pub use stmt::{Case, Label, LoopHint, LoopParts, Stmt, walk};
+pub use types::{OpaqueType, Scalar, Type};

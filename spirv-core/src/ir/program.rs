@@ -1,0 +1,293 @@
+//! One entry point, and everything that its statements refer to.
+
+use std::fmt::Write;
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirv::{Capability, ExecutionMode};
+
+use super::arena::key;
+use super::{Arena, Key, Label, Op, Opaque, OpaqueId, OpaqueType, RefusalId, Shape, SpvOp, Stmt, Type, walk};
+use crate::{Error, Feature};
+
+key! {
+    /// An instruction, and its result.
+    Value
+}
+key! {
+    /// A register of one invocation, which has no address.
+    Local
+}
+key! {
+    /// A variable in memory.
+    Var
+}
+key! {
+    /// An index into [`Program::origins`].
+    OriginId
+}
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub op: Op,
+    pub ty: Type,
+    pub args: SmallVec<[Value; 4]>,
+    pub origin: OriginId,
+    /// `NoContraction`: a float result must be rounded as written, never fused or reassociated.
+    pub exact: bool,
+}
+
+/// The instruction of the user's module that an instruction came from.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub opcode: SpvOp,
+    pub word_offset: u32,
+    pub function: Option<Arc<str>>,
+    /// The source file and line, where the module has them.
+    pub line: Option<(Arc<str>, u32)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LocalDecl {
+    pub ty: Type,
+    pub name: Option<Arc<str>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    /// One copy for each invocation: SPIR-V's `Function` and `Private`, and constant tables.
+    Private,
+    Workgroup,
+    Storage,
+    Uniform,
+    /// The block of push constants. A program has at most one.
+    Push,
+    /// Images and samplers.
+    Handle,
+}
+
+impl Space {
+    /// Whether the caller binds a range of a buffer to it.
+    pub fn is_buffer(self) -> bool {
+        matches!(self, Self::Storage | Self::Uniform)
+    }
+}
+
+/// Where a variable is bound. Several variables may view one binding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Resource {
+    /// The module's own numbers until `bind_interface`, and its slot's after that.
+    pub set: u32,
+    pub binding: u32,
+    /// An index into [`Reflection::bindings`](crate::Reflection::bindings). `None` for relocated push constants.
+    pub reflected: Option<usize>,
+    /// The element of that binding at which the variable starts.
+    pub first_element: u32,
+    /// `Some` if the variable is an array of descriptors: its length, or `None` inside where that is left open.
+    pub array: Option<Option<u32>>,
+    /// The most bytes that the code can address.
+    pub max_size: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: Option<String>,
+    pub space: Space,
+    /// Of one descriptor, if the variable is an array of them. A buffer or the push block is always a struct.
+    pub shape: Arc<Shape>,
+    pub resource: Option<Resource>,
+    /// A private variable's bytes when an invocation starts, padded with zeros as needed.
+    pub initializer: Option<Arc<[u8]>>,
+    pub coherent: bool,
+    pub volatile: bool,
+    /// Another variable may be bound to the same bytes.
+    pub aliased: bool,
+    /// It is declared as writable. Exact after `bind_interface`.
+    pub writable: bool,
+    /// Some access to it is atomic. Exact after `lower_pointers`.
+    pub atomic: bool,
+    /// It is held in words wider than some of its accesses, so its last word may be only partly bound.
+    pub padded: bool,
+}
+
+impl Variable {
+    pub fn new(name: Option<String>, space: Space, shape: Arc<Shape>) -> Self {
+        Self {
+            name,
+            space,
+            shape,
+            resource: None,
+            initializer: None,
+            coherent: false,
+            volatile: false,
+            aliased: false,
+            writable: matches!(space, Space::Private | Space::Workgroup | Space::Storage),
+            atomic: false,
+            padded: false,
+        }
+    }
+
+    pub fn is_descriptor_array(&self) -> bool {
+        self.resource.is_some_and(|resource| resource.array.is_some())
+    }
+
+    /// How to refer to the variable in a message.
+    pub fn describe(&self) -> String {
+        match (&self.name, self.resource) {
+            (Some(name), _) => format!("`{name}`"),
+            (None, Some(resource)) => format!("binding {}:{}", resource.set, resource.binding),
+            (None, None) => format!("an unnamed {} variable", format!("{:?}", self.space).to_lowercase()),
+        }
+    }
+}
+
+/// The arenas keep what passes have removed, so only what [`Program::body`] reaches is part of the program.
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub name: String,
+    pub workgroup_size: [u32; 3],
+    pub body: Vec<Stmt>,
+    pub insts: Arena<Value, Inst>,
+    pub locals: Arena<Local, LocalDecl>,
+    pub variables: Arena<Var, Variable>,
+    pub value_names: FxHashMap<Value, Arc<str>>,
+    pub origins: Arena<OriginId, Origin>,
+    pub refusals: Arena<RefusalId, Error>,
+    pub opaque: Arena<OpaqueId, Opaque>,
+    pub opaque_types: Arena<OpaqueType, Opaque>,
+    /// What the module declared. Only what opaque instructions need is written back.
+    pub declared_capabilities: Vec<Capability>,
+    pub declared_extensions: Vec<String>,
+    /// Execution modes that change the program's meaning, each with the float width that it applies to, if any.
+    pub modes: Vec<(ExecutionMode, Option<u32>)>,
+    pub vulkan_memory_model: bool,
+    constants: FxHashMap<(Type, [u64; 4]), Value>,
+    labels: usize,
+}
+
+impl Program {
+    pub fn new_label(&mut self) -> Label {
+        self.labels += 1;
+        Label::new(self.labels - 1)
+    }
+
+    pub fn new_local(&mut self, ty: Type, name: Option<Arc<str>>) -> Local {
+        self.locals.push(LocalDecl { ty, name })
+    }
+
+    /// The interned constant with these bits in its lanes. Bits beyond the type are ignored.
+    pub fn intern(&mut self, ty: Type, mut bits: [u64; 4]) -> Value {
+        let lanes = usize::from(ty.lanes());
+        bits.iter_mut().enumerate().for_each(|(at, lane)| *lane &= if at < lanes { ty.scalar().mask() } else { 0 });
+        if let Some(&value) = self.constants.get(&(ty, bits)) {
+            return value;
+        }
+        let (op, args) = match lanes {
+            1 => (Op::Constant(bits[0]), SmallVec::new()),
+            _ => (Op::ConstantVector, bits[..lanes].iter().map(|&lane| self.splat(ty.with_lanes(1), lane)).collect()),
+        };
+        let value = self.insts.push(Inst { op, ty, args, origin: OriginId::new(0), exact: false });
+        self.constants.insert((ty, bits), value);
+        value
+    }
+
+    /// The constant with `bits` in every lane.
+    pub fn splat(&mut self, ty: Type, bits: u64) -> Value {
+        self.intern(ty, [bits; 4])
+    }
+
+    /// The bits of each lane of a constant. Lanes beyond the type are zero.
+    pub fn constant_lanes(&self, value: Value) -> Option<[u64; 4]> {
+        let inst = &self[value];
+        match inst.op {
+            Op::Constant(bits) => Some([bits, 0, 0, 0]),
+            Op::ConstantVector => {
+                Some(std::array::from_fn(|at| inst.args.get(at).and_then(|&lane| self.constant(lane)).unwrap_or(0)))
+            }
+            _ => None,
+        }
+    }
+
+    /// The bits of a constant whose lanes are all the same.
+    pub fn constant(&self, value: Value) -> Option<u64> {
+        let inst = &self[value];
+        match inst.op {
+            Op::Constant(bits) => Some(bits),
+            Op::ConstantVector if inst.args.iter().all(|&lane| lane == inst.args[0]) => self.constant(inst.args[0]),
+            _ => None,
+        }
+    }
+
+    /// Every instruction in the body, in order.
+    pub fn instructions(&self) -> Vec<Value> {
+        let mut found = Vec::new();
+        walk(&self.body, &mut |stmt| {
+            if let Stmt::Inst(value) = stmt {
+                found.push(*value);
+            }
+        });
+        found
+    }
+
+    /// The variables that the body names, in order of declaration.
+    pub fn used_variables(&self) -> Vec<Var> {
+        let mut used = vec![false; self.variables.len()];
+        self.instructions()
+            .iter()
+            .filter_map(|&value| self[value].op.variable())
+            .for_each(|var| used[var.index()] = true);
+        self.variables.keys().filter(|var| used[var.index()]).collect()
+    }
+
+    /// The shape that an [`Op::Element`] points at.
+    pub fn element_shape(&self, pointer: Value) -> Option<Arc<Shape>> {
+        let Op::Element(var) = self[pointer].op else { return None };
+        let variable = &self[var];
+        let path = self[pointer].args.get(usize::from(variable.is_descriptor_array())..)?;
+        path.iter().try_fold(variable.shape.clone(), |shape, &index| shape.child(self.constant(index)))
+    }
+
+    /// Names an instruction of the user's module: its opcode, its function and its position.
+    pub fn describe(&self, origin: OriginId) -> String {
+        let origin = &self.origins[origin];
+        let mut text = format!("Op{:?}", origin.opcode);
+        // Writing to a string cannot fail.
+        let _ = origin.function.as_ref().map(|function| write!(text, " in function `{function}`"));
+        let _ = match &origin.line {
+            Some((file, line)) => write!(text, " ({file}:{line})"),
+            None => write!(text, " (word {})", origin.word_offset),
+        };
+        text
+    }
+
+    /// Refuses the instruction that `value` came from.
+    pub fn refuse(&self, value: Value, reason: impl Into<String>) -> Error {
+        Error::unsupported(self.describe(self[value].origin), reason, None)
+    }
+
+    /// Refuses the instruction that `value` came from, for want of `feature`.
+    pub fn refuse_without(&self, value: Value, feature: Feature) -> Error {
+        Error::missing(self.describe(self[value].origin), feature)
+    }
+}
+
+macro_rules! index_by {
+    ($($key:ty => $field:ident: $item:ty),*) => {$(
+        impl Index<$key> for Program {
+            type Output = $item;
+
+            fn index(&self, key: $key) -> &$item {
+                &self.$field[key]
+            }
+        }
+
+        impl IndexMut<$key> for Program {
+            fn index_mut(&mut self, key: $key) -> &mut $item {
+                &mut self.$field[key]
+            }
+        }
+    )*};
+}
+index_by!(Value => insts: Inst, Local => locals: LocalDecl, Var => variables: Variable);

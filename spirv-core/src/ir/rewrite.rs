@@ -1,0 +1,93 @@
+//! The one walker that every lowering shares.
+
+use super::{Builder, Inst, Program, SideTable, Stmt, Value, fold};
+use crate::Result;
+
+/// What a lowering does with an instruction. Whatever it emitted stands before the instruction's place.
+pub enum Rewrite {
+    /// The instruction stays, with any change that was made to it in the arena.
+    Keep,
+    /// The instruction goes, and its uses take this value, which may have another type if the lowering expects that.
+    Replace(Value),
+    /// The instruction goes. Uses still name it, so the lowering must deal with each of them.
+    Remove,
+}
+
+impl Program {
+    /// Offers every instruction to `lower` in order, with a builder at its place, and counts those that were not kept.
+    ///
+    /// `lower` gets a copy of the instruction whose operands are already replaced. It is not offered what it emits.
+    pub fn rewrite(&mut self, mut lower: impl FnMut(&mut Builder, Value, &Inst) -> Result<Rewrite>) -> Result<usize> {
+        let body = std::mem::take(&mut self.body);
+        let mut walker = Walker { builder: Builder::new(self), replaced: SideTable::default(), changed: 0 };
+        let body = walker.list(body, &mut lower)?;
+        let changed = walker.changed;
+        self.body = body;
+        Ok(changed)
+    }
+
+    /// Puts what `fill` emits before the first statement.
+    pub fn prepend<R>(&mut self, fill: impl FnOnce(&mut Builder) -> R) -> R {
+        let (prologue, result) = Builder::new(self).nested(fill);
+        self.body.splice(0..0, prologue);
+        result
+    }
+
+    /// A value that exists already and that the instruction equals.
+    pub fn simplified(&mut self, inst: &Inst) -> Option<Value> {
+        fold::fold(self, inst.op, inst.ty, &inst.args)
+    }
+}
+
+struct Walker<'a> {
+    builder: Builder<'a>,
+    replaced: SideTable<Value, Option<Value>>,
+    changed: usize,
+}
+
+impl Walker<'_> {
+    fn list(
+        &mut self,
+        list: Vec<Stmt>,
+        lower: &mut dyn FnMut(&mut Builder, Value, &Inst) -> Result<Rewrite>,
+    ) -> Result<Vec<Stmt>> {
+        let outer = std::mem::replace(&mut self.builder.list, Vec::with_capacity(list.len()));
+        for mut stmt in list {
+            if let Stmt::Inst(value) = stmt {
+                let inst = &mut self.builder.program[value];
+                inst.args.iter_mut().for_each(|arg| *arg = self.replaced[*arg].unwrap_or(*arg));
+                let inst = inst.clone();
+                (self.builder.origin, self.builder.exact) = (inst.origin, inst.exact);
+                let outcome = lower(&mut self.builder, value, &inst)?;
+                if let Rewrite::Replace(new) = outcome {
+                    self.replaced[value] = Some(new);
+                    self.builder.program.inherit_name(value, new);
+                }
+                if !matches!(outcome, Rewrite::Keep) {
+                    self.changed += 1;
+                    continue;
+                }
+            } else {
+                if let Some(operand) = stmt.operand_mut() {
+                    *operand = self.replaced[*operand].unwrap_or(*operand);
+                }
+                for nested in stmt.lists_mut() {
+                    *nested = self.list(std::mem::take(nested), lower)?;
+                }
+            }
+            self.builder.list.push(stmt);
+        }
+        Ok(std::mem::replace(&mut self.builder.list, outer))
+    }
+}
+
+impl Program {
+    /// Gives `new` the name of `old`, unless it has one or is a constant.
+    pub fn inherit_name(&mut self, old: Value, new: Value) {
+        if let Some(name) = self.value_names.remove(&old)
+            && !self[new].op.is_constant()
+        {
+            self.value_names.entry(new).or_insert(name);
+        }
+    }
+}

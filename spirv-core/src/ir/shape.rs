@@ -1,0 +1,129 @@
+//! The declared layout of memory, with every offset and stride explicit.
+//!
+//! A matrix is an array of its columns, or of its rows if it is row-major. A vector of 8 or 16 is an array. A boolean
+//! or a pointer is the integer that holds it.
+
+use std::sync::Arc;
+
+use super::{OpaqueType, Scalar, Type};
+
+#[derive(Debug)]
+pub struct Shape {
+    pub kind: ShapeKind,
+    /// Bytes from its start to the end of its last member or element. A run-time array has none.
+    pub size: u32,
+}
+
+#[derive(Debug)]
+pub enum ShapeKind {
+    /// A scalar or a vector. Signedness matters only to reflection and to the types that are written out.
+    Data {
+        ty: Type,
+        signed: bool,
+    },
+    /// `length` is `None` for a run-time array, which can only end a buffer.
+    Array {
+        element: Arc<Shape>,
+        length: Option<u32>,
+        stride: u32,
+    },
+    Struct {
+        name: Option<String>,
+        members: Vec<Member>,
+    },
+    /// A cooperative matrix is indexed as a list of `component`s whose length only the driver knows.
+    Opaque {
+        ty: OpaqueType,
+        component: Option<Arc<Shape>>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub name: Option<String>,
+    pub offset: u32,
+    pub shape: Arc<Shape>,
+}
+
+impl Shape {
+    pub fn data(ty: Type, signed: bool) -> Arc<Self> {
+        Arc::new(Self { kind: ShapeKind::Data { ty, signed }, size: ty.bytes() })
+    }
+
+    /// Sizes saturate; the reader refuses a variable that large.
+    pub fn array(element: Arc<Self>, length: Option<u32>, stride: u32) -> Arc<Self> {
+        let size = match length {
+            None | Some(0) => 0,
+            Some(length) => (length - 1).saturating_mul(stride).saturating_add(element.size),
+        };
+        Arc::new(Self { kind: ShapeKind::Array { element, length, stride }, size })
+    }
+
+    pub fn structure(name: Option<String>, members: Vec<Member>) -> Arc<Self> {
+        let size = members.iter().map(|member| member.offset.saturating_add(member.shape.size)).max().unwrap_or(0);
+        Arc::new(Self { kind: ShapeKind::Struct { name, members }, size })
+    }
+
+    /// The type of the value that loading the whole shape gives, unless it is an aggregate.
+    pub fn value_type(&self) -> Option<Type> {
+        match self.kind {
+            ShapeKind::Data { ty, .. } => Some(ty),
+            ShapeKind::Opaque { ty, .. } => Some(Type::Opaque(ty)),
+            _ => None,
+        }
+    }
+
+    /// The offset and the stride of the run-time array that ends the shape, if one does.
+    pub fn runtime_array(&self) -> Option<(u32, u32)> {
+        match &self.kind {
+            ShapeKind::Array { length: None, stride, .. } => Some((0, *stride)),
+            ShapeKind::Struct { members, .. } => {
+                let last = members.last()?;
+                last.shape.runtime_array().map(|(offset, stride)| (last.offset.saturating_add(offset), stride))
+            }
+            _ => None,
+        }
+    }
+
+    /// What one index of an [`Op::Element`](super::Op::Element) path leads to. `index` matters only in a struct.
+    pub fn child(&self, index: Option<u64>) -> Option<Arc<Self>> {
+        match &self.kind {
+            ShapeKind::Data { ty, signed } => (ty.lanes() > 1).then(|| Self::data(ty.with_lanes(1), *signed)),
+            ShapeKind::Array { element, .. } => Some(element.clone()),
+            ShapeKind::Struct { members, .. } => members.get(index? as usize).map(|member| member.shape.clone()),
+            ShapeKind::Opaque { component, .. } => component.clone(),
+        }
+    }
+
+    /// Whether `test` holds for this shape or for any inside it. An array's element is tested once.
+    pub fn any(&self, test: &mut impl FnMut(&Self) -> bool) -> bool {
+        test(self)
+            || match &self.kind {
+                ShapeKind::Array { element, .. } => element.any(test),
+                ShapeKind::Struct { members, .. } => members.iter().any(|member| member.shape.any(test)),
+                _ => false,
+            }
+    }
+
+    /// Whether `test` holds for any scalar in the shape.
+    pub fn any_scalar(&self, mut test: impl FnMut(Scalar) -> bool) -> bool {
+        self.any(&mut |shape| matches!(shape.kind, ShapeKind::Data { ty, .. } if test(ty.scalar())))
+    }
+
+    /// Calls `visit` with the offset of every scalar, vector and opaque value, in declaration order. A run-time array
+    /// has none.
+    pub fn for_each_leaf(&self, offset: u32, visit: &mut impl FnMut(u32, &Self)) {
+        match &self.kind {
+            ShapeKind::Array { element, .. } if element.size == 0 => {}
+            ShapeKind::Array { element, length, stride } => {
+                for index in 0..length.unwrap_or(0) {
+                    element.for_each_leaf(offset + index * stride, visit);
+                }
+            }
+            ShapeKind::Struct { members, .. } => {
+                members.iter().for_each(|member| member.shape.for_each_leaf(offset + member.offset, visit));
+            }
+            _ => visit(offset, self),
+        }
+    }
+}

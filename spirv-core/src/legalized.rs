@@ -1,0 +1,153 @@
+//! The compiler's output: code for one target, and how to launch it.
+
+use std::fmt;
+
+use crate::ir::Program;
+use crate::{Access, BindingKind, Features, Reflection};
+
+/// A module that is valid for one [`Target`](crate::Target). Only the compiler can make one.
+#[derive(Clone, Debug)]
+pub struct Legalized {
+    pub(crate) code: Code,
+    pub(crate) entry_point: String,
+    pub(crate) reflection: Reflection,
+    pub(crate) layout: Layout,
+    pub(crate) features: Features,
+    pub(crate) guarded: bool,
+    pub(crate) report: Vec<Change>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Code {
+    Spirv(Vec<u32>),
+    Reference(std::sync::Arc<Program>),
+}
+
+/// Where a launcher puts buffers and constants.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Layout {
+    pub slots: Vec<Slot>,
+    /// Bytes in the block of constants: the module's own, then `hidden`.
+    pub block_size: u32,
+    /// The 32-bit words that the launcher adds to the block, each with its offset.
+    pub hidden: Vec<(u32, Hidden)>,
+}
+
+/// A word that the launcher supplies. Slots are given by index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Hidden {
+    /// The exact size in bytes of the range in a slot.
+    ByteSize(u32),
+    /// The low half of the address of the range in a slot.
+    AddressLow(u32),
+    /// Its high half.
+    AddressHigh(u32),
+    /// Along an axis, the first workgroup of this piece of a split dispatch.
+    GroupOrigin(u8),
+    /// Along an axis, the workgroups of the whole dispatch.
+    GroupCount(u8),
+}
+
+/// A descriptor of the legalized code, or a pointer argument in the Kernel flavour.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Slot {
+    /// The descriptor set, or the bind group.
+    pub set: u32,
+    /// The binding within it.
+    pub binding: u32,
+    /// How the code declares it.
+    pub kind: BindingKind,
+    /// What the code may do to it. It is declared read-only unless `access.write` is set.
+    pub access: Access,
+    /// How many buffers it takes: 1, unless it is a native array. `None` is an array whose length is left open.
+    pub count: Option<u32>,
+    /// The fewest bytes that the declared type needs, with one element of a run-time array.
+    pub min_size: u32,
+    /// The most bytes that the code can address in it.
+    pub max_size: u32,
+    /// What to bind here.
+    pub source: SlotSource,
+}
+
+/// What belongs in a [`Slot`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SlotSource {
+    /// Buffers of one of the module's own bindings.
+    #[non_exhaustive]
+    Binding {
+        /// An index into [`Reflection::bindings`].
+        index: usize,
+        /// The first element, where that binding is an array.
+        element: u32,
+    },
+    /// The push-constant block, which the target cannot take natively.
+    PushConstants,
+}
+
+/// One line of a legalization's report.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Change {
+    /// The pass that made the change.
+    pub pass: &'static str,
+    /// What was counted, in the plural.
+    pub what: &'static str,
+    /// How many.
+    pub count: usize,
+    /// Whether the target would have rejected the input without it. Other changes simplify, guard or translate.
+    pub repair: bool,
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {} {}", self.pass, self.count, self.what)
+    }
+}
+
+impl Legalized {
+    /// The code, if the target takes SPIR-V.
+    pub fn spirv(&self) -> Option<&[u32]> {
+        match &self.code {
+            Code::Spirv(words) => Some(words),
+            _ => None,
+        }
+    }
+
+    /// The entry point's name in the code. It differs from the module's only where the target forbids that name.
+    pub fn entry_point(&self) -> &str {
+        &self.entry_point
+    }
+
+    /// The interface of the module that this came from.
+    pub fn reflection(&self) -> &Reflection {
+        &self.reflection
+    }
+
+    /// The code's descriptors, in order. For a device, slot `n` is always set 0, binding `n`.
+    pub fn slots(&self) -> &[Slot] {
+        &self.layout.slots
+    }
+
+    /// Bytes of native push constants that the code takes, a multiple of four.
+    pub fn push_size(&self) -> u32 {
+        let in_buffer = self.slots().iter().any(|slot| slot.source == SlotSource::PushConstants);
+        if in_buffer { 0 } else { self.layout.block_size }
+    }
+
+    /// The features that the code needs, after emulation.
+    pub fn features(&self) -> Features {
+        self.features
+    }
+
+    /// Whether every index was proved or made to be in range, so that a driver's own checks add nothing.
+    pub fn is_guarded(&self) -> bool {
+        self.guarded
+    }
+
+    /// What each pass changed, in order. Passes that changed nothing are left out.
+    pub fn report(&self) -> &[Change] {
+        &self.report
+    }
+}

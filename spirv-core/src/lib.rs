@@ -1,0 +1,37 @@
+//! Emits and legalizes SPIR-V compute modules, and defines the device that runs them.
+//!
+//! The rule for every input is *the right answer, or a refusal that names the cause*. Data flows one way:
+//! `front` reads a [`Module`] into a private IR, `passes` fit it to a [`Target`], `back` writes it out as a
+//! [`Legalized`] module, and a [`backend`] loads that.
+//!
+//! Choices, and their price:
+//! - Every call is inlined. Pointers and barriers then need no analysis across functions; code can grow, up to a
+//!   stated limit.
+//! - Values are scalars and short vectors, and pointers are byte offsets. Each target then needs few rules; the
+//!   output keeps a module's interface and names, but not its functions or its matrix types.
+//! - The IR is private, so that it can change without breaking a user.
+
+#![deny(unsafe_code)]
+
+mod back;
+mod device;
+mod error;
+mod front;
+mod ir;
+mod legalized;
+pub mod limits;
+mod module;
+mod number;
+mod options;
+mod passes;
+mod reflection;
+mod target;
+
+pub use device::backend;
+pub use error::{Error, Result};
+pub use legalized::{Change, Legalized, Slot, SlotSource};
+pub use module::Module;
+pub use number::{Number, ScalarType};
+pub use options::Options;
+pub use reflection::{Access, Binding, BindingKind, PushConstant, Reflection, SpecConstant};
+pub use target::{Feature, Features, Flavour, Limits, Target};

@@ -1,0 +1,103 @@
+//! The choices that a user makes when a module is compiled.
+
+use std::collections::BTreeMap;
+
+use crate::{Feature, Features, Number};
+
+/// How to compile a module: which entry point, with which constants.
+///
+/// ```
+/// let options = spirv_core::Options::new().entry("reduce").spec(0, 256u32).spec(1, true);
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+#[must_use]
+pub struct Options {
+    pub(crate) entry: Option<String>,
+    pub(crate) spec: BTreeMap<u32, Number>,
+    pub(crate) local_size: Option<[u32; 3]>,
+    pub(crate) local_memory: BTreeMap<String, u32>,
+    pub(crate) descriptor_counts: BTreeMap<(u32, u32), u32>,
+    pub(crate) without: Features,
+    pub(crate) unchecked: bool,
+    pub(crate) trusted: bool,
+}
+
+impl Options {
+    /// The only entry point, default constants, and every guard on.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Picks the entry point. Needed only where a module has several.
+    pub fn entry(mut self, name: impl Into<String>) -> Self {
+        self.entry = Some(name.into());
+        self
+    }
+
+    /// Sets the specialization constant with this `SpecId`. An id that the module lacks is an error.
+    pub fn spec(mut self, id: u32, value: impl Into<Number>) -> Self {
+        self.spec.insert(id, value.into());
+        self
+    }
+
+    /// Sets the workgroup size of a module that leaves it open, in place of 64 × 1 × 1, or that takes it from
+    /// specialization constants. A size that contradicts the module is an error.
+    pub fn local_size(mut self, size: [u32; 3]) -> Self {
+        self.local_size = Some(size);
+        self
+    }
+
+    /// Sets the bytes behind a Kernel module's `__local` pointer argument, given by its name or its number.
+    pub fn local_memory(mut self, argument: impl ToString, bytes: u32) -> Self {
+        self.local_memory.insert(argument.to_string(), bytes);
+        self
+    }
+
+    /// Sets the length of an array of buffers that the module declares without one.
+    pub fn descriptor_count(mut self, set: u32, binding: u32, count: u32) -> Self {
+        self.descriptor_counts.insert((set, binding), count);
+        self
+    }
+
+    /// Compiles as if the target lacked `feature`, which forces its emulation or a refusal.
+    pub fn without(mut self, feature: Feature) -> Self {
+        self.without.set(feature, true);
+        self
+    }
+
+    /// Lets a device run a kernel whose memory accesses we cannot bound: one that uses physical addresses,
+    /// cooperative matrices or another instruction that we pass through. All other guards stay.
+    ///
+    /// # Safety
+    /// In every dispatch, each such access must lie inside a live buffer or variable.
+    #[expect(unsafe_code, reason = "declares an obligation; there is no unsafe block")]
+    pub unsafe fn trusted(mut self) -> Self {
+        self.trusted = true;
+        self
+    }
+
+    /// As [`Options::trusted`], and emits no guards: division by zero, oversized shifts and out-of-range conversions
+    /// give whatever the device gives.
+    ///
+    /// # Safety
+    /// In every dispatch, every access of the kernel must be in range.
+    #[expect(unsafe_code, reason = "declares an obligation; there is no unsafe block")]
+    pub unsafe fn unchecked(mut self) -> Self {
+        self.trusted = true;
+        self.unchecked = true;
+        self
+    }
+}
+
+/// What a device's launcher provides beyond the module's own interface.
+///
+/// Nearly every dispatch runs the default variant. The others are compiled when a dispatch first needs them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Variant {
+    /// The dispatch is one piece of a larger one, so the builtins take an origin and a total from the launcher.
+    pub split: bool,
+    /// A range is empty or ends inside a word, so the native length and the device's own bounds are too coarse.
+    pub exact_sizes: bool,
+    /// One buffer is bound twice and written, so every binding is writable storage that may alias any other.
+    pub aliased: bool,
+}

@@ -1,0 +1,56 @@
+//! What every pass is given besides the program.
+
+use crate::ir::{Program, verify};
+use crate::options::Variant;
+use crate::{Change, Result, Target};
+
+pub struct Context<'a> {
+    pub target: &'a Target,
+    /// Whether to emit the guards of the same-answer contract.
+    pub guards: bool,
+    /// What the launcher provides, or `None` if the code must run without ours.
+    pub launcher: Option<Variant>,
+    pub report: Vec<Change>,
+    pass: &'static str,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(target: &'a Target, guards: bool, launcher: Option<Variant>) -> Self {
+        Self { target, guards, launcher, report: Vec::new(), pass: "read" }
+    }
+
+    /// Runs one pass under its name. Debug builds verify the program after it.
+    pub fn run<R>(
+        &mut self,
+        name: &'static str,
+        program: &mut Program,
+        pass: impl FnOnce(&mut Program, &mut Self) -> Result<R>,
+    ) -> Result<R> {
+        let _span = tracing::debug_span!("pass", name).entered();
+        self.pass = name;
+        let result = pass(program, self)?;
+        tracing::trace!(%program);
+        if cfg!(debug_assertions) {
+            verify::program(program, name)?;
+        }
+        Ok(result)
+    }
+
+    /// Reports `count` changes by the current pass to input that was valid for the target.
+    pub fn changed(&mut self, what: &'static str, count: usize) {
+        self.note(what, count, false);
+    }
+
+    /// Reports `count` changes by the current pass without which the target would have rejected the input.
+    pub fn repaired(&mut self, what: &'static str, count: usize) {
+        self.note(what, count, true);
+    }
+
+    fn note(&mut self, what: &'static str, count: usize, repair: bool) {
+        match self.report.iter_mut().find(|change| change.pass == self.pass && change.what == what) {
+            Some(change) => change.count += count,
+            None if count > 0 => self.report.push(Change { pass: self.pass, what, count, repair }),
+            None => {}
+        }
+    }
+}

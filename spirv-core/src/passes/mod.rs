@@ -1,0 +1,15 @@
+//! The passes, and their order.
+
+mod context;
+
+use crate::front::spirv::Binary;
+use crate::options::Variant;
+use crate::{Error, Legalized, Options, Reflection, Result, Target};
+
+pub fn reflect(_: &Binary, _: &Options) -> Result<Reflection> {
+    Err(Error::internal("read", "the reader is not written yet"))
+}
+
+pub fn legalize(_: &Binary, _: &Target, _: &Options, _: Option<Variant>) -> Result<Legalized> {
+    Err(Error::internal("read", "the reader is not written yet"))
+}

@@ -1,0 +1,107 @@
+//! What a module asks of its caller. It is the same for every target.
+
+use crate::{Features, Number, ScalarType};
+
+/// The interface of one specialized entry point.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Reflection {
+    /// The entry point's name.
+    pub entry_point: String,
+    /// Invocations in a workgroup, along each axis.
+    pub workgroup_size: [u32; 3],
+    /// Bytes of workgroup memory in use.
+    pub workgroup_memory: u32,
+    /// Buffers and images, by set and binding. A Kernel module's pointer argument `n` is set 0, binding `n`.
+    pub bindings: Vec<Binding>,
+    /// The members of the push-constant block, or a Kernel module's by-value arguments.
+    pub push_constants: Vec<PushConstant>,
+    /// The size of that block in bytes.
+    pub push_size: u32,
+    /// Specialization constants, by id.
+    pub spec_constants: Vec<SpecConstant>,
+    /// The features that the code uses, whatever the module declares.
+    pub features: Features,
+    /// Why running needs [`Options::trusted`](crate::Options::trusted), if it does.
+    pub needs_trust: Option<String>,
+}
+
+/// What a binding holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum BindingKind {
+    /// A storage buffer.
+    Storage,
+    /// A uniform buffer.
+    Uniform,
+    /// An image or a sampler.
+    Image,
+}
+
+/// What the code does to a binding. A binding with neither flag is unused, and need not be bound.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Access {
+    /// It may be read, or asked for its length.
+    pub read: bool,
+    /// It may be written.
+    pub write: bool,
+}
+
+/// One descriptor, or one pointer argument.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Binding {
+    /// The descriptor set.
+    pub set: u32,
+    /// The binding within the set.
+    pub binding: u32,
+    /// The argument's number, in a Kernel module.
+    pub argument: Option<u32>,
+    /// Every name that it goes by, best first: its variables, their blocks, and a block's only member.
+    pub names: Vec<String>,
+    /// What it holds.
+    pub kind: BindingKind,
+    /// What the code does to it.
+    pub access: Access,
+    /// How many buffers it takes: 1, unless it is an array. `None` is an array whose length is left open.
+    pub count: Option<u32>,
+    /// The type of its scalars, if they all have one type.
+    pub element: Option<ScalarType>,
+    /// The fewest bytes that may be bound: all that precedes a run-time array.
+    pub min_size: u32,
+    /// The stride of the run-time array that ends it, if one does.
+    pub stride: Option<u32>,
+}
+
+/// A member of the push-constant block, or a by-value argument.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PushConstant {
+    /// Its name, or its position in decimal where the module gives none.
+    pub name: String,
+    /// The argument's number, in a Kernel module.
+    pub argument: Option<u32>,
+    /// Its first byte within the block.
+    pub offset: u32,
+    /// Its size in bytes, with any padding inside it.
+    pub size: u32,
+    /// Each of its scalars in memory order, as an offset within the block and a type.
+    pub scalars: Vec<(u32, ScalarType)>,
+    /// Whether the code may read it. One that it cannot read need not be given.
+    pub used: bool,
+}
+
+/// A specialization constant.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SpecConstant {
+    /// Its `SpecId`.
+    pub id: u32,
+    /// Its name, where the module gives one.
+    pub name: Option<String>,
+    /// Its type.
+    pub ty: ScalarType,
+    /// The value in force: the one given, or else the module's default.
+    pub value: Number,
+}

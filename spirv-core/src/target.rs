@@ -1,0 +1,286 @@
+//! What a module is legalized for. Passes see this plain data, never a backend's or a vendor's name.
+
+use std::{fmt, str::FromStr};
+
+use crate::Error;
+
+/// The language that a target takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Flavour {
+    /// Vulkan's SPIR-V: structured control flow, logical pointers, `GLSL.std.450`.
+    Shader,
+    /// OpenCL's and Level Zero's SPIR-V: physical pointers, arguments, `OpenCL.std`.
+    Kernel,
+    /// A `naga::Module`, which prints as WGSL. Needs the cargo feature `naga`.
+    Wgsl,
+    /// The module's meaning with no lowering, for the CPU device.
+    Reference,
+}
+
+macro_rules! features {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
+        /// Something that a target may lack. A missing feature is emulated where that is exact, and refused where not.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Feature { $($(#[$doc])* $variant,)* }
+
+        impl Feature {
+            const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The name that `--without` and [`FromStr`] take.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+        }
+    };
+}
+
+features! {
+    /// 8-bit integer arithmetic. Emulated.
+    Int8 = "int8",
+    /// 16-bit integer arithmetic. Emulated.
+    Int16 = "int16",
+    /// 64-bit integer arithmetic. Emulated.
+    Int64 = "int64",
+    /// 16-bit float arithmetic. Emulated.
+    Float16 = "float16",
+    /// 64-bit float arithmetic.
+    Float64 = "float64",
+    /// 8-bit access to storage and uniform buffers. Emulated.
+    Storage8 = "storage8",
+    /// 16-bit access to storage and uniform buffers. Emulated.
+    Storage16 = "storage16",
+    /// Carries, borrows and the high half of a product. Emulated.
+    WideArithmetic = "wide-arithmetic",
+    /// Dot products of four packed bytes. Emulated.
+    DotProduct = "dot-product",
+    /// Atomics on 64-bit integers, in buffers and in workgroup memory.
+    Int64Atomics = "int64-atomics",
+    /// Atomic addition of 32-bit floats, in buffers and in workgroup memory. Emulated.
+    Float32AtomicAdd = "float32-atomic-add",
+    /// Basic, vote, ballot, shuffle and arithmetic subgroup operations.
+    Subgroups = "subgroups",
+    /// Clustered subgroup reductions. Emulated.
+    SubgroupClustered = "subgroup-clustered",
+    /// Quad subgroup operations. Emulated.
+    SubgroupQuad = "subgroup-quad",
+    /// Subgroup rotation. Emulated.
+    SubgroupRotate = "subgroup-rotate",
+    /// Subgroup operations on 8-, 16- and 64-bit types. Emulated.
+    SubgroupExtendedTypes = "subgroup-extended-types",
+    /// The execution mode `SubgroupUniformControlFlowKHR`.
+    SubgroupUniformControlFlow = "subgroup-uniform-control-flow",
+    /// The execution mode `MaximallyReconvergesKHR`.
+    MaximalReconvergence = "maximal-reconvergence",
+    /// Execution modes that choose a rounding mode or the handling of denormals.
+    FloatControls = "float-controls",
+    /// The Vulkan memory model, with device scope. Emulated.
+    VulkanMemoryModel = "vulkan-memory-model",
+    /// Arrays of buffers, indexed by any value. Emulated.
+    DescriptorArrays = "descriptor-arrays",
+    /// The device itself drops accesses outside a bound range, as `robustBufferAccess2` does. Emulated.
+    RobustBuffers = "robust-buffers",
+    /// Access through 64-bit buffer addresses.
+    PhysicalAddresses = "physical-addresses",
+    /// Cooperative matrices.
+    CooperativeMatrices = "cooperative-matrices",
+    /// Images and samplers. Such a module can be legalized, but no device binds them.
+    Images = "images",
+}
+
+impl fmt::Display for Feature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Feature {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let found = Features::all().iter().find(|feature| feature.name().eq_ignore_ascii_case(name.trim()));
+        found.ok_or_else(|| Error::Argument(format!("unknown feature `{name}`; the features are {}", Features::all())))
+    }
+}
+
+/// A set of [`Feature`]s.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Features(u64);
+
+impl Features {
+    /// Every feature.
+    pub fn all() -> Self {
+        Feature::ALL.iter().copied().collect()
+    }
+
+    /// Whether `feature` is in the set.
+    pub fn contains(self, feature: Feature) -> bool {
+        self.0 >> feature as u32 & 1 != 0
+    }
+
+    /// Adds `feature` if `present`, and removes it if not.
+    pub fn set(&mut self, feature: Feature, present: bool) {
+        self.0 = self.0 & !(1 << feature as u32) | u64::from(present) << feature as u32;
+    }
+
+    /// The features in the set.
+    pub fn iter(self) -> impl Iterator<Item = Feature> {
+        Feature::ALL.iter().copied().filter(move |&feature| self.contains(feature))
+    }
+}
+
+impl FromIterator<Feature> for Features {
+    fn from_iter<I: IntoIterator<Item = Feature>>(features: I) -> Self {
+        Self(features.into_iter().fold(0, |bits, feature| bits | 1 << feature as u32))
+    }
+}
+
+impl fmt::Debug for Features {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.iter()).finish()
+    }
+}
+
+impl fmt::Display for Features {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.iter().map(Feature::name).collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// A target's limits. The default sets none, except that a binding holds less than 4 GiB.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Invocations in a workgroup, along each axis.
+    pub workgroup_size: [u32; 3],
+    /// Invocations in a workgroup, in all.
+    pub workgroup_invocations: u32,
+    /// Bytes of workgroup memory.
+    pub workgroup_memory: u32,
+    /// Workgroups in one native dispatch, along each axis. Larger dispatches are split.
+    pub workgroup_count: [u32; 3],
+    /// Bytes of native push constants. Larger blocks travel in a buffer.
+    pub push_constant_size: u32,
+    /// Storage buffers in one kernel.
+    pub storage_buffers: u32,
+    /// Uniform buffers in one kernel.
+    pub uniform_buffers: u32,
+    /// Bytes in one storage binding.
+    pub storage_binding_size: u32,
+    /// Bytes in one uniform binding.
+    pub uniform_binding_size: u32,
+    /// What the start of a storage binding must be a multiple of.
+    pub storage_alignment: u32,
+    /// What the start of a uniform binding must be a multiple of.
+    pub uniform_alignment: u32,
+    /// Bytes in one buffer.
+    pub buffer_size: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            workgroup_size: [u32::MAX; 3],
+            workgroup_invocations: u32::MAX,
+            workgroup_memory: u32::MAX,
+            workgroup_count: [u32::MAX; 3],
+            push_constant_size: u32::MAX,
+            storage_buffers: u32::MAX,
+            uniform_buffers: u32::MAX,
+            storage_binding_size: u32::MAX,
+            uniform_binding_size: u32::MAX,
+            storage_alignment: 1,
+            uniform_alignment: 1,
+            buffer_size: u64::MAX,
+        }
+    }
+}
+
+/// A language, a version, features and limits.
+///
+/// A device reports its own. The constructors are for legalizing ahead of time: they assume every optional feature
+/// that the language can express, and no limit, except that [`Target::wgsl`] assumes only what browsers offer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Target {
+    /// The language.
+    pub flavour: Flavour,
+    /// The highest SPIR-V version that may be written, as major and minor.
+    pub spirv_version: (u8, u8),
+    /// What the target can do natively.
+    pub features: Features,
+    /// What it can hold.
+    pub limits: Limits,
+}
+
+impl Target {
+    fn new(flavour: Flavour, minor: u8, features: Features) -> Self {
+        Self { flavour, spirv_version: (1, minor), features, limits: Limits::default() }
+    }
+
+    /// Vulkan 1.1, which takes SPIR-V 1.3.
+    pub fn vulkan_1_1() -> Self {
+        Self::new(Flavour::Shader, 3, Features::all())
+    }
+
+    /// Vulkan 1.2, which takes SPIR-V 1.5.
+    pub fn vulkan_1_2() -> Self {
+        Self::new(Flavour::Shader, 5, Features::all())
+    }
+
+    /// Vulkan 1.3, which takes SPIR-V 1.6.
+    pub fn vulkan_1_3() -> Self {
+        Self::new(Flavour::Shader, 6, Features::all())
+    }
+
+    /// Level Zero, which takes the Kernel flavour up to SPIR-V 1.4.
+    pub fn level_zero() -> Self {
+        use Feature::*;
+        let features = [Int8, Int16, Int64, Float16, Float64, Storage8, Storage16, Int64Atomics, Subgroups];
+        Self::new(Flavour::Kernel, 4, features.into_iter().chain([SubgroupExtendedTypes, PhysicalAddresses]).collect())
+    }
+
+    /// WGSL as browsers take it, with its optional `f16` and `subgroups`.
+    pub fn wgsl() -> Self {
+        use Feature::*;
+        let mut target =
+            Self::new(Flavour::Wgsl, 0, [Float16, Storage16, Subgroups, SubgroupQuad].into_iter().collect());
+        target.limits.push_constant_size = 0;
+        target
+    }
+
+    /// The module's meaning, as the CPU device takes it.
+    pub(crate) fn reference() -> Self {
+        Self::new(Flavour::Reference, 6, Features::all()).without(Feature::CooperativeMatrices).without(Feature::Images)
+    }
+
+    /// The same target with `feature` taken away.
+    #[must_use]
+    pub fn without(mut self, feature: Feature) -> Self {
+        self.features.set(feature, false);
+        self
+    }
+
+    pub(crate) fn has(&self, feature: Feature) -> bool {
+        self.features.contains(feature)
+    }
+}
+
+/// Parses `vulkan1.1`, `vulkan1.2`, `vulkan1.3`, `levelzero` or `wgsl`.
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        match name.to_lowercase().as_str() {
+            "vulkan1.1" => Ok(Self::vulkan_1_1()),
+            "vulkan1.2" => Ok(Self::vulkan_1_2()),
+            "vulkan1.3" => Ok(Self::vulkan_1_3()),
+            "levelzero" => Ok(Self::level_zero()),
+            "wgsl" => Ok(Self::wgsl()),
+            _ => Err(Error::Argument(format!(
+                "unknown target `{name}`; the targets are vulkan1.1, vulkan1.2, vulkan1.3, levelzero and wgsl"
+            ))),
+        }
+    }
+}
