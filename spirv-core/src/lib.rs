@@ -16,6 +16,7 @@
 mod back;
 mod device;
 mod error;
+mod formulas;
 mod front;
 mod ir;
 mod legalized;

@@ -4,9 +4,16 @@
 //! them: the reader refuses the instruction if the builder saw an ill-typed one, or if the result has other types than
 //! were asked for.
 
-use smallvec::SmallVec;
-use spirv::{FPRoundingMode, OpenclStd100Op};
+mod args;
+mod bitcast;
+mod glsl;
+mod instructions;
+mod linear;
 
+use smallvec::SmallVec;
+use spirv::{FPRoundingMode, OpenclStd100Op, SpvAmdShaderTrinaryMinmaxOp};
+
+use self::args::Args;
 use crate::ir::{Builder, GlOp, Scalar, SpvOp, Type, Value};
 
 /// A SPIR-V value as IR values. A scalar, a pointer and a vector of up to four are one part. A vector of 8 or 16 is
@@ -45,12 +52,17 @@ pub type Expansion = Result<Parts, Fault>;
 
 /// A core instruction that computes a value from values, or `None` if `op` is not one. The reader itself handles
 /// `OpSelect`, composites, and whatever takes or gives a pointer.
-pub fn core(_: &mut Builder, _op: SpvOp, _: &Call) -> Option<Expansion> {
-    None
+pub fn core(b: &mut Builder, op: SpvOp, call: &Call) -> Option<Expansion> {
+    b.share(|emitter| instructions::expand(&Args { emitter, call }, op))
 }
 
-pub fn glsl(_: &mut Builder, _op: GlOp, _: &Call) -> Expansion {
-    Err(Fault::Unsupported("not written yet".into()))
+pub fn glsl(b: &mut Builder, op: GlOp, call: &Call) -> Expansion {
+    b.share(|emitter| glsl::expand(&Args { emitter, call }, op))
+}
+
+/// An instruction of `SPV_AMD_shader_trinary_minmax`.
+pub fn trinary_minmax(b: &mut Builder, op: SpvAmdShaderTrinaryMinmaxOp, call: &Call) -> Expansion {
+    b.share(|emitter| glsl::trinary_minmax(&Args { emitter, call }, op))
 }
 
 pub fn opencl(_: &mut Builder, _op: OpenclStd100Op, _: &Call) -> Expansion {

@@ -1,0 +1,11 @@
+//! Arithmetic that the IR has no instruction for, written once for the reader's expansions and for the passes.
+//!
+//! A formula works lane by lane on [`Expr`]s of the kinds that it names, and needs no wider type than its operands,
+//! except that it may compute in 32 bits what arrives in fewer.
+
+pub mod convert;
+mod expr;
+pub mod float;
+pub mod integer;
+
+pub use expr::{Emitter, Expr};

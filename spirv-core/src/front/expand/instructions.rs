@@ -1,0 +1,135 @@
+//! Core instructions, and those that extensions add to the core.
+
+use std::ops::{BitAnd, BitOr};
+
+use spirv::FPRoundingMode;
+
+use super::args::{Args, BOOL, Exprs, FLOAT, INT, require, scalars, values};
+use super::{Expansion, Fault, bitcast, linear};
+use crate::formulas::{Expr, convert, float, integer};
+use crate::ir::{GlOp, Op, Scalar, SpvOp};
+
+pub fn expand(args: &Args, op: SpvOp) -> Option<Expansion> {
+    use SpvOp::*;
+    Some(match op {
+        SNegate | FNegate | Not | LogicalNot | IAdd | ISub | IMul | UDiv | SDiv | UMod | SRem | SMod | FAdd | FSub
+        | FMul | FDiv | FRem | FMod | BitwiseAnd | BitwiseOr | BitwiseXor | LogicalAnd | LogicalOr | LogicalEqual
+        | LogicalNotEqual | QuantizeToF16 | IsNan | IsInf => native(args, Op::Alu(op)),
+        IEqual | INotEqual | ULessThan | ULessThanEqual | UGreaterThan | UGreaterThanEqual | SLessThan
+        | SLessThanEqual | SGreaterThan | SGreaterThanEqual => native(args, Op::Alu(op)),
+        FOrdEqual | FOrdNotEqual | FOrdLessThan | FOrdLessThanEqual | FOrdGreaterThan | FOrdGreaterThanEqual => {
+            native(args, Op::Alu(op))
+        }
+        FUnordEqual | FUnordNotEqual | FUnordLessThan | FUnordLessThanEqual => native(args, Op::Alu(op)),
+        FUnordGreaterThan | FUnordGreaterThanEqual => native(args, Op::Alu(op)),
+        FmaKHR => args.emitter.exactly(|| native(args, Op::Math(GlOp::Fma))),
+        ExpectKHR => args.call.operands.first().map(|operand| operand.parts.clone()).ok_or(Fault::IllTyped),
+
+        // Every width divides 256, so truncating the count keeps it modulo the width.
+        ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => {
+            args.map([INT; 2], |[x, count]| x.alu(op, count.resize(x.scalar())))
+        }
+        // Writers fuse the second result with the first, which they expect to follow it.
+        IAddCarry | ISubBorrow | UMulExtended | SMulExtended => args.pair(INT, |[a, b]| {
+            let high = a.alu(op, b);
+            let low = match op {
+                IAddCarry => a + b,
+                ISubBorrow => a - b,
+                _ => a * b,
+            };
+            (low, high)
+        }),
+        BitFieldInsert => args.map([INT; 4], |[base, field, offset, count]| {
+            integer::insert_field(base, field, offset.resize(base.scalar()), count.resize(base.scalar()))
+        }),
+        BitFieldSExtract | BitFieldUExtract => args.map([INT; 3], |[base, offset, count]| {
+            let [offset, count] = [offset, count].map(|x| x.resize(base.scalar()));
+            integer::extract_field(op == BitFieldSExtract, base, offset, count)
+        }),
+        BitCount => args.result(INT).and_then(|to| args.ints(|[x]| integer::count_ones(x).resize(to))),
+        BitReverse => args.ints(|[x]| integer::reverse_bits(x)),
+
+        UConvert | SConvert | SatConvertSToU | SatConvertUToS => between_integers(args, op),
+        FConvert | ConvertFToU | ConvertFToS | ConvertUToF | ConvertSToF => with_rounding(args, op),
+        Bitcast => bitcast::expand(args),
+
+        Any => reduce(args, BitOr::bitor),
+        All => reduce(args, BitAnd::bitand),
+        IsFinite => args.floats(|[x]| float::is_finite(x)),
+        IsNormal => args.floats(|[x]| float::is_normal(x)),
+        SignBitSet => args.floats(|[x]| float::sign_bit_set(x)),
+        Ordered => args.floats(|[a, b]| !(a.is_nan() | b.is_nan())),
+        Unordered => args.floats(|[a, b]| a.is_nan() | b.is_nan()),
+        LessOrGreater => args.floats(|[a, b]| a.ne(b)),
+
+        Dot => linear::dot_product(args),
+        VectorTimesScalar | MatrixTimesScalar => args.floats(|[a, b]| a * b),
+        MatrixTimesVector | MatrixTimesMatrix => linear::matrix_product(args),
+        VectorTimesMatrix => linear::vector_times_matrix(args),
+        OuterProduct => linear::outer_product(args),
+        Transpose => linear::transpose(args),
+        SDot | SDotAccSat => linear::integer_dot(args, true, true, op == SDotAccSat),
+        UDot | UDotAccSat => linear::integer_dot(args, false, false, op == UDotAccSat),
+        SUDot | SUDotAccSat => linear::integer_dot(args, true, false, op == SUDotAccSat),
+
+        UCountLeadingZerosINTEL => args.ints(|[x]| integer::leading_zeros(x)),
+        UCountTrailingZerosINTEL => args.ints(|[x]| integer::trailing_zeros(x)),
+        AbsISubINTEL | AbsUSubINTEL => args.ints(|[a, b]| integer::distance(op == AbsISubINTEL, a, b)),
+        IAddSatINTEL | UAddSatINTEL => args.ints(|[a, b]| integer::saturating_add(op == IAddSatINTEL, a, b)),
+        ISubSatINTEL | USubSatINTEL => args.ints(|[a, b]| integer::saturating_sub(op == ISubSatINTEL, a, b)),
+        IAverageINTEL | UAverageINTEL => args.ints(|[a, b]| integer::average(op == IAverageINTEL, false, a, b)),
+        IAverageRoundedINTEL | UAverageRoundedINTEL => {
+            args.ints(|[a, b]| integer::average(op == IAverageRoundedINTEL, true, a, b))
+        }
+        IMul32x16INTEL => args.ints(|[a, b]| a * (b << 16).sar(16)),
+        UMul32x16INTEL => args.ints(|[a, b]| a * (b & 0xffff)),
+        _ => return None,
+    })
+}
+
+/// An instruction that the IR has, and whose types the builder checks.
+pub fn native(args: &Args, op: Op) -> Expansion {
+    let (operands, result) = (args.call.operands, args.call.result);
+    require(!result.is_empty() && operands.iter().all(|operand| operand.parts.len() == result.len()))?;
+    values(result.iter().enumerate().map(|(at, &ty)| {
+        let parts: Exprs = operands.iter().map(|operand| args.emitter.expr(operand.parts[at])).collect();
+        args.emitter.emit(op, ty, &parts)
+    }))
+}
+
+fn reduce<'e>(args: &Args<'_, 'e>, combine: fn(Expr<'e>, Expr<'e>) -> Expr<'e>) -> Expansion {
+    let [parts] = args.all([BOOL])?;
+    values(scalars(&parts).into_iter().reduce(combine))
+}
+
+fn between_integers(args: &Args, op: SpvOp) -> Expansion {
+    use SpvOp::{SConvert, SatConvertSToU, SatConvertUToS, UConvert};
+    if matches!(op, UConvert | SConvert) && !args.call.saturate {
+        return native(args, Op::Alu(op));
+    }
+    let to = args.result(INT)?;
+    let (from_signed, to_signed) = (matches!(op, SConvert | SatConvertSToU), matches!(op, SConvert | SatConvertUToS));
+    args.ints(|[x]| convert::saturate(x, from_signed, to, to_signed))
+}
+
+fn with_rounding(args: &Args, op: SpvOp) -> Expansion {
+    let Some(mode) = args.call.rounding else { return native(args, Op::Alu(op)) };
+    match op {
+        SpvOp::FConvert => {
+            let to = args.result(FLOAT)?;
+            args.floats(|[x]| resize_float(x, to, mode))
+        }
+        SpvOp::ConvertFToU | SpvOp::ConvertFToS => {
+            let to = args.result(INT)?;
+            args.floats(|[x]| convert::round_for_integer(x, mode).convert(op, to))
+        }
+        _ => {
+            let to = args.result(FLOAT)?;
+            args.ints(|[x]| convert::integer_to_float(x, op == SpvOp::ConvertSToF, to, mode))
+        }
+    }
+}
+
+fn resize_float(x: Expr, to: Scalar, mode: FPRoundingMode) -> Expr {
+    if to.bits() < x.width() { convert::narrow(x, to, mode) } else { x.resize(to) }
+}
