@@ -1,3 +1,13 @@
 //! Runs one SPIR-V compute module, with the same answer, on Vulkan, Level Zero and wgpu.
+//!
+//! The cargo features `vulkan`, `levelzero` and `wgpu` each add a backend. None is on by default, and with none the CPU
+//! device runs everything. Drivers are loaded at run time, so building needs no SDK.
 
-pub use spirv_core::*;
+mod open;
+
+pub use open::{devices, open, open_backend, open_device};
+pub use spirv_core::{
+    Access, Backend, Batch, Binding, BindingKind, Buffer, Change, DeviceInfo, DeviceKind, Dispatch, Error, Extent,
+    Feature, Features, Fence, Flavour, Gpu, Kernel, Legalized, Limits, Module, Number, Options, PushConstant, Recorder,
+    Reflection, Result, ScalarType, Slot, SlotSource, SpecConstant, Target, limits,
+};

@@ -28,7 +28,8 @@ mod passes;
 mod reflection;
 mod target;
 
-pub use device::backend;
+pub use device::backend::{Backend, DeviceInfo, DeviceKind};
+pub use device::{Batch, Buffer, Dispatch, Extent, Fence, Gpu, Kernel, Recorder, backend};
 pub use error::{Error, Result};
 pub use legalized::{Change, Legalized, Slot, SlotSource};
 pub use module::Module;

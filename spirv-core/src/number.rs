@@ -130,3 +130,9 @@ macro_rules! number_from {
 number_from!(Bool: bool);
 number_from!(Int: i8, u8, i16, u16, i32, u32, i64, u64);
 number_from!(Float: f16, f32, f64);
+
+impl From<usize> for Number {
+    fn from(value: usize) -> Self {
+        Self::Int(value as i128)
+    }
+}

@@ -4,10 +4,15 @@
 //! inside its buffer, and every limit of its [`Target`] being kept.
 
 use std::any::Any;
+use std::fmt;
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Legalized, Result, Target};
+use bytemuck::Pod;
+
+use super::buffer::Span;
+use crate::{Buffer, Error, Gpu, Legalized, Result, Target};
 
 /// One device with one in-order queue: each write, read and submission sees the effects of all earlier ones.
 pub trait Device: Any + Send + Sync {
@@ -26,12 +31,30 @@ pub trait Device: Any + Send + Sync {
     /// Builds a kernel from code that was legalized for this device's target.
     fn load(&self, code: &Legalized) -> Result<Arc<dyn RawKernel>>;
 
-    /// Records commands, to be submitted any number of times, even while an earlier submission is in flight. The
+    /// Records commands, perhaps none, to be submitted any number of times, even while a submission is in flight. The
     /// batch keeps alive what they name. Only a `timed` batch measures its time on the device.
     fn record(&self, commands: &[Command], timed: bool) -> Result<Arc<dyn RawBatch>>;
 
     /// Queues a batch without waiting. It stays alive until it has run, even if the fence is dropped.
     fn submit(&self, batch: &Arc<dyn RawBatch>) -> Result<Box<dyn RawFence>>;
+}
+
+/// The backend's own device under `gpu`, if it is a `D`.
+pub fn downcast<D: Device>(gpu: &Gpu) -> Option<&D> {
+    (&*gpu.device as &dyn Any).downcast_ref()
+}
+
+/// Makes a typed buffer of the first `len` elements of a backend's own, which holds `capacity` bytes.
+///
+/// # Safety
+/// `raw` must be a buffer of the device under `gpu`, hold `capacity` bytes, and share them with no other buffer.
+#[expect(unsafe_code, reason = "declares an obligation; there is no unsafe block")]
+pub unsafe fn wrap_buffer<T: Pod>(gpu: &Gpu, raw: Arc<dyn RawBuffer>, capacity: u64, len: usize) -> Result<Buffer<T>> {
+    let size = Buffer::<T>::bytes(len);
+    if size > capacity {
+        return Err(Error::Argument(format!("{len} elements take {size} bytes, but the buffer has {capacity}")));
+    }
+    Ok(Buffer::from_span(Span { device: gpu.device.clone(), raw, capacity, offset: 0, size }, len))
 }
 
 /// A backend's buffer. It keeps its device alive.
@@ -77,6 +100,13 @@ pub struct RawRange {
     pub offset: u64,
     /// The number of bytes.
     pub size: u64,
+}
+
+impl RawRange {
+    /// The backend's own buffer, if it is a `B`.
+    pub fn downcast<B: RawBuffer>(&self) -> Option<&B> {
+        (&*self.buffer as &dyn Any).downcast_ref()
+    }
 }
 
 /// A checked command.
@@ -129,6 +159,37 @@ pub enum Backend {
     Wgpu,
     /// The reference interpreter.
     Cpu,
+}
+
+impl Backend {
+    /// Every backend, in order of preference.
+    pub const ALL: &[Self] = &[Self::Vulkan, Self::LevelZero, Self::Wgpu, Self::Cpu];
+
+    /// The name that [`FromStr`] takes. For a GPU backend it is also the cargo feature.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Vulkan => "vulkan",
+            Self::LevelZero => "levelzero",
+            Self::Wgpu => "wgpu",
+            Self::Cpu => "cpu",
+        }
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Backend {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::ALL.iter().copied().find(|backend| backend.name().eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
+            Error::Argument(format!("unknown backend `{name}`; the backends are vulkan, levelzero, wgpu and cpu"))
+        })
+    }
 }
 
 /// What sort of hardware a device is, in order of preference.

@@ -1,0 +1,242 @@
+//! Checks a dispatch's arguments, picks the variant of the kernel that they need, and fits them to its slots.
+
+use std::sync::Arc;
+
+use super::Dispatch;
+use super::backend::{Device, Memory, RawRange};
+use super::buffer::{Span, check_owner};
+use super::kernel::Compiled;
+use crate::legalized::Hidden;
+use crate::options::Variant;
+use crate::{Binding, BindingKind, Error, Legalized, Limits, Result, Slot, SlotSource};
+
+/// The most native dispatches that one dispatch is split into.
+const MAX_PIECES: u64 = 1 << 17;
+
+/// A dispatch that has passed every check.
+pub(super) struct Launch<'a> {
+    pub compiled: &'a Compiled,
+    /// One for each buffer that the code takes, in order.
+    pub arguments: Vec<Argument<'a>>,
+    /// The block of constants, complete but for the origin of each piece.
+    block: Vec<u8>,
+    groups: [u32; 3],
+    piece: [u32; 3],
+}
+
+/// What is bound at one descriptor.
+pub(super) enum Argument<'a> {
+    Buffer {
+        range: RawRange,
+        written: bool,
+        /// The user's range, where it is too near the end of its allocation to be padded, and `range` is a copy.
+        copy_of: Option<&'a Span>,
+    },
+    /// The block of constants, in a buffer of at least this size.
+    Constants { size: u32 },
+}
+
+/// One descriptor of the code, with what the user gave for it.
+struct Place<'a> {
+    slot: &'a Slot,
+    binding: &'a Binding,
+    span: &'a Span,
+}
+
+impl<'a> Launch<'a> {
+    /// `None` is a valid dispatch of no workgroups.
+    pub fn new(dispatch: &'a Dispatch, device: &Arc<dyn Device>) -> Result<Option<Self>> {
+        let groups = check_complete(dispatch, device)?;
+        let limits = &device.info().target.limits;
+        let places: Vec<_> = places(dispatch, dispatch.kernel.legalized()).collect();
+        places.iter().try_for_each(Place::check_size)?;
+        if groups.contains(&0) {
+            return Ok(None);
+        }
+
+        let piece = limits.workgroup_count;
+        let pieces = (0..3).fold(1, |all: u64, axis| all.saturating_mul(groups[axis].div_ceil(piece[axis]).into()));
+        if pieces > MAX_PIECES {
+            return Err(Error::limit("the number of pieces that the dispatch must be split into", pieces, MAX_PIECES));
+        }
+        let variant = Variant {
+            split: pieces > 1,
+            exact_sizes: places.iter().any(Place::needs_exact_size),
+            aliased: is_aliased(&places),
+        };
+        let compiled = dispatch.kernel.variant(variant)?;
+        let code = &compiled.code;
+
+        let mut arguments = Vec::with_capacity(code.slots().len());
+        for slot in code.slots() {
+            if slot.source == SlotSource::PushConstants {
+                arguments.push(Argument::Constants { size: slot.min_size });
+                continue;
+            }
+            for element in 0..slot.count.unwrap_or(1) {
+                arguments.push(match place(dispatch, slot, element) {
+                    Some(place) => place.fit(limits, &places)?,
+                    None => stand_in(device, slot.min_size.into(), None, false)?,
+                });
+            }
+        }
+        Ok(Some(Self { compiled, arguments, block: constants(dispatch, code, groups)?, groups, piece }))
+    }
+
+    /// The workgroups and the block of constants of each native dispatch.
+    pub fn pieces(&self) -> impl Iterator<Item = ([u32; 3], Vec<u8>)> {
+        let starts = |axis: usize| (0..self.groups[axis]).step_by(self.piece[axis] as usize);
+        let origins = starts(2).flat_map(move |z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
+        origins.map(|origin| {
+            let mut block = self.block.clone();
+            for &(offset, hidden) in &self.compiled.code.layout.hidden {
+                if let Hidden::GroupOrigin(axis) = hidden {
+                    put_word(&mut block, offset, origin[usize::from(axis)]);
+                }
+            }
+            ([0, 1, 2].map(|axis| (self.groups[axis] - origin[axis]).min(self.piece[axis])), block)
+        })
+    }
+}
+
+/// Checks that everything the code uses was given and is this device's, and returns the number of workgroups.
+fn check_complete(dispatch: &Dispatch, device: &Arc<dyn Device>) -> Result<[u32; 3]> {
+    check_owner(dispatch.kernel.device(), device, "the kernel")?;
+    if let Some(mistake) = &dispatch.mistake {
+        return Err(mistake.clone());
+    }
+    let reflection = dispatch.kernel.reflection();
+    for (binding, spans) in reflection.bindings.iter().zip(&dispatch.bound) {
+        let Some(spans) = spans else {
+            if binding.is_used() {
+                return Err(Error::Argument(format!("{} is not bound", binding.label())));
+            }
+            continue;
+        };
+        if let Some(count) = binding.count.filter(|&count| binding.is_used() && count as usize != spans.len()) {
+            return Err(Error::Argument(format!("{} takes {count} buffers, not {}", binding.label(), spans.len())));
+        }
+        if let Some(foreign) = spans.iter().find(|span| !Arc::ptr_eq(&span.device, device)) {
+            check_owner(&foreign.device, device, format_args!("the buffer for {}", binding.label()))?;
+        }
+    }
+    let mut constants = reflection.push_constants.iter().zip(&dispatch.pushed);
+    if let Some((constant, _)) = constants.find(|&(constant, pushed)| constant.used && !pushed) {
+        return Err(Error::Argument(format!("push constant `{}` is not given", constant.name)));
+    }
+    dispatch.groups.ok_or_else(|| Error::Argument("the dispatch has no size; give it `groups` or `threads`".into()))
+}
+
+/// What was given for one element of a slot. Only an unused binding can have nothing.
+fn place<'a>(dispatch: &'a Dispatch, slot: &'a Slot, element: u32) -> Option<Place<'a>> {
+    let SlotSource::Binding { index, element: first } = slot.source else { return None };
+    let span = dispatch.bound[index].as_ref()?.get((first + element) as usize)?;
+    Some(Place { slot, binding: &dispatch.kernel.reflection().bindings[index], span })
+}
+
+fn places<'a>(dispatch: &'a Dispatch, code: &'a Legalized) -> impl Iterator<Item = Place<'a>> {
+    let elements = move |slot: &'a Slot| (0..slot.count.unwrap_or(1)).filter_map(move |n| place(dispatch, slot, n));
+    code.slots().iter().flat_map(elements)
+}
+
+/// Whether one allocation is bound twice and written. Some devices forbid that even for ranges that do not overlap.
+fn is_aliased(places: &[Place]) -> bool {
+    let mut uses: Vec<_> =
+        places.iter().map(|place| (Arc::as_ptr(&place.span.raw).addr(), place.slot.access.write)).collect();
+    uses.sort_unstable();
+    uses.windows(2).any(|pair| pair[0].0 == pair[1].0 && pair[1].1)
+}
+
+impl<'a> Place<'a> {
+    fn check_size(&self) -> Result<()> {
+        let Self { binding, span, .. } = self;
+        if binding.is_used() && span.size < binding.min_size.into() {
+            return Err(Error::Argument(format!(
+                "{} needs at least {} bytes, but its buffer has {}",
+                binding.label(),
+                binding.min_size,
+                span.size
+            )));
+        }
+        Ok(())
+    }
+
+    /// Whether the range will be padded where the code could tell.
+    fn needs_exact_size(&self) -> bool {
+        let size = self.span.size;
+        let is_fixed_uniform = self.binding.kind == BindingKind::Uniform && self.binding.stride.is_none();
+        !is_fixed_uniform && (size == 0 || !size.is_multiple_of(4) || size < self.slot.min_size.into())
+    }
+
+    /// The range to bind: whole words, and at least what the slot declares.
+    fn fit(&self, limits: &Limits, all: &[Place]) -> Result<Argument<'a>> {
+        let Self { slot, binding, span } = *self;
+        let least = u64::from(slot.min_size.max(1)).next_multiple_of(4);
+        if span.size == 0 {
+            return stand_in(&span.device, least, None, false);
+        }
+        let (alignment, limit) = match slot.kind {
+            BindingKind::Uniform => (limits.uniform_alignment, limits.uniform_binding_size),
+            _ => (limits.storage_alignment, limits.storage_binding_size),
+        };
+        if !span.offset.is_multiple_of(alignment.into()) {
+            return Err(Error::Argument(format!(
+                "the range for {} starts at byte {}, but this device needs a multiple of {alignment}",
+                binding.label(),
+                span.offset
+            )));
+        }
+        let limit = u64::from(limit.min(slot.max_size));
+        let mut size = span.size.next_multiple_of(4);
+        if size > limit && binding.stride.is_none() {
+            // The code cannot reach past a type of fixed size.
+            size = least;
+        } else if size > limit {
+            return Err(Error::limit(format!("the size in bytes of {}", binding.label()), size, limit));
+        }
+        let size = size.max(least);
+        let written = slot.access.write;
+        if span.offset + size <= span.capacity {
+            return Ok(Argument::Buffer { range: span.part(0, size), written, copy_of: None });
+        }
+        let clashes = |other: &Place| {
+            !std::ptr::eq(other.span, span) && other.span.overlaps(span) && (written || other.slot.access.write)
+        };
+        if all.iter().any(clashes) {
+            return Err(Error::Argument(format!(
+                "{} overlaps another binding, so its buffer must have room for {size} bytes from the range's start",
+                binding.label()
+            )));
+        }
+        stand_in(&span.device, size, Some(span), written)
+    }
+}
+
+/// A new buffer in place of one that cannot be bound.
+fn stand_in<'a>(device: &Arc<dyn Device>, size: u64, copy_of: Option<&'a Span>, written: bool) -> Result<Argument<'a>> {
+    let range = Span::allocate(device, size.max(1).next_multiple_of(4), Memory::Device)?.whole();
+    Ok(Argument::Buffer { range, written, copy_of })
+}
+
+/// The module's constants followed by the words that the launcher owes the code.
+fn constants(dispatch: &Dispatch, code: &Legalized, groups: [u32; 3]) -> Result<Vec<u8>> {
+    let mut block = dispatch.block.clone();
+    block.resize(code.layout.block_size as usize, 0);
+    let span = |slot: u32| place(dispatch, &code.slots()[slot as usize], 0).map(|place| place.span);
+    let address = |slot| span(slot).map_or(Ok(0), Span::address);
+    for &(offset, hidden) in &code.layout.hidden {
+        let word = match hidden {
+            Hidden::ByteSize(slot) => span(slot).map_or(0, |span| span.size.min(u32::MAX.into()) as u32),
+            Hidden::AddressLow(slot) => address(slot)? as u32,
+            Hidden::AddressHigh(slot) => (address(slot)? >> 32) as u32,
+            Hidden::GroupOrigin(_) => 0,
+            Hidden::GroupCount(axis) => groups[usize::from(axis)],
+        };
+        put_word(&mut block, offset, word);
+    }
+    Ok(block)
+}
+
+fn put_word(block: &mut [u8], offset: u32, word: u32) {
+    block[offset as usize..][..4].copy_from_slice(&word.to_le_bytes());
+}
