@@ -1,0 +1,3 @@
+//! Tests through the public API, on every device of the enabled backends.
+
+mod devices;
