@@ -79,3 +79,7 @@ pub fn smooth_step<'e>(low: Expr<'e>, high: Expr<'e>, x: Expr<'e>) -> Expr<'e> {
     let t = ((x - low) / (high - low)).max(0.0).min(1.0);
     t * t * (3.0 - 2.0 * t)
 }
+
+pub fn fma<'e>(a: Expr<'e>, b: Expr<'e>, c: Expr<'e>) -> Expr<'e> {
+    a.emitter.build(|builder| builder.fma(a.value, b.value, c.value))
+}

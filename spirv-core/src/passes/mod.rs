@@ -1,6 +1,11 @@
 //! The passes, and their order.
 
 mod context;
+mod guard_arithmetic;
+mod guard_bounds;
+#[cfg(test)]
+mod guard_tests;
+mod ranges;
 
 use crate::front::spirv::Binary;
 use crate::options::Variant;

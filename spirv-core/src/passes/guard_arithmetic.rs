@@ -1,0 +1,245 @@
+//! Makes arithmetic give the contract's result on a target that leaves some cases undefined, or gets them wrong.
+//!
+//! Afterwards no divisor is zero, no signed division overflows, every shift count is below the width, and every float
+//! that becomes an integer fits. `SRem`, `SMod` and `FMod` are gone. So are `FRem`, `IsNan`, `IsInf` and unordered
+//! comparisons, except from the Kernel flavour, whose floats follow IEEE 754; and `NMin` and `NMax` from WGSL.
+//!
+//! ```text
+//! x / d                      x / max(d, 1)
+//! x << n                     x << (n & 31)
+//! x != x                     (bits(x) & 0x7fffffff) > 0x7f800000
+//! ```
+//!
+//! Without guards, only what a valid module needs for its own meaning is rewritten.
+
+use super::context::Context;
+use super::ranges::{self, Known, Range};
+use crate::formulas::{Expr, float};
+use crate::ir::{GlOp, Inst, Op, Program, Rewrite, Scalar, SpvOp, Value, eval};
+use crate::{Flavour, Result};
+
+/// An instruction's replacement, and what to count it as.
+type Guarded<'e> = Option<(Expr<'e>, &'static str)>;
+
+#[derive(Clone, Copy)]
+struct Policy {
+    guards: bool,
+    flavour: Flavour,
+}
+
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
+    let policy = Policy { guards: cx.guards, flavour: cx.target.flavour };
+    let known = ranges::operands(program, |program, inst| {
+        use SpvOp::*;
+        let is_shift = matches!(inst.op, Op::Alu(ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic));
+        let fits = |count: u64| count < inst.ty.scalar().bits().into();
+        matches!(inst.op, Op::Alu(UDiv | UMod | SDiv | SRem | SMod))
+            || is_shift && !program.constant(inst.args[1]).is_some_and(fits)
+    });
+    program.rewrite(|b, value, inst| {
+        let (Op::Alu(_) | Op::Math(_), &[first, ..], &[.., last]) = (inst.op, &inst.args[..], &inst.args[..]) else {
+            return Ok(Rewrite::Keep);
+        };
+        let guarded = b.share(|emitter| {
+            let (a, b) = (emitter.expr(first), emitter.expr(last));
+            let guarded = match (inst.op, &known[value][..]) {
+                (Op::Alu(op), &[Known { range: left, .. }, Known { range: right, .. }]) => {
+                    policy.integers(op, (a, left), (b, right))
+                }
+                _ => policy.floats(inst, a, b),
+            };
+            guarded.map(|(result, what)| (result.value, what))
+        });
+        Ok(guarded.map_or(Rewrite::Keep, |(result, what)| {
+            cx.changed(what, 1);
+            Rewrite::Replace(result)
+        }))
+    })?;
+    Ok(())
+}
+
+impl Policy {
+    fn integers<'e>(self, op: SpvOp, (a, left): (Expr<'e>, Range), (b, right): (Expr<'e>, Range)) -> Guarded<'e> {
+        use SpvOp::*;
+        const DIVISIONS: &str = "divisions guarded";
+        // WGSL rejects a constant that is out of range.
+        let guards = self.guards || b.emitter.with(|builder| builder.program[b.value].op.is_constant());
+        let by_zero = guards && right.may_be(0);
+        let overflows = guards && right.may_be(-1) && left.may_be(a.scalar().sign_bit() as i64);
+        let signed_divisor = || match (by_zero, overflows) {
+            (false, false) => b,
+            (true, false) => b.max(1),
+            (_, true) => b.unless(b.eq(0) | b.eq(-1), 1),
+        };
+        match op {
+            UDiv | UMod => by_zero.then(|| (a.alu(op, b.max(1)), DIVISIONS)),
+            SDiv => (by_zero || overflows).then(|| {
+                let quotient = a.alu(SDiv, signed_divisor());
+                (if overflows { quotient.unless(b.eq(-1), -a) } else { quotient }, DIVISIONS)
+            }),
+            // Vulkan leaves both undefined for a negative operand, but not `SDiv`.
+            SRem | SMod => {
+                let divisor = signed_divisor();
+                let is_power_of_two = !right.may_be_negative() && b.as_constant().is_some_and(u64::is_power_of_two);
+                let result = if !left.may_be_negative() && !right.may_be_negative() {
+                    a.alu(UMod, divisor)
+                } else if op == SMod && is_power_of_two {
+                    a & (b - 1)
+                } else {
+                    let rest = a - a.alu(SDiv, divisor) * divisor;
+                    if op == SRem { rest } else { rest.unless(rest.ne(0) & (rest ^ b).slt(0), rest + b) }
+                };
+                Some((result, "signed remainders rebuilt"))
+            }
+            _ => {
+                (guards && !right.is_below(a.width())).then(|| (a.alu(op, b & (a.width() - 1)), "shift counts masked"))
+            }
+        }
+    }
+
+    fn floats<'e>(self, inst: &Inst, a: Expr<'e>, b: Expr<'e>) -> Guarded<'e> {
+        use SpvOp::*;
+        const REMAINDERS: &str = "float remainders rebuilt";
+        let (is_kernel, is_wgsl) = (self.flavour == Flavour::Kernel, self.flavour == Flavour::Wgsl);
+        match inst.op {
+            Op::Alu(op @ (ConvertFToU | ConvertFToS)) if self.guards => {
+                saturating(op, a, inst.ty.scalar()).map(|result| (result, "float conversions saturated"))
+            }
+            Op::Alu(FRem) if !is_kernel => Some((remainder(a, b), REMAINDERS)),
+            Op::Alu(FMod) => {
+                let rest = if is_kernel { a.alu(FRem, b) } else { remainder(a, b) };
+                let signs_differ = float::sign_bit_set(a) ^ float::sign_bit_set(b);
+                Some((float::copy_sign(rest.unless(signs_differ & rest.abs().gt(0.0), rest + b), b), REMAINDERS))
+            }
+            Op::Math(op @ (GlOp::NMin | GlOp::NMax)) if is_wgsl => {
+                let plain = if op == GlOp::NMin { a.min(b) } else { a.max(b) };
+                Some((plain.unless(is_nan(a), b).unless(is_nan(b), a), "NaN-aware minima and maxima rebuilt"))
+            }
+            Op::Alu(op) if is_wgsl || self.guards && !is_kernel => {
+                exact_test(op, a, b, is_wgsl).map(|result| (result, "NaN and infinity tests made exact"))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// A driver may assume that no float is a NaN, but not that no integer has a NaN's bits.
+fn is_nan(x: Expr) -> Expr {
+    let x = float::widened(x);
+    float::magnitude(x).gt(x.scalar().infinity())
+}
+
+fn exact_test<'e>(op: SpvOp, a: Expr<'e>, b: Expr<'e>, is_wgsl: bool) -> Option<Expr<'e>> {
+    use SpvOp::*;
+    let same = a.value == b.value;
+    let ordered = match op {
+        IsNan => return Some(is_nan(a)),
+        IsInf => return Some(float::magnitude(float::widened(a)).eq(float::widened(a).scalar().infinity())),
+        FUnordNotEqual | FUnordLessThan | FUnordGreaterThan if same => return Some(is_nan(a)),
+        FOrdEqual | FOrdLessThanEqual | FOrdGreaterThanEqual if same => return Some(!is_nan(a)),
+        // WGSL does not say what `!=` makes of a NaN.
+        FOrdNotEqual if is_wgsl => return Some(a.lt(b) | a.gt(b)),
+        FUnordEqual => a.eq(b),
+        FUnordNotEqual => a.ne(b),
+        FUnordLessThan => a.lt(b),
+        FUnordLessThanEqual => a.le(b),
+        FUnordGreaterThan => a.gt(b),
+        FUnordGreaterThanEqual => a.ge(b),
+        _ => return None,
+    };
+    Some(ordered | is_nan(a) | is_nan(b))
+}
+
+/// `FRem` by the formula that gives its precision in Vulkan, with a correction for a quotient that is one off.
+fn remainder<'e>(x: Expr<'e>, y: Expr<'e>) -> Expr<'e> {
+    let (size, step) = (float::widened(x).abs(), float::widened(y).abs());
+    let rest = float::fma(-(size / step).math(GlOp::Floor), step, size);
+    let rest = rest.unless(rest.lt(0.0), rest + step).unless(rest.ge(step), rest - step).unless(size.lt(step), size);
+    float::copy_sign(rest, float::widened(x)).resize(x.scalar())
+}
+
+/// The conversion of `x` to the nearest integer of type `to`, unless `x` is known to fit.
+fn saturating(op: SpvOp, x: Expr, to: Scalar) -> Option<Expr> {
+    let value_bits = to.bits() - u32::from(op == SpvOp::ConvertFToS);
+    let beyond = 2f64.powi(value_bits as i32);
+    let least = if op == SpvOp::ConvertFToS { -beyond } else { 0.0 };
+    let span = x.emitter.with(|b| FloatSpan::of(b.program, x.value, FloatSpan::DEPTH));
+    let (too_low, too_high) = (span.low < least, span.high >= beyond);
+    if !(too_low || too_high || span.maybe_nan) {
+        return None;
+    }
+    let wide = float::widened(x);
+    let mut clamped = if span.maybe_nan { wide.unless(is_nan(wide), 0.0) } else { wide };
+    if too_low {
+        clamped = clamped.max(least);
+    }
+    if too_high {
+        clamped = clamped.min(eval::from_f64(wide.scalar(), beyond) - 1);
+    }
+    let result = clamped.convert(op, to.max(Scalar::I32)).resize(to);
+    // The float just below the limit truncates to the greatest integer only if it has that many bits.
+    let falls_short = too_high && value_bits > wide.scalar().fraction_bits() + 1;
+    Some(if falls_short { result.unless(wide.ge(beyond), u64::MAX >> (64 - value_bits)) } else { result })
+}
+
+/// What the last few instructions say about a float: enough to see that it was clamped.
+#[derive(Clone, Copy)]
+struct FloatSpan {
+    low: f64,
+    high: f64,
+    maybe_nan: bool,
+}
+
+impl FloatSpan {
+    const DEPTH: u32 = 5;
+    const ANY: Self = Self { low: f64::NEG_INFINITY, high: f64::INFINITY, maybe_nan: true };
+
+    fn of(program: &Program, value: Value, depth: u32) -> Self {
+        let inst = &program[value];
+        let operand = |value: Value| Self::of(program, value, depth - 1);
+        if let Some(constant) = program.constant(value).map(|bits| eval::to_f64(inst.ty.scalar(), bits)) {
+            return if constant.is_nan() {
+                Self::ANY
+            } else {
+                Self { low: constant, high: constant, maybe_nan: false }
+            };
+        }
+        match (inst.op, &inst.args[..]) {
+            _ if depth == 0 => Self::ANY,
+            (Op::Math(op @ (GlOp::FMin | GlOp::FMax)), &[a, b]) => {
+                let (a, b, pick) = (operand(a), operand(b), if op == GlOp::FMin { f64::min } else { f64::max });
+                // With a NaN, the result is either operand.
+                let (low, high) = match (a.maybe_nan, b.maybe_nan) {
+                    (false, false) => (pick(a.low, b.low), pick(a.high, b.high)),
+                    (true, false) => (pick(a.low, b.low).min(b.low), pick(a.high, b.high).max(b.high)),
+                    (false, true) => (pick(a.low, b.low).min(a.low), pick(a.high, b.high).max(a.high)),
+                    (true, true) => return Self::ANY,
+                };
+                Self { low, high, maybe_nan: a.maybe_nan || b.maybe_nan }
+            }
+            (Op::Math(GlOp::Floor | GlOp::Ceil | GlOp::Trunc | GlOp::RoundEven), &[a]) => {
+                let a = operand(a);
+                Self { low: a.low.floor(), high: a.high.ceil(), ..a }
+            }
+            (Op::Alu(SpvOp::Select), &[test, zero, x]) if program.constant(zero) == Some(0) => {
+                Self { maybe_nan: !tests_for_nan(program, test, x), ..Self::ANY }
+            }
+            _ => Self::ANY,
+        }
+    }
+}
+
+/// Whether `test` is what [`is_nan`] emits for `x`.
+fn tests_for_nan(program: &Program, test: Value, x: Value) -> bool {
+    let scalar = program[x].ty.scalar();
+    let source = |value: Value, op: SpvOp, constant: u64| match program[value].args[..] {
+        [a, b] if program[value].op == Op::Alu(op) && program.constant(b) == Some(constant) => Some(a),
+        _ => None,
+    };
+    source(test, SpvOp::UGreaterThan, scalar.infinity())
+        .and_then(|size| source(size, SpvOp::BitwiseAnd, scalar.sign_bit() - 1))
+        .map(|bits| &program[bits])
+        .is_some_and(|bits| {
+            bits.op == Op::Alu(SpvOp::Bitcast) && bits.args[0] == x && bits.ty == program[x].ty.to_int()
+        })
+}

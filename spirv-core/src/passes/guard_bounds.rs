@@ -1,0 +1,126 @@
+//! Keeps every access inside its variable, or inside the range that is bound to it.
+//!
+//! Needs `Element` paths. Afterwards each of their indices is proved to be in range, is clamped, or is tested, unless
+//! the target checks buffers itself or an opaque instruction takes the pointer.
+//!
+//! ```text
+//! x = tile[i]                x = tile[min(i, 255)]
+//! y = input[j]               y = 0; if j < length(input) { y = input[j] }
+//! output[j] = x              if j < length(output) { output[j] = x }
+//! ```
+//!
+//! A write to a buffer is never clamped: the surplus threads of a last workgroup would overwrite its last element.
+
+use smallvec::SmallVec;
+
+use super::context::Context;
+use super::ranges::{self, Known};
+use crate::ir::{Builder, Inst, Op, Program, Rewrite, ShapeKind, Space, Type, Value, Var};
+use crate::{Feature, Result};
+
+/// What an index selects among.
+#[derive(Clone, Copy)]
+enum Extent {
+    Descriptors(u32),
+    Array(u32),
+    Lanes(u32),
+    RuntimeArray,
+    /// A struct's members, or what only the driver can count.
+    Unchecked,
+}
+
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
+    let exact_sizes = cx.launcher.is_some_and(|variant| variant.exact_sizes);
+    let robust = cx.target.has(Feature::RobustBuffers) && !exact_sizes;
+    let known = ranges::operands(program, |_, inst| matches!(inst.op, Op::Element(_) | Op::Length(_)));
+    let (mut clamped, mut tested) = (0, 0);
+
+    program.rewrite(|b, value, inst| {
+        let path = if matches!(inst.op, Op::Load(_) | Op::Store(_) | Op::Atomic(_)) { inst.args[0] } else { value };
+        let var = match (inst.op, b.program[path].op) {
+            (Op::Load(_) | Op::Store(_) | Op::Atomic(_), Op::Element(var)) | (Op::Length(var), _) => var,
+            _ => return Ok(Rewrite::Keep),
+        };
+        let space = b.program[var].space;
+        let writes_buffer = space == Space::Storage && matches!(inst.op, Op::Store(_) | Op::Atomic(_));
+        let mut indices = b.program[path].args.clone();
+        let mut in_range = b.bool(true);
+        for (at, extent) in extents(b.program, var, &indices).into_iter().enumerate() {
+            let (index, Known { range, below_length }) = (indices[at], known[path][at]);
+            // A constant beyond a fixed length is invalid in some flavours, so it goes even from an unchecked kernel.
+            let is_constant = b.program.constant(index).is_some();
+            match extent {
+                Extent::Array(_) | Extent::RuntimeArray if robust && space.is_buffer() => {}
+                Extent::RuntimeArray if cx.guards && !below_length => {
+                    let descriptor = &indices[..usize::from(b.program[var].is_descriptor_array())];
+                    let length = b.emit(Op::Length(var), Type::I32, descriptor);
+                    in_range =
+                        b.formula([in_range, index, length], |[before, index, length]| before & index.lt(length));
+                }
+                Extent::Descriptors(length) | Extent::Array(length) | Extent::Lanes(length)
+                    if !range.is_below(length) && (cx.guards || is_constant) =>
+                {
+                    if writes_buffer {
+                        in_range = b.formula([in_range, index], |[before, index]| before & index.lt(length));
+                    }
+                    // A descriptor's length is read before the test.
+                    if !writes_buffer || is_constant || matches!(extent, Extent::Descriptors(_)) {
+                        indices[at] = b.with_constant(Builder::umin, index, length.saturating_sub(1).into());
+                        clamped += 1;
+                    }
+                }
+                _ => {}
+            }
+        }
+
+        let always = b.program.constant(in_range) == Some(1);
+        if always && indices == b.program[path].args {
+            return Ok(Rewrite::Keep);
+        }
+        if path == value {
+            return Ok(Rewrite::Replace(b.emit(inst.op, inst.ty, &indices)));
+        }
+        if always {
+            b.program[value].args[0] = b.emit(Op::Element(var), Type::Pointer, &indices);
+            return Ok(Rewrite::Keep);
+        }
+        tested += 1;
+        Ok(access_if(b, in_range, var, &indices, inst))
+    })?;
+    cx.changed("indices clamped", clamped);
+    cx.changed("accesses put under a bounds test", tested);
+    Ok(())
+}
+
+/// The extent of each index of a path.
+fn extents(program: &Program, var: Var, indices: &[Value]) -> SmallVec<[Extent; 4]> {
+    let variable = &program[var];
+    let descriptors = variable.resource.and_then(|resource| resource.array);
+    let mut extents: SmallVec<_> =
+        descriptors.map(|count| count.map_or(Extent::Unchecked, Extent::Descriptors)).into_iter().collect();
+    let mut shape = Some(variable.shape.clone());
+    for &index in &indices[extents.len()..] {
+        extents.push(match shape.as_ref().map(|shape| &shape.kind) {
+            Some(ShapeKind::Array { length, .. }) => length.map_or(Extent::RuntimeArray, Extent::Array),
+            Some(ShapeKind::Data { ty, .. }) => Extent::Lanes(ty.lanes().into()),
+            _ => Extent::Unchecked,
+        });
+        shape = shape.and_then(|shape| shape.child(program.constant(index)));
+    }
+    extents
+}
+
+/// Repeats `access` on another path, where `condition` holds. Where not, it gives zero.
+fn access_if(b: &mut Builder, condition: Value, var: Var, indices: &[Value], access: &Inst) -> Rewrite {
+    let result = (access.ty != Type::Void).then(|| {
+        let zero = b.constant(access.ty, 0);
+        b.local_with(zero)
+    });
+    b.when(condition, |b| {
+        let mut args = access.args.clone();
+        args[0] = b.emit(Op::Element(var), Type::Pointer, indices);
+        let value = b.emit(access.op, access.ty, &args);
+        result.into_iter().for_each(|local| b.set(local, value));
+    });
+    result.map_or(Rewrite::Remove, |local| Rewrite::Replace(b.get(local)))
+}

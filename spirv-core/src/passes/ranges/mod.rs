@@ -1,0 +1,294 @@
+//! Finds the values that integers can take, so that guards which cannot fire are left out.
+//!
+//! A walk over the tree gives each value a [`Range`], and narrows it wherever a condition is known to hold: in an arm
+//! of an `If`, and after one whose other arm jumps away. A local has one range, which covers every `Set`. Loops make
+//! that circular, so the walk starts from a guess and repeats, widening it, until no `Set` leaves it. Only that last
+//! walk is believed. There are at most [`WALKS`], so the time is linear.
+//!
+//! Arithmetic means what the contract says, so the ranges hold only once `guard_arithmetic` has run, too.
+
+mod conditions;
+mod interval;
+mod locals;
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+use spirv::BuiltIn;
+
+use self::conditions::DEPTH;
+pub use self::interval::Range;
+use self::locals::Locals;
+use crate::ir::{GlOp, Inst, Label, Local, Op, Program, SideTable, SpvOp, Stmt, Value, Var};
+
+const WALKS: usize = 8;
+
+/// No Vulkan or Level Zero device has larger subgroups: a ballot has this many bits.
+const MAX_SUBGROUP_SIZE: i128 = 128;
+
+/// What is known of an operand where its instruction stands.
+#[derive(Clone, Copy)]
+pub struct Known {
+    /// Of all its lanes.
+    pub range: Range,
+    /// It is less than the length of the run-time array in the variable that its instruction names.
+    pub below_length: bool,
+}
+
+/// The operands of each instruction that `wanted` picks. They must be integers.
+pub fn operands(program: &Program, wanted: fn(&Program, &Inst) -> bool) -> SideTable<Value, Vec<Known>> {
+    if !program.instructions().into_iter().any(|value| wanted(program, &program[value])) {
+        return SideTable::default();
+    }
+    let mut analysis = Analysis {
+        program,
+        wanted,
+        locals: locals::survey(program),
+        walk: 0,
+        settled: false,
+        held: SideTable::default(),
+        read_in_walk: SideTable::default(),
+        ranges: SideTable::default(),
+        stop: SideTable::default(),
+        below_length: FxHashSet::default(),
+        facts: Vec::new(),
+        left_in_walk: SideTable::default(),
+        operands: SideTable::default(),
+    };
+    while !analysis.settled {
+        (analysis.walk, analysis.settled) = (analysis.walk + 1, true);
+        analysis.list(&program.body);
+        analysis.forget(0);
+    }
+    analysis.operands
+}
+
+struct Analysis<'a> {
+    program: &'a Program,
+    wanted: fn(&Program, &Inst) -> bool,
+    locals: Locals,
+    /// Counted from one.
+    walk: usize,
+    /// No local has outgrown a range that this walk has read.
+    settled: bool,
+    /// The range of each scalar local.
+    held: SideTable<Local, Option<Range>>,
+    read_in_walk: SideTable<Local, usize>,
+    /// The range of each lane at this point of the walk.
+    ranges: SideTable<Value, SmallVec<[Range; 1]>>,
+    /// Where a value is likely to stop growing. It guides guesses, and proves nothing.
+    stop: SideTable<Value, Option<i128>>,
+    below_length: FxHashSet<(Value, Var)>,
+    /// What the conditions on the way here have added.
+    facts: Vec<Fact>,
+    /// The last walk that met a break from each construct.
+    left_in_walk: SideTable<Label, usize>,
+    operands: SideTable<Value, Vec<Known>>,
+}
+
+enum Fact {
+    /// With the range that the value had before.
+    Narrowed(Value, Range),
+    BelowLength(Value, Var),
+}
+
+impl Analysis<'_> {
+    /// Drops all but the first `kept` facts.
+    fn forget(&mut self, kept: usize) {
+        for fact in self.facts.drain(kept..).rev() {
+            match fact {
+                Fact::Narrowed(value, before) => self.ranges[value][0] = before,
+                Fact::BelowLength(value, var) => _ = self.below_length.remove(&(value, var)),
+            }
+        }
+    }
+
+    fn list(&mut self, list: &[Stmt]) {
+        list.iter().for_each(|stmt| self.stmt(stmt));
+    }
+
+    fn stmt(&mut self, stmt: &Stmt) {
+        let mut kept = self.facts.len();
+        match stmt {
+            Stmt::Inst(value) => self.inst(*value),
+            Stmt::If { condition, then, otherwise, .. } => {
+                let jumps = |arm: &[Stmt]| arm.last().is_some_and(Stmt::is_jump);
+                let mut arms = [(then, true), (otherwise, false)];
+                arms.sort_by_key(|(arm, _)| !jumps(arm));
+                for (arm, truth) in arms {
+                    self.forget(kept);
+                    self.assume(*condition, truth, DEPTH);
+                    self.list(arm);
+                }
+                if jumps(arms[0].0) {
+                    kept = self.facts.len();
+                }
+            }
+            Stmt::Switch { cases, .. } => {
+                for case in cases {
+                    self.forget(kept);
+                    self.list(&case.body);
+                }
+            }
+            Stmt::Block { label, body } => {
+                // What is learnt before the first break holds on every path to the end.
+                for stmt in body {
+                    self.stmt(stmt);
+                    if self.left_in_walk[*label] != self.walk {
+                        kept = self.facts.len();
+                    }
+                }
+            }
+            Stmt::Loop { body, .. } => {
+                self.list(body);
+                for stmt in body {
+                    if let Stmt::Inst(value) = *stmt
+                        && self.locals.for_next_turn[value]
+                    {
+                        self.set(&self.program[value]);
+                    }
+                }
+            }
+            Stmt::Break(label) => self.left_in_walk[*label] = self.walk,
+            Stmt::Return => {}
+        }
+        self.forget(kept);
+    }
+
+    fn inst(&mut self, value: Value) {
+        let program = self.program;
+        let inst = &program[value];
+        if (self.wanted)(program, inst) {
+            let known = |&arg: &Value| {
+                let lanes = (1..program[arg].ty.lanes()).map(|lane| self.range(arg, lane));
+                let range = lanes.fold(self.afresh(arg, 0, DEPTH), Range::union);
+                let below_length = inst.op.variable().is_some_and(|var| self.below_length.contains(&(arg, var)));
+                Known { range, below_length }
+            };
+            self.operands[value] = inst.args.iter().map(known).collect();
+        }
+        if !inst.ty.scalar().is_int() {
+            if !self.locals.for_next_turn[value] {
+                self.set(inst);
+            }
+            return;
+        }
+        self.ranges[value] = match (inst.op, &inst.args[..], inst.ty.lanes()) {
+            (Op::Get(local), _, 1) => [self.get(local)].into(),
+            (Op::Alu(SpvOp::Select), &[condition, then, otherwise], 1) => {
+                let [a, b] = [(then, true), (otherwise, false)].map(|(arm, truth)| {
+                    let kept = self.facts.len();
+                    self.assume(condition, truth, DEPTH);
+                    let range = self.afresh(arm, 0, 1);
+                    self.forget(kept);
+                    range
+                });
+                [a.union(b)].into()
+            }
+            (.., lanes) => (0..lanes).map(|lane| self.compute(inst, lane, 0)).collect(),
+        };
+        self.stop[value] = self.likely_stop(inst);
+    }
+
+    fn likely_stop(&self, inst: &Inst) -> Option<i128> {
+        use SpvOp::*;
+        let greatest = |value: Value| self.range(value, 0).bounds(true).1;
+        match (inst.op, &inst.args[..]) {
+            (Op::Alu(UMod | SMod | SRem), &[_, divisor]) => Some(greatest(divisor) - 1),
+            (Op::Alu(BitwiseAnd), &[_, mask]) => Some(greatest(mask)),
+            (Op::Alu(IAdd), &[counter, step]) => self.stop[counter].map(|stop| stop + greatest(step)),
+            (Op::Alu(ISub), &[counter, step]) => self.stop[counter].map(|stop| stop - greatest(step)),
+            (Op::Alu(Select), &[_, then, otherwise]) => self.stop[then].or(self.stop[otherwise]),
+            _ => None,
+        }
+    }
+
+    fn get(&mut self, local: Local) -> Range {
+        let any = Range::any(self.program[local].ty.scalar().bits());
+        self.read_in_walk[local] = self.walk;
+        if self.locals.maybe_unset[local] || self.walk == WALKS {
+            self.held[local] = Some(any);
+        }
+        *self.held[local].get_or_insert(any)
+    }
+
+    /// Makes the local's range cover the value, if `inst` sets a scalar integer.
+    fn set(&mut self, inst: &Inst) {
+        let (Op::Set(local), &[value]) = (inst.op, &inst.args[..]) else { return };
+        let ty = self.program[local].ty;
+        if !ty.scalar().is_int() || ty.lanes() > 1 {
+            return;
+        }
+        let range = self.afresh(value, 0, 1);
+        let held = *self.held[local].get_or_insert(range);
+        if held.contains(range) {
+            return;
+        }
+        let mut grown = held.union(range);
+        if self.read_in_walk[local] == self.walk {
+            self.settled = false;
+            let (least, greatest) = grown.limits(true);
+            let stops = [self.stop[value].unwrap_or(0), 0, least, greatest];
+            grown = match self.walk {
+                // A value that flips between two settles by itself.
+                1 => held.widen(grown, &stops[..1]),
+                walk if walk < WALKS - 2 => held.widen(grown.unaligned_if_less_than(held), &stops),
+                _ => Range::any(ty.scalar().bits()),
+            };
+        }
+        self.held[local] = Some(grown);
+    }
+
+    fn range(&self, value: Value, lane: u8) -> Range {
+        let bits = self.program[value].ty.scalar().bits();
+        match self.program.constant_lanes(value) {
+            Some(lanes) => Range::exactly(bits, lanes[usize::from(lane)]),
+            None => self.ranges[value].get(usize::from(lane)).copied().unwrap_or_else(|| Range::any(bits)),
+        }
+    }
+
+    /// The range, with what has been learnt about the value's sources since it was computed, `depth` instructions back.
+    fn afresh(&self, value: Value, lane: u8, depth: u32) -> Range {
+        let (inst, range) = (&self.program[value], self.range(value, lane));
+        if depth == 0 || self.facts.is_empty() || inst.args.is_empty() {
+            return range;
+        }
+        range.intersection(self.compute(inst, lane, depth - 1))
+    }
+
+    fn compute(&self, inst: &Inst, lane: u8, depth: u32) -> Range {
+        use SpvOp::*;
+        let bits = inst.ty.scalar().bits();
+        let operand = |value: Value| self.afresh(value, lane, depth);
+        match (inst.op, &inst.args[..]) {
+            (Op::Builtin(builtin), _) => self.builtin(builtin, lane),
+            (Op::Extract(lane), &[vector]) => self.afresh(vector, lane, depth),
+            (Op::Construct, lanes) => self.afresh(lanes[usize::from(lane)], 0, depth),
+            (Op::Alu(Select), &[_, a, b]) => operand(a).union(operand(b)),
+            (Op::Alu(op @ (UConvert | SConvert)), &[a]) => operand(a).resize(op == SConvert, bits),
+            (Op::Alu(SNegate), &[a]) => Range::exactly(bits, 0).alu(ISub, operand(a)),
+            (Op::Alu(Not), &[a]) => Range::exactly(bits, u64::MAX).alu(ISub, operand(a)),
+            (Op::Alu(BitCount), _) => Range::new(bits, (0, 32)),
+            (Op::Math(GlOp::FindUMsb | GlOp::FindILsb), &[a]) => {
+                Range::new(bits, (-i128::from(operand(a).may_be(0)), 31))
+            }
+            (Op::Alu(op), &[a, b]) => operand(a).alu(op, operand(b)),
+            (Op::Math(op), &[a, b]) => operand(a).math(op, operand(b)),
+            _ => Range::any(bits),
+        }
+    }
+
+    fn builtin(&self, builtin: BuiltIn, lane: u8) -> Range {
+        let size = self.program.workgroup_size.map(i128::from);
+        let invocations = size.iter().product::<i128>();
+        let bounds = match builtin {
+            BuiltIn::LocalInvocationId => (0, size[usize::from(lane)] - 1),
+            BuiltIn::LocalInvocationIndex | BuiltIn::SubgroupId => (0, invocations - 1),
+            BuiltIn::NumSubgroups => (1, invocations),
+            BuiltIn::SubgroupSize => (1, MAX_SUBGROUP_SIZE),
+            BuiltIn::SubgroupLocalInvocationId => (0, MAX_SUBGROUP_SIZE - 1),
+            BuiltIn::NumWorkgroups => (1, u32::MAX.into()),
+            _ => return Range::any(32),
+        };
+        Range::new(32, bounds)
+    }
+}
