@@ -5,6 +5,8 @@
 
 mod open;
 
+#[cfg(feature = "vulkan")]
+pub use backend_vulkan as vulkan;
 pub use open::{devices, open, open_backend, open_device};
 pub use spirv_core::{
     Access, Backend, Batch, Binding, BindingKind, Buffer, Change, DeviceInfo, DeviceKind, Dispatch, Error, Extent,

@@ -10,7 +10,10 @@ struct Driver {
 }
 
 /// The enabled backends, in the order of [`Backend::ALL`].
-const DRIVERS: &[Driver] = &[];
+const DRIVERS: &[Driver] = &[
+    #[cfg(feature = "vulkan")]
+    Driver { backend: Backend::Vulkan, devices: backend_vulkan::devices, open: backend_vulkan::open },
+];
 
 fn driver(backend: Backend) -> Result<&'static Driver> {
     DRIVERS.iter().find(|driver| driver.backend == backend).ok_or_else(|| {

@@ -1,1 +1,38 @@
-//! The Vulkan backend of anyspv.
+//! The Vulkan backend of anyspv. It needs Vulkan 1.1, and uses what else a device offers.
+//!
+//! Choices, and their price:
+//! - Buffers live in device memory and are reached through reused staging buffers, on several threads. A device that
+//!   shares the host's memory pays for one more copy than it needs.
+//! - Every batch starts with a global barrier, so only commands within one batch overlap.
+//! - A wait polls for two milliseconds before it sleeps. That more than halves a round trip, and keeps a core busy.
+//! - At most 256 submissions are in flight, so that memory stays flat; the next waits for the oldest.
+//! - The loader and one instance stay until the process ends, and once it is exiting other threads stop at their next
+//!   call. Drivers crash when they are called during their own teardown.
+//!
+//! ```no_run
+//! let gpu = backend_vulkan::open(0)?;
+//! assert_eq!(gpu.upload(&[1u32, 2, 3])?.to_vec()?, [1, 2, 3]);
+//! # Ok::<(), spirv_core::Error>(())
+//! ```
+
+mod adopt;
+mod batch;
+mod buffer;
+mod capabilities;
+mod commands;
+mod context;
+mod device;
+mod discovery;
+mod error;
+mod exit;
+mod features;
+mod fence;
+mod kernel;
+mod profile;
+mod queue;
+mod transfer;
+
+pub use adopt::{Application, adopt, adopt_buffer};
+pub use ash;
+pub use discovery::{devices, open};
+pub use spirv_core;

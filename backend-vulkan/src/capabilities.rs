@@ -1,0 +1,235 @@
+//! Refuses code that declares more than the device has enabled.
+//!
+//! The compiler fits a module to the target's features, but passes through what it does not model. A driver may crash
+//! on that, so every declaration is checked here.
+
+use std::collections::HashMap;
+
+use ash::vk;
+use spirv::{Capability, CooperativeMatrixUse, ExecutionMode, Op};
+use spirv_core::{Error, Feature, Result};
+
+use crate::features::{self, Extension};
+use crate::profile::Profile;
+
+const HEADER_WORDS: usize = 5;
+
+/// The opcode and operands of each instruction ahead of the first function.
+fn declarations(words: &[u32]) -> impl Iterator<Item = (Op, &[u32])> {
+    let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
+    std::iter::from_fn(move || {
+        let instruction = rest.split_off(..(*rest.first()? >> 16) as usize)?;
+        Some((Op::from_u32(instruction.first()? & 0xffff)?, &instruction[1..]))
+    })
+    .take_while(|&(op, _)| op != Op::Function)
+}
+
+/// Whether the size of a subgroup can affect the code.
+pub(crate) fn sees_subgroups(words: &[u32]) -> bool {
+    use Capability::*;
+    let blind = |capability| !(GroupNonUniform as u32..=GroupNonUniformQuad as u32).contains(&capability);
+    declarations(words).any(|(op, operands)| match (op, operands) {
+        (Op::Capability, &[it]) => {
+            !blind(it) || it == GroupNonUniformRotateKHR as u32 || it == CooperativeMatrixKHR as u32
+        }
+        _ => false,
+    })
+}
+
+pub(crate) fn check(words: &[u32], profile: &Profile) -> Result<()> {
+    let refuse = |subject: String, missing| Err(Error::unsupported(subject, "this device does not offer it", missing));
+    let mut modes = Vec::new();
+    let mut constants = HashMap::new();
+    let mut scalars = HashMap::new();
+    for (op, operands) in declarations(words) {
+        match (op, operands) {
+            (Op::Capability, &[number]) => match Capability::from_u32(number) {
+                Some(capability) if has_capability(profile, capability) => {}
+                Some(capability) => return refuse(format!("the capability {capability:?}"), None),
+                None => return refuse(format!("capability {number}"), None),
+            },
+            (Op::Extension, _) => {
+                let bytes = operands.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0);
+                let name: String = bytes.map(char::from).collect();
+                if !has_extension(profile, &name) {
+                    return refuse(format!("the extension {name}"), None);
+                }
+            }
+            (Op::ExecutionMode, &[_, mode, width]) => {
+                let Some(mode) = ExecutionMode::from_u32(mode) else { continue };
+                if !has_float_mode(&profile.float_controls, mode, width, &modes) {
+                    return refuse(format!("the mode {mode:?} for {width}-bit floats"), Some(Feature::FloatControls));
+                }
+                modes.push((mode, width));
+            }
+            (Op::Constant, &[_, id, value]) => drop(constants.insert(id, value)),
+            (Op::TypeFloat, &[id, width]) => drop(scalars.insert(id, (true, width))),
+            (Op::TypeInt, &[id, width, _]) => drop(scalars.insert(id, (false, width))),
+            (Op::TypeCooperativeMatrixKHR, &[_, component, _, rows, columns, role]) => {
+                let [rows, columns, role] = [rows, columns, role].map(|id| constants.get(&id).copied().unwrap_or(0));
+                let (is_float, width) = scalars.get(&component).copied().unwrap_or_default();
+                if !has_matrix(profile, (is_float, width), [rows, columns], role) {
+                    let kind = if is_float { "floats" } else { "integers" };
+                    let subject = format!("a cooperative matrix of {rows} × {columns} {width}-bit {kind}");
+                    return refuse(subject, Some(Feature::CooperativeMatrices));
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn has_capability(profile: &Profile, capability: Capability) -> bool {
+    use Capability::*;
+    use vk::SubgroupFeatureFlags as S;
+    let (on, subgroup) = (&profile.on, profile.subgroup_operations);
+    match capability {
+        Matrix | Shader | DeviceGroup => true,
+        Int8 => on.shader_int8,
+        Int16 => on.shader_int16,
+        Int64 => on.shader_int64,
+        Float16 => on.shader_float16,
+        Float64 => on.shader_float64,
+        StorageBuffer8BitAccess => on.storage_buffer8_bit_access,
+        UniformAndStorageBuffer8BitAccess => on.uniform_and_storage_buffer8_bit_access,
+        StoragePushConstant8 => on.storage_push_constant8,
+        StorageBuffer16BitAccess => on.storage_buffer16_bit_access,
+        UniformAndStorageBuffer16BitAccess => on.uniform_and_storage_buffer16_bit_access,
+        StoragePushConstant16 => on.storage_push_constant16,
+        VariablePointersStorageBuffer => on.variable_pointers_storage_buffer,
+        VariablePointers => on.variable_pointers,
+        Int64Atomics => on.shader_buffer_int64_atomics,
+        AtomicFloat32AddEXT => on.shader_buffer_float32_atomic_add && on.shader_shared_float32_atomic_add,
+        AtomicFloat64AddEXT => on.shader_buffer_float64_atomic_add && on.shader_shared_float64_atomic_add,
+        UniformBufferArrayDynamicIndexing => on.shader_uniform_buffer_array_dynamic_indexing,
+        StorageBufferArrayDynamicIndexing => on.shader_storage_buffer_array_dynamic_indexing,
+        UniformBufferArrayNonUniformIndexing => on.shader_uniform_buffer_array_non_uniform_indexing,
+        StorageBufferArrayNonUniformIndexing => on.shader_storage_buffer_array_non_uniform_indexing,
+        RuntimeDescriptorArray => on.runtime_descriptor_array,
+        ShaderNonUniform => profile.api.has(features::DESCRIPTOR_INDEXING),
+        GroupNonUniform => subgroup.contains(S::BASIC),
+        GroupNonUniformVote => subgroup.contains(S::VOTE),
+        GroupNonUniformArithmetic => subgroup.contains(S::ARITHMETIC),
+        GroupNonUniformBallot => subgroup.contains(S::BALLOT),
+        GroupNonUniformShuffle => subgroup.contains(S::SHUFFLE),
+        GroupNonUniformShuffleRelative => subgroup.contains(S::SHUFFLE_RELATIVE),
+        GroupNonUniformClustered => subgroup.contains(S::CLUSTERED),
+        GroupNonUniformQuad => subgroup.contains(S::QUAD),
+        GroupNonUniformRotateKHR => on.shader_subgroup_rotate,
+        DotProduct | DotProductInputAll | DotProductInput4x8Bit | DotProductInput4x8BitPacked => {
+            on.shader_integer_dot_product
+        }
+        // Each mode is checked with its width.
+        DenormPreserve | DenormFlushToZero | SignedZeroInfNanPreserve | RoundingModeRTE | RoundingModeRTZ => {
+            profile.api.has(features::FLOAT_CONTROLS)
+        }
+        VulkanMemoryModel => on.vulkan_memory_model,
+        VulkanMemoryModelDeviceScope => on.vulkan_memory_model_device_scope,
+        PhysicalStorageBufferAddresses => on.buffer_device_address,
+        ShaderClockKHR => on.shader_subgroup_clock && on.shader_device_clock,
+        CooperativeMatrixKHR => on.cooperative_matrix,
+        _ => false,
+    }
+}
+
+fn has_extension(profile: &Profile, name: &str) -> bool {
+    let needed: Extension = match name {
+        "SPV_KHR_storage_buffer_storage_class" | "SPV_KHR_device_group" => return true,
+        "SPV_KHR_16bit_storage" => features::STORAGE_16,
+        "SPV_KHR_variable_pointers" => features::VARIABLE_POINTERS,
+        "SPV_KHR_8bit_storage" => features::STORAGE_8,
+        "SPV_KHR_float_controls" => features::FLOAT_CONTROLS,
+        "SPV_KHR_vulkan_memory_model" => features::MEMORY_MODEL,
+        "SPV_KHR_physical_storage_buffer" => features::BUFFER_ADDRESS,
+        "SPV_EXT_descriptor_indexing" => features::DESCRIPTOR_INDEXING,
+        "SPV_KHR_non_semantic_info" => features::NON_SEMANTIC_INFO,
+        "SPV_KHR_integer_dot_product" => features::DOT_PRODUCT,
+        "SPV_EXT_shader_atomic_float_add" => features::ATOMIC_FLOAT,
+        "SPV_KHR_subgroup_rotate" => features::ROTATE,
+        "SPV_KHR_subgroup_uniform_control_flow" => features::UNIFORM_CONTROL_FLOW,
+        "SPV_KHR_maximal_reconvergence" => features::RECONVERGENCE,
+        "SPV_KHR_shader_clock" => features::CLOCK,
+        "SPV_KHR_cooperative_matrix" => features::COOPERATIVE_MATRIX,
+        _ => return false,
+    };
+    profile.api.has(needed)
+}
+
+/// Whether the device has `mode` at `width`, along with the `earlier` modes. Modes that are not about floats pass.
+fn has_float_mode(
+    it: &vk::PhysicalDeviceFloatControlsProperties,
+    mode: ExecutionMode,
+    width: u32,
+    earlier: &[(ExecutionMode, u32)],
+) -> bool {
+    use ExecutionMode::*;
+    let (by_width, opposite) = match mode {
+        DenormPreserve => (
+            [it.shader_denorm_preserve_float16, it.shader_denorm_preserve_float32, it.shader_denorm_preserve_float64],
+            Some((DenormFlushToZero, it.denorm_behavior_independence)),
+        ),
+        DenormFlushToZero => (
+            [
+                it.shader_denorm_flush_to_zero_float16,
+                it.shader_denorm_flush_to_zero_float32,
+                it.shader_denorm_flush_to_zero_float64,
+            ],
+            Some((DenormPreserve, it.denorm_behavior_independence)),
+        ),
+        RoundingModeRTE => (
+            [
+                it.shader_rounding_mode_rte_float16,
+                it.shader_rounding_mode_rte_float32,
+                it.shader_rounding_mode_rte_float64,
+            ],
+            Some((RoundingModeRTZ, it.rounding_mode_independence)),
+        ),
+        RoundingModeRTZ => (
+            [
+                it.shader_rounding_mode_rtz_float16,
+                it.shader_rounding_mode_rtz_float32,
+                it.shader_rounding_mode_rtz_float64,
+            ],
+            Some((RoundingModeRTE, it.rounding_mode_independence)),
+        ),
+        SignedZeroInfNanPreserve => (
+            [
+                it.shader_signed_zero_inf_nan_preserve_float16,
+                it.shader_signed_zero_inf_nan_preserve_float32,
+                it.shader_signed_zero_inf_nan_preserve_float64,
+            ],
+            None,
+        ),
+        _ => return true,
+    };
+    let clashes = |&(other, other_width): &(ExecutionMode, u32)| match opposite {
+        Some((opposite, independence)) if other == opposite => match independence {
+            vk::ShaderFloatControlsIndependence::ALL => false,
+            vk::ShaderFloatControlsIndependence::TYPE_32_ONLY => width != 32 && other_width != 32,
+            _ => true,
+        },
+        _ => false,
+    };
+    [16, 32, 64].into_iter().zip(by_width).any(|offer| offer == (width, vk::TRUE)) && !earlier.iter().any(clashes)
+}
+
+/// Whether any product that the device offers has such a matrix in that role.
+fn has_matrix(profile: &Profile, component: (bool, u32), size: [u32; 2], role: u32) -> bool {
+    use vk::ComponentTypeKHR as C;
+    let fits = |ty| match component {
+        (true, width) => matches!((ty, width), (C::FLOAT16, 16) | (C::FLOAT32, 32) | (C::FLOAT64, 64)),
+        (false, width) => matches!(
+            (ty, width),
+            (C::SINT8 | C::UINT8, 8)
+                | (C::SINT16 | C::UINT16, 16)
+                | (C::SINT32 | C::UINT32, 32)
+                | (C::SINT64 | C::UINT64, 64)
+        ),
+    };
+    profile.cooperative_matrices.iter().any(|it| match CooperativeMatrixUse::from_u32(role) {
+        Some(CooperativeMatrixUse::MatrixAKHR) => size == [it.m_size, it.k_size] && fits(it.a_type),
+        Some(CooperativeMatrixUse::MatrixBKHR) => size == [it.k_size, it.n_size] && fits(it.b_type),
+        _ => size == [it.m_size, it.n_size] && (fits(it.c_type) || fits(it.result_type)),
+    })
+}

@@ -1,0 +1,135 @@
+//! The logical device, which every other handle keeps alive, and its stores of reusable objects.
+
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use ash::{khr, vk};
+use gpu_allocator::AllocationSizes;
+use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
+use spirv_core::{Error, Result};
+
+use crate::commands::Pools;
+use crate::exit::{self, Pass};
+use crate::profile::Profile;
+
+/// Blocks of memory start small, so that a tiny job is cheap, and grow so that a large one needs few.
+const FIRST_BLOCK: u64 = 16 << 20;
+const LARGEST_BLOCK: u64 = 256 << 20;
+
+pub(crate) struct Context {
+    pub profile: Profile,
+    pub queue_family: u32,
+    /// Zero on a queue without timestamps.
+    pub timestamp_bits: u32,
+    pub push_descriptor: khr::push_descriptor::Device,
+    pub buffer_address: vk::PFN_vkGetBufferDeviceAddress,
+    /// `None` only while the context is dropped.
+    allocator: Mutex<Option<Allocator>>,
+    /// Objects whose work is done. They are reset when they are taken.
+    pub spare_fences: Mutex<Vec<vk::Fence>>,
+    pub spare_pools: Mutex<Vec<Pools>>,
+    pub handle: Handle,
+}
+
+/// Owns a `VkDevice`, unless that is an application's.
+pub(crate) struct Handle {
+    pub raw: ash::Device,
+    pub adopted: bool,
+}
+
+/// The device's functions, with the right to call them.
+pub(crate) struct Driver<'a> {
+    raw: &'a ash::Device,
+    _pass: Pass,
+}
+
+/// Locks a mutex whose contents are valid at every step, even after a panic.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Context {
+    /// # Safety
+    /// `handle` must be made from `physical` with a queue of `queue_family` and all that `profile` says is on. It and
+    /// `instance` must outlive the context.
+    pub unsafe fn new(
+        instance: &ash::Instance,
+        physical: vk::PhysicalDevice,
+        handle: Handle,
+        queue_family: u32,
+        profile: Profile,
+    ) -> Result<Arc<Self>> {
+        let _pass = Pass::new();
+        // SAFETY: the caller's promise.
+        let families = unsafe { instance.get_physical_device_queue_family_properties(physical) };
+        let family = families.get(queue_family as usize).filter(|it| it.queue_flags.contains(vk::QueueFlags::COMPUTE));
+        let family = family.ok_or_else(|| Error::Argument(format!("queue family {queue_family} cannot compute")))?;
+        let allocator = Allocator::new(&AllocatorCreateDesc {
+            instance: instance.clone(),
+            device: handle.raw.clone(),
+            physical_device: physical,
+            debug_settings: Default::default(),
+            buffer_device_address: profile.on.buffer_device_address,
+            allocation_sizes: AllocationSizes::new(FIRST_BLOCK, FIRST_BLOCK)
+                .with_max_device_memblock_size(LARGEST_BLOCK)
+                .with_max_host_memblock_size(LARGEST_BLOCK),
+        });
+        let buffer_address = match profile.api.minor {
+            1 => khr::buffer_device_address::Device::new(instance, &handle.raw).fp().get_buffer_device_address_khr,
+            _ => handle.raw.fp_v1_2().get_buffer_device_address,
+        };
+        exit::guard();
+        Ok(Arc::new(Self {
+            profile,
+            queue_family,
+            timestamp_bits: family.timestamp_valid_bits,
+            push_descriptor: khr::push_descriptor::Device::new(instance, &handle.raw),
+            buffer_address,
+            allocator: Mutex::new(Some(allocator.map_err(|error| Error::Driver(error.to_string()))?)),
+            spare_fences: Mutex::default(),
+            spare_pools: Mutex::default(),
+            handle,
+        }))
+    }
+
+    pub fn driver(&self) -> Driver<'_> {
+        Driver { raw: &self.handle.raw, _pass: Pass::new() }
+    }
+
+    pub fn with_allocator<R>(&self, body: impl FnOnce(&mut Allocator) -> R) -> R {
+        let _pass = Pass::new();
+        body(lock(&self.allocator).as_mut().expect("the allocator lives as long as the context"))
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        let driver = self.driver();
+        for fence in lock(&self.spare_fences).drain(..) {
+            // SAFETY: a spare fence is ours alone, and no work uses it.
+            unsafe { driver.destroy_fence(fence, None) };
+        }
+        for pools in lock(&self.spare_pools).drain(..) {
+            pools.destroy(&driver);
+        }
+        lock(&self.allocator).take();
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if !self.adopted {
+            let _pass = Pass::new();
+            // SAFETY: whatever was made from the device held the context, so it is gone, and so is its work.
+            unsafe { self.raw.destroy_device(None) };
+        }
+    }
+}
+
+impl Deref for Driver<'_> {
+    type Target = ash::Device;
+
+    fn deref(&self) -> &ash::Device {
+        self.raw
+    }
+}

@@ -1,0 +1,134 @@
+//! Compute pipelines.
+
+use std::sync::{Arc, Once};
+
+use ash::vk;
+use spirv_core::backend::RawKernel;
+use spirv_core::{BindingKind, Error, Feature, Legalized, Result};
+
+use crate::context::Context;
+use crate::error::failed;
+use crate::{capabilities, exit};
+
+pub(crate) struct Kernel {
+    context: Arc<Context>,
+    /// The type and the number of the descriptors at each binding of set 0.
+    pub bindings: Vec<(vk::DescriptorType, u32)>,
+    /// Whether descriptors are pushed, and need no set.
+    pub pushes_descriptors: bool,
+    /// Whether it may touch buffers that a dispatch does not name.
+    pub uses_addresses: bool,
+    pub set_layout: vk::DescriptorSetLayout,
+    pub layout: vk::PipelineLayout,
+    module: vk::ShaderModule,
+    pub pipeline: vk::Pipeline,
+}
+
+impl RawKernel for Kernel {}
+
+impl Kernel {
+    pub fn new(context: &Arc<Context>, code: &Legalized) -> Result<Self> {
+        let words = code.spirv().ok_or_else(|| Error::Argument("Vulkan takes only SPIR-V".into()))?;
+        capabilities::check(words, &context.profile)?;
+        let descriptor_type = |kind| match kind {
+            BindingKind::Uniform => vk::DescriptorType::UNIFORM_BUFFER,
+            _ => vk::DescriptorType::STORAGE_BUFFER,
+        };
+        let bindings: Vec<_> =
+            code.slots().iter().map(|slot| (descriptor_type(slot.kind), slot.count.unwrap_or(1))).collect();
+        let descriptors: u32 = bindings.iter().map(|&(_, count)| count).sum();
+        // Null handles are safe to destroy, so a failure from here on leaks nothing.
+        let mut kernel = Self {
+            context: context.clone(),
+            pushes_descriptors: (1..=context.profile.max_push_descriptors).contains(&descriptors),
+            uses_addresses: code.features().contains(Feature::PhysicalAddresses),
+            bindings,
+            set_layout: Default::default(),
+            layout: Default::default(),
+            module: Default::default(),
+            pipeline: Default::default(),
+        };
+        kernel.create_layouts(code.push_size())?;
+        kernel.create_pipeline(words, code)?;
+        // A driver's compiler registers exit handlers of its own when it first runs.
+        static AFTER_COMPILER: Once = Once::new();
+        AFTER_COMPILER.call_once(exit::guard);
+        Ok(kernel)
+    }
+
+    fn create_layouts(&mut self, push_size: u32) -> Result<()> {
+        let stage_flags = vk::ShaderStageFlags::COMPUTE;
+        let binding = |(&(ty, count), binding)| {
+            let entry = vk::DescriptorSetLayoutBinding::default().binding(binding).stage_flags(stage_flags);
+            entry.descriptor_type(ty).descriptor_count(count)
+        };
+        let bindings: Vec<_> = self.bindings.iter().zip(0..).map(binding).collect();
+        let mut info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
+        if self.pushes_descriptors {
+            info = info.flags(vk::DescriptorSetLayoutCreateFlags::PUSH_DESCRIPTOR_KHR);
+        }
+        let driver = self.context.driver();
+        // SAFETY: legalized code keeps to the device's limits on descriptors.
+        self.set_layout = unsafe { driver.create_descriptor_set_layout(&info, None) }
+            .map_err(failed("vkCreateDescriptorSetLayout"))?;
+
+        let push = (push_size > 0).then_some(vk::PushConstantRange { stage_flags, offset: 0, size: push_size });
+        let info = vk::PipelineLayoutCreateInfo::default()
+            .set_layouts(std::slice::from_ref(&self.set_layout))
+            .push_constant_ranges(push.as_slice());
+        // SAFETY: it keeps to the limit on push constants too.
+        self.layout =
+            unsafe { driver.create_pipeline_layout(&info, None) }.map_err(failed("vkCreatePipelineLayout"))?;
+        Ok(())
+    }
+
+    fn create_pipeline(&mut self, words: &[u32], code: &Legalized) -> Result<()> {
+        let (driver, profile) = (self.context.driver(), &self.context.profile);
+        // SAFETY: the code is valid, and declares only what the device has enabled.
+        self.module = unsafe { driver.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(words), None) }
+            .map_err(failed("vkCreateShaderModule"))?;
+
+        let name = std::ffi::CString::new(code.entry_point()).map_err(|error| Error::Build(error.to_string()))?;
+        let mut stage = vk::PipelineShaderStageCreateInfo::default()
+            .stage(vk::ShaderStageFlags::COMPUTE)
+            .module(self.module)
+            .name(&name);
+        // Code that cannot see subgroups leaves the driver free to pick their size.
+        let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
+        if let Some(size) = profile.pinned_subgroup_size.filter(|_| capabilities::sees_subgroups(words)) {
+            required.required_subgroup_size = size;
+            stage = stage.push_next(&mut required);
+            if profile.on.compute_full_subgroups && code.reflection().workgroup_size[0].is_multiple_of(size) {
+                stage = stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
+            }
+        }
+
+        let mut info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.layout);
+        let mut no_checks = vk::PipelineRobustnessCreateInfoEXT::default()
+            .storage_buffers(vk::PipelineRobustnessBufferBehaviorEXT::DISABLED)
+            .uniform_buffers(vk::PipelineRobustnessBufferBehaviorEXT::DISABLED);
+        if profile.on.pipeline_robustness && code.is_guarded() {
+            info = info.push_next(&mut no_checks);
+        }
+        // SAFETY: the layout was made from the code's own slots, and each option above needs only what is on.
+        let pipelines = unsafe { driver.create_compute_pipelines(vk::PipelineCache::null(), &[info], None) };
+        self.pipeline = pipelines.map_err(|(_, code)| match failed("vkCreateComputePipelines")(code) {
+            Error::Driver(text) => Error::Build(text),
+            error => error,
+        })?[0];
+        Ok(())
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        let driver = self.context.driver();
+        // SAFETY: the handles are null or ours alone, and all work that used them kept the kernel alive.
+        unsafe {
+            driver.destroy_pipeline(self.pipeline, None);
+            driver.destroy_shader_module(self.module, None);
+            driver.destroy_pipeline_layout(self.layout, None);
+            driver.destroy_descriptor_set_layout(self.set_layout, None);
+        }
+    }
+}
