@@ -1,6 +1,7 @@
 //! The passes, and their order.
 
 mod context;
+mod emulate;
 mod guard_arithmetic;
 mod guard_bounds;
 #[cfg(test)]

@@ -1,0 +1,70 @@
+//! Turns float atomics into compare-exchange loops, and refuses 64-bit atomics where the target has none.
+//!
+//! Runs before `lower_pointers`, which then sees only an integer access. Guarantees that the only float atomic left
+//! is a 32-bit addition on a target that has it.
+//!
+//! ```text
+//! old = atomic_fadd(p, x)    =>    seen = atomic_load(p)
+//!                                  do { old = seen; seen = compare_exchange(p, old, bits(float(old) + x)) }
+//!                                  while (seen != old)
+//! ```
+
+use spirv::MemorySemantics;
+
+use crate::ir::{Atomic, Builder, GlOp, Op, Program, Rewrite, Scalar, SpvOp, Type, Value};
+use crate::passes::context::Context;
+use crate::{Feature, Result};
+
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
+    let target = cx.target;
+    let count = program.rewrite(|b, value, inst| {
+        let Op::Atomic(atomic) = inst.op else { return Ok(Rewrite::Keep) };
+        let scalar = inst.args.get(1).map_or(inst.ty, |&operand| b.ty(operand)).scalar();
+        let missing = [Feature::Int64Atomics, Feature::Int64].into_iter().find(|&feature| !target.has(feature));
+        if let (64, Some(feature)) = (scalar.bits(), missing) {
+            return Err(b.program.refuse_without(value, feature));
+        }
+        let native =
+            scalar == Scalar::F32 && atomic.op == SpvOp::AtomicFAddEXT && target.has(Feature::Float32AtomicAdd);
+        if native || !scalar.is_float() {
+            return Ok(Rewrite::Keep);
+        }
+        let old = update(b, atomic, inst.args[0], inst.ty.to_int(), |b, old| {
+            let operands = [b.bitcast(old, inst.ty), inst.args[1]];
+            let new = match atomic.op {
+                SpvOp::AtomicFMinEXT => b.math(GlOp::NMin, inst.ty, &operands),
+                SpvOp::AtomicFMaxEXT => b.math(GlOp::NMax, inst.ty, &operands),
+                _ => b.alu(SpvOp::FAdd, inst.ty, &operands),
+            };
+            b.bits(new)
+        });
+        Ok(Rewrite::Replace(b.bitcast(old, inst.ty)))
+    })?;
+    cx.repaired("float atomics made compare-exchange loops", count);
+    Ok(())
+}
+
+/// Atomically replaces the integer at `pointer` with what `change` makes of it, and gives the old one.
+///
+/// Comparing bits, not floats, lets the loop end on a NaN.
+fn update(
+    b: &mut Builder,
+    atomic: Atomic,
+    pointer: Value,
+    ty: Type,
+    change: impl FnOnce(&mut Builder, Value) -> Value,
+) -> Value {
+    let load = Atomic { op: SpvOp::AtomicLoad, semantics: MemorySemantics::empty(), ..atomic };
+    let first = b.emit(Op::Atomic(load), ty, &[pointer]);
+    let latest = b.local_with(first);
+    b.repeat(|b, label| {
+        let expected = b.get(latest);
+        let new = change(b, expected);
+        let exchange = Atomic { op: SpvOp::AtomicCompareExchange, ..atomic };
+        let seen = b.emit(Op::Atomic(exchange), ty, &[pointer, new, expected]);
+        b.set(latest, seen);
+        let done = b.eq(seen, expected);
+        b.break_if(done, label);
+    });
+    b.get(latest)
+}
