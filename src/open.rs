@@ -1,6 +1,6 @@
 //! Finding and opening devices across the enabled backends.
 
-use crate::{Backend, DeviceInfo, DeviceKind, Error, Gpu, Result};
+use crate::{Backend, DeviceInfo, DeviceKind, Error, Gpu, Result, cpu};
 
 /// A backend crate's two entry points.
 struct Driver {
@@ -13,7 +13,15 @@ struct Driver {
 const DRIVERS: &[Driver] = &[
     #[cfg(feature = "vulkan")]
     Driver { backend: Backend::Vulkan, devices: backend_vulkan::devices, open: backend_vulkan::open },
+    Driver { backend: Backend::Cpu, devices: || Ok(vec![cpu::Config::new().info()]), open: open_cpu },
 ];
+
+fn open_cpu(index: usize) -> Result<Gpu> {
+    match index {
+        0 => cpu::Config::new().open(),
+        _ => Err(Error::NoDevice(format!("the cpu backend has one device, so there is no device {index}"))),
+    }
+}
 
 fn driver(backend: Backend) -> Result<&'static Driver> {
     DRIVERS.iter().find(|driver| driver.backend == backend).ok_or_else(|| {

@@ -14,6 +14,7 @@
 #![deny(unsafe_code)]
 
 mod back;
+pub mod cpu;
 mod device;
 mod error;
 mod formulas;

@@ -212,11 +212,13 @@ pub struct Target {
     pub features: Features,
     /// What it can hold.
     pub limits: Limits,
+    /// Whether private variables stay in memory, where the CPU device's checker can see what was never written.
+    pub(crate) keeps_variables: bool,
 }
 
 impl Target {
     fn new(flavour: Flavour, minor: u8, features: Features) -> Self {
-        Self { flavour, spirv_version: (1, minor), features, limits: Limits::default() }
+        Self { flavour, spirv_version: (1, minor), features, limits: Limits::default(), keeps_variables: false }
     }
 
     /// Vulkan 1.1, which takes SPIR-V 1.3.

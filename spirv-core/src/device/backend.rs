@@ -90,7 +90,7 @@ pub enum Memory {
     Host,
 }
 
-/// Bytes of a buffer. Never empty.
+/// Bytes of a buffer. Never empty, except in a dispatch on the CPU device, which gets each range as it was given.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct RawRange {

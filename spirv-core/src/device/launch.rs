@@ -8,7 +8,7 @@ use super::buffer::{Span, check_owner};
 use super::kernel::Compiled;
 use crate::legalized::Hidden;
 use crate::options::Variant;
-use crate::{Binding, BindingKind, Error, Legalized, Limits, Result, Slot, SlotSource};
+use crate::{Binding, BindingKind, Error, Flavour, Legalized, Limits, Result, Slot, SlotSource};
 
 /// The most native dispatches that one dispatch is split into.
 const MAX_PIECES: u64 = 1 << 17;
@@ -165,14 +165,16 @@ impl<'a> Place<'a> {
     fn needs_exact_size(&self) -> bool {
         let size = self.span.size;
         let is_fixed_uniform = self.binding.kind == BindingKind::Uniform && self.binding.stride.is_none();
-        !is_fixed_uniform && (size == 0 || !size.is_multiple_of(4) || size < self.slot.min_size.into())
+        let is_padded = size == 0 || !size.is_multiple_of(4) || size < self.slot.min_size.into();
+        is_padded && !is_fixed_uniform && !is_byte_exact(self.span)
     }
 
     /// The range to bind: whole words, and at least what the slot declares.
     fn fit(&self, limits: &Limits, all: &[Place]) -> Result<Argument<'a>> {
         let Self { slot, binding, span } = *self;
         let least = u64::from(slot.min_size.max(1)).next_multiple_of(4);
-        if span.size == 0 {
+        let is_byte_exact = is_byte_exact(span);
+        if span.size == 0 && !is_byte_exact {
             return stand_in(&span.device, least, None, false);
         }
         let (alignment, limit) = match slot.kind {
@@ -194,7 +196,7 @@ impl<'a> Place<'a> {
         } else if size > limit {
             return Err(Error::limit(format!("the size in bytes of {}", binding.label()), size, limit));
         }
-        let size = size.max(least);
+        let size = if is_byte_exact { span.size } else { size.max(least) };
         let written = slot.access.write;
         if span.offset + size <= span.capacity {
             return Ok(Argument::Buffer { range: span.part(0, size), written, copy_of: None });
@@ -210,6 +212,11 @@ impl<'a> Place<'a> {
         }
         stand_in(&span.device, size, Some(span), written)
     }
+}
+
+/// Whether the span's device takes ranges of any size, even none.
+fn is_byte_exact(span: &Span) -> bool {
+    span.device.info().target.flavour == Flavour::Reference
 }
 
 /// A new buffer in place of one that cannot be bound.

@@ -1,6 +1,6 @@
 //! The value of each arithmetic instruction on one lane: the same-answer contract in executable form.
 //!
-//! A scalar is its bits, zero-extended to 64. The functions are inlined so that a caller with a constant opcode and
+//! A scalar is its bits, zero-extended to 64. In optimized builds the functions are inlined, so that a caller with a constant opcode and
 //! type gets only that case.
 
 use half::f16;
@@ -43,7 +43,7 @@ fn round_to_odd(value: f64) -> f32 {
 
 /// A lane-wise [`Op::Alu`](super::Op::Alu) other than `Select`, with operands of type `from` and a result of type
 /// `to`. Unary instructions ignore `b`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn alu(op: SpvOp, from: Scalar, to: Scalar, a: u64, b: u64) -> Option<u64> {
     use SpvOp::*;
     let (sa, sb) = (signed(from, a), signed(from, b));

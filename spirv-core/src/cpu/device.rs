@@ -1,0 +1,185 @@
+//! The interpreter as a backend.
+
+use std::any::Any;
+use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, OnceLock};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::Config;
+use super::buffer::{self, ADDRESS_BITS, Bytes, Heap, Storage};
+use super::check::Checker;
+use super::code::{Code, decode};
+use super::finding::Log;
+use super::queue::Queue;
+use super::run::Launch;
+use crate::backend::{
+    Backend, Command, Device, DeviceInfo, DeviceKind, Memory, RawBatch, RawBuffer, RawFence, RawKernel, RawRange,
+};
+use crate::{Error, Legalized, Result, Target, legalized};
+
+/// Invocations in a workgroup.
+const LANES: u32 = 8192;
+/// Bytes of registers and private memory in a workgroup. Checking allows an eighth, as it shadows each byte with eight.
+const LANE_BYTES: usize = 1 << 30;
+
+pub struct Cpu {
+    info: DeviceInfo,
+    pub queue: Arc<Queue>,
+    runner: Arc<Runner>,
+}
+
+/// What the queue's thread needs.
+struct Runner {
+    config: Config,
+    heap: Arc<Heap>,
+    /// `Some` in checking mode.
+    log: Option<Arc<Log>>,
+    /// The device's own, so that a caller who waits for it on rayon's global threads cannot starve it.
+    helpers: OnceLock<Option<ThreadPool>>,
+}
+
+struct Kernel(Arc<Code>);
+
+struct Batch {
+    tasks: Vec<Task>,
+    timed: bool,
+}
+
+enum Task {
+    Dispatch { code: Arc<Code>, buffers: Vec<Bytes>, push: Vec<AtomicU32>, groups: [u32; 3] },
+    Copy { source: Bytes, destination: Bytes },
+    Fill { destination: Bytes, word: u32 },
+}
+
+impl RawKernel for Kernel {}
+
+impl RawBatch for Batch {}
+
+impl RawBuffer for Storage {
+    fn address(&self) -> Option<u64> {
+        Some(buffer::address(self.number))
+    }
+}
+
+fn own<T: Any + Send + Sync>(handle: Arc<dyn Any + Send + Sync>) -> Result<Arc<T>> {
+    handle.downcast().map_err(|_| Error::internal("cpu", "a handle of another backend"))
+}
+
+fn bytes(range: &RawRange) -> Result<Bytes> {
+    Ok(Bytes { storage: own(range.buffer.clone())?, offset: range.offset, size: range.size })
+}
+
+impl Cpu {
+    pub fn describe(config: &Config) -> DeviceInfo {
+        let mut target = Target::reference();
+        target.limits.workgroup_size = [LANES; 3];
+        target.limits.workgroup_invocations = LANES;
+        target.limits.buffer_size = config.memory_limit.min(1 << (ADDRESS_BITS - 2));
+        let mut info = DeviceInfo::new(Backend::Cpu, "reference interpreter", DeviceKind::Software, target);
+        info.driver = concat!("anyspv ", env!("CARGO_PKG_VERSION")).into();
+        info.subgroup_size = Some(config.subgroup_size);
+        info
+    }
+
+    pub fn new(config: Config, log: Option<Arc<Log>>) -> Result<Self> {
+        let mut info = Self::describe(&config);
+        info.target.keeps_variables = log.is_some();
+        let runner = Runner { heap: Heap::new(config.memory_limit), config, log, helpers: OnceLock::new() };
+        Ok(Self { info, queue: Arc::new(Queue::start()?), runner: Arc::new(runner) })
+    }
+}
+
+impl Device for Cpu {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn allocate(&self, size: u64, _: Memory) -> Result<Arc<dyn RawBuffer>> {
+        Ok(self.runner.heap.allocate(size)?)
+    }
+
+    fn write(&self, range: &RawRange, data: &[u8]) -> Result<()> {
+        let range = bytes(range)?;
+        self.queue.wait_idle();
+        range.write(0, data);
+        Ok(())
+    }
+
+    fn read(&self, range: &RawRange, data: &mut [u8]) -> Result<()> {
+        let range = bytes(range)?;
+        self.queue.wait_idle();
+        self.queue.untold_failure()?;
+        range.read(0, data);
+        Ok(())
+    }
+
+    fn load(&self, legalized: &Legalized) -> Result<Arc<dyn RawKernel>> {
+        let legalized::Code::Reference(program) = &legalized.code else {
+            return Err(Error::internal("cpu", "the code was legalized for another target"));
+        };
+        let physical = legalized.reflection().needs_trust.is_some();
+        let (subgroup_size, checking) = (self.runner.config.subgroup_size, self.runner.log.is_some());
+        let code = decode(program, legalized.slots(), subgroup_size, physical, checking)?;
+        let lane_bytes = (code.registers.len() * 8 + code.regions.private_words * 4).saturating_mul(code.lanes);
+        Error::check_limit(
+            "the private memory of one workgroup, in bytes,",
+            lane_bytes,
+            LANE_BYTES >> if checking { 3 } else { 0 },
+        )?;
+        Ok(Arc::new(Kernel(Arc::new(code))))
+    }
+
+    fn record(&self, commands: &[Command], timed: bool) -> Result<Arc<dyn RawBatch>> {
+        let mut tasks = Vec::with_capacity(commands.len());
+        for command in commands {
+            tasks.push(match command {
+                Command::Dispatch { kernel, buffers, push, groups } => Task::Dispatch {
+                    code: own::<Kernel>(kernel.clone())?.0.clone(),
+                    buffers: buffers.iter().map(bytes).collect::<Result<_>>()?,
+                    push: push.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word).into()).collect(),
+                    groups: *groups,
+                },
+                Command::Copy { source, destination } => {
+                    Task::Copy { source: bytes(source)?, destination: bytes(destination)? }
+                }
+                Command::Fill { destination, word } => Task::Fill { destination: bytes(destination)?, word: *word },
+                Command::Barrier => continue,
+            });
+        }
+        Ok(Arc::new(Batch { tasks, timed }))
+    }
+
+    fn submit(&self, batch: &Arc<dyn RawBatch>) -> Result<Box<dyn RawFence>> {
+        let (batch, runner) = (own::<Batch>(batch.clone())?, self.runner.clone());
+        Ok(Box::new(self.queue.submit(batch.timed, move || batch.tasks.iter().try_for_each(|task| runner.run(task)))?))
+    }
+}
+
+impl Runner {
+    fn run(&self, task: &Task) -> Result<()> {
+        match task {
+            Task::Copy { source, destination } => destination.copy_from(source),
+            Task::Fill { destination, word } => destination.fill(*word),
+            Task::Dispatch { code, buffers, push, groups } => {
+                let addressable = if code.physical { self.heap.snapshot() } else { Vec::new() };
+                let launch = Launch::new(code, buffers, push, *groups, addressable, self.config.step_budget);
+                match &self.log {
+                    Some(log) => launch.check(&mut Checker::new(code.clone(), *groups, log.clone()))?,
+                    None => launch.run(|| self.helpers())?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Threads to work beside the queue's own, unless there is one core or the system grants none.
+    fn helpers(&self) -> Option<&ThreadPool> {
+        let start = || {
+            let count = std::thread::available_parallelism().ok()?.get() - 1;
+            let pool = ThreadPoolBuilder::new().num_threads(count).thread_name(|index| format!("anyspv-cpu-{index}"));
+            (count > 0).then(|| pool.build().ok()).flatten()
+        };
+        self.helpers.get_or_init(start).as_ref()
+    }
+}
