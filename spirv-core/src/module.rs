@@ -13,17 +13,44 @@ use crate::{Legalized, Options, Reflection, Result, Target, passes};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Module {
     binary: Arc<Binary>,
+    /// WGSL that has overrides, of which `binary` holds only the defaults.
+    #[cfg(feature = "naga")]
+    wgsl: Option<Arc<str>>,
 }
 
 impl Module {
+    fn new(binary: Binary) -> Self {
+        Self {
+            binary: Arc::new(binary),
+            #[cfg(feature = "naga")]
+            wgsl: None,
+        }
+    }
+
     /// Reads SPIR-V 1.0 to 1.6 in either byte order.
     pub fn from_spirv(bytes: &[u8]) -> Result<Self> {
-        Binary::from_bytes(bytes).map(|binary| Self { binary: Arc::new(binary) })
+        Binary::from_bytes(bytes).map(Self::new)
     }
 
     /// As [`Module::from_spirv`], from words.
     pub fn from_words(words: impl Into<Vec<u32>>) -> Result<Self> {
-        Binary::from_words(words.into()).map(|binary| Self { binary: Arc::new(binary) })
+        Binary::from_words(words.into()).map(Self::new)
+    }
+
+    /// Reads WGSL. Needs the cargo feature `naga`.
+    ///
+    /// An `override` is a specialization constant, under its `@id` or else the lowest free id. [`Module::words`] holds
+    /// the defaults as plain constants, and 1 for an override that has none.
+    ///
+    /// ```
+    /// let module = spirv_core::Module::from_wgsl("@compute @workgroup_size(64) fn idle() {}")?;
+    /// assert!(module.entry_points().eq(["idle"]));
+    /// # Ok::<(), spirv_core::Error>(())
+    /// ```
+    #[cfg(feature = "naga")]
+    pub fn from_wgsl(source: &str) -> Result<Self> {
+        let translation = crate::front::wgsl::translate(source, None)?;
+        Ok(Self { binary: Arc::new(translation.binary), wgsl: translation.overridable.then(|| source.into()) })
     }
 
     /// The module's words.
@@ -43,19 +70,44 @@ impl Module {
 
     /// The interface of the entry point that `options` picks, with its constants applied.
     pub fn reflect(&self, options: &Options) -> Result<Reflection> {
-        passes::reflect(&self.binary, options)
+        self.compile(options, passes::reflect, |reflection| reflection)
     }
 
     /// Compiles one entry point into code that is valid for `target` and keeps the same-answer contract.
     ///
     /// The code keeps the module's sets and bindings wherever the target allows; [`Legalized::slots`] lists them.
     pub fn legalize(&self, target: &Target, options: &Options) -> Result<Legalized> {
-        passes::legalize(&self.binary, target, options, None)
+        self.compile(
+            options,
+            |binary, options| passes::legalize(binary, target, options, None),
+            |code| &mut code.reflection,
+        )
     }
 
     /// As [`Module::legalize`], for a device's own launcher: slots are numbered from zero, and the code may take
     /// hidden constants.
     pub(crate) fn legalize_variant(&self, target: &Target, options: &Options, variant: Variant) -> Result<Legalized> {
-        passes::legalize(&self.binary, target, options, Some(variant))
+        self.compile(
+            options,
+            |binary, options| passes::legalize(binary, target, options, Some(variant)),
+            |code| &mut code.reflection,
+        )
+    }
+
+    /// Runs `passes` on the SPIR-V that `options` make of this module. `reflection` finds the interface in their result.
+    fn compile<T>(
+        &self,
+        options: &Options,
+        passes: impl FnOnce(&Binary, &Options) -> Result<T>,
+        #[cfg_attr(not(feature = "naga"), expect(unused_variables))] reflection: fn(&mut T) -> &mut Reflection,
+    ) -> Result<T> {
+        #[cfg(feature = "naga")]
+        if let Some(source) = &self.wgsl {
+            let translation = crate::front::wgsl::translate(source, Some(options))?;
+            let mut result = passes(&translation.binary, &Options { spec: Default::default(), ..options.clone() })?;
+            reflection(&mut result).spec_constants = translation.overrides;
+            return Ok(result);
+        }
+        passes(&self.binary, options)
     }
 }

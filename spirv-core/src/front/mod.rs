@@ -2,3 +2,5 @@
 
 mod expand;
 pub mod spirv;
+#[cfg(feature = "naga")]
+pub mod wgsl;
