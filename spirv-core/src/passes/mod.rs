@@ -6,6 +6,8 @@ mod guard_arithmetic;
 mod guard_bounds;
 #[cfg(test)]
 mod guard_tests;
+pub mod layout_wgsl;
+mod lower_subgroups;
 mod ranges;
 
 use crate::front::spirv::Binary;

@@ -1,0 +1,389 @@
+//! Builds the subgroup operations that a target lacks from those that it has.
+//!
+//! Runs before the width emulations, and leaves them no subgroup operation on a type that they emulate. Every
+//! emulation holds when only some invocations are active.
+//!
+//! ```text
+//! r = QuadSwap x, 0          =>    r = ShuffleXor x, 1
+//! r = Shuffle x: i64, i      =>    r = Bitcast (Shuffle (Bitcast x: vec2<i32>), i)
+//! ```
+
+use spirv::{BuiltIn, GroupOperation, Scope};
+
+use super::context::Context;
+use crate::ir::{Builder, GlOp, Op, Program, Rewrite, Scalar, SpvOp, Subgroup, Type, Value};
+use crate::{Feature, Flavour, Result, Target};
+
+const BALLOT: Type = Type::Data(Scalar::I32, 4);
+
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
+    let lowering = Lowering { target: cx.target, wgsl: cx.target.flavour == Flavour::Wgsl };
+    let count = program.rewrite(|b, value, inst| {
+        if uses_subgroups(inst.op) && !lowering.target.has(Feature::Subgroups) {
+            return Err(b.program.refuse_without(value, Feature::Subgroups));
+        }
+        let lowered = match inst.op {
+            Op::Subgroup(subgroup) => lowering.emulate(b, subgroup, &inst.args),
+            Op::Builtin(builtin) if lowering.wgsl => mask_builtin(b, builtin),
+            _ => None,
+        };
+        Ok(lowered.map_or(Rewrite::Keep, Rewrite::Replace))
+    })?;
+    cx.changed("subgroup operations emulated", count);
+    Ok(())
+}
+
+fn uses_subgroups(op: Op) -> bool {
+    use BuiltIn::*;
+    match op {
+        Op::Builtin(LocalInvocationIndex | LocalInvocationId | GlobalInvocationId | WorkgroupId | NumWorkgroups) => {
+            false
+        }
+        Op::Builtin(_) | Op::Subgroup(_) | Op::Barrier { execution: Some(Scope::Subgroup), .. } => true,
+        _ => false,
+    }
+}
+
+struct Lowering<'a> {
+    target: &'a Target,
+    /// naga has no election, no ballot helpers, no boolean operands, and only sums and products as scans.
+    wgsl: bool,
+}
+
+impl Lowering<'_> {
+    /// The operation itself if the target has it, and else its emulation.
+    fn emit(&self, b: &mut Builder, subgroup: Subgroup, ty: Type, args: &[Value]) -> Value {
+        self.emulate(b, subgroup, args).unwrap_or_else(|| b.emit(Op::Subgroup(subgroup), ty, args))
+    }
+
+    /// An operation that gives the type of its first operand and has no group operation.
+    fn plain(&self, b: &mut Builder, op: SpvOp, args: &[Value]) -> Value {
+        self.emit(b, Subgroup { op, operation: None, cluster: None }, b.ty(args[0]), args)
+    }
+
+    fn takes(&self, scalar: Scalar) -> bool {
+        let extended = |feature| self.target.has(feature) && self.target.has(Feature::SubgroupExtendedTypes);
+        match scalar {
+            Scalar::I32 | Scalar::F32 => true,
+            Scalar::Bool | Scalar::F64 => !self.wgsl,
+            Scalar::I8 => extended(Feature::Int8),
+            Scalar::I16 => extended(Feature::Int16),
+            Scalar::I64 => extended(Feature::Int64),
+            Scalar::F16 => extended(Feature::Float16),
+        }
+    }
+
+    /// `None` if the target takes the operation as it is.
+    fn emulate(&self, b: &mut Builder, subgroup: Subgroup, args: &[Value]) -> Option<Value> {
+        use SpvOp::*;
+        match subgroup.op {
+            GroupNonUniformAll | GroupNonUniformAny | GroupNonUniformBallot => None,
+            GroupNonUniformElect => self.wgsl.then(|| {
+                let id = lane(b);
+                let first = self.plain(b, GroupNonUniformBroadcastFirst, &[id]);
+                b.eq(id, first)
+            }),
+            GroupNonUniformAllEqual => {
+                (self.wgsl || !self.takes(b.ty(args[0]).scalar())).then(|| self.all_equal(b, args[0]))
+            }
+            GroupNonUniformInverseBallot
+            | GroupNonUniformBallotBitExtract
+            | GroupNonUniformBallotBitCount
+            | GroupNonUniformBallotFindLSB
+            | GroupNonUniformBallotFindMSB => self.wgsl.then(|| ballot_query(b, subgroup, args)),
+            _ if subgroup.operation.is_some() => self.reduce(b, subgroup, args[0]),
+            _ => match self.source_lane(b, subgroup, args) {
+                Some(source) => Some(self.plain(b, GroupNonUniformShuffle, &[args[0], source])),
+                None => self.move_as_words(b, subgroup, args),
+            },
+        }
+    }
+
+    fn all_equal(&self, b: &mut Builder, value: Value) -> Value {
+        let first = self.plain(b, SpvOp::GroupNonUniformBroadcastFirst, &[value]);
+        let comparison = match b.ty(value).scalar() {
+            Scalar::Bool => SpvOp::LogicalEqual,
+            scalar if scalar.is_float() => SpvOp::FOrdEqual,
+            _ => SpvOp::IEqual,
+        };
+        let same = b.compare(comparison, value, first);
+        let yes = b.bool(true);
+        let all = b.lanes(same).into_iter().fold(yes, |all, lane| b.and(all, lane));
+        self.plain(b, SpvOp::GroupNonUniformAll, &[all])
+    }
+
+    /// The invocation that a move reads from, if the target can only do it as a shuffle.
+    fn source_lane(&self, b: &mut Builder, subgroup: Subgroup, args: &[Value]) -> Option<Value> {
+        use SpvOp::*;
+        let &operand = args.get(1)?;
+        let constant_below = |limit| b.program.constant(operand).is_some_and(|constant| constant < limit);
+        let quads = self.target.has(Feature::SubgroupQuad);
+        let native = match subgroup.op {
+            GroupNonUniformBroadcast => constant_below(128),
+            GroupNonUniformQuadBroadcast => quads && constant_below(4),
+            GroupNonUniformQuadSwap => quads && constant_below(3),
+            GroupNonUniformRotateKHR => self.target.has(Feature::SubgroupRotate),
+            GroupNonUniformShuffle => true,
+            // WGSL wants the same distance in every invocation, which SPIR-V does not promise.
+            _ => !self.wgsl || constant_below(128),
+        };
+        if native {
+            return None;
+        }
+        let id = lane(b);
+        Some(match subgroup.op {
+            GroupNonUniformShuffleXor => b.xor(id, operand),
+            GroupNonUniformShuffleUp => b.sub(id, operand),
+            GroupNonUniformShuffleDown => b.add(id, operand),
+            GroupNonUniformQuadSwap => {
+                let distance = b.with_constant(Builder::add, operand, 1);
+                b.xor(id, distance)
+            }
+            GroupNonUniformQuadBroadcast => {
+                let four = b.u32(4);
+                within_group(b, id, four, operand)
+            }
+            GroupNonUniformRotateKHR => {
+                let (size, moved) = (group_size(b, subgroup), b.add(id, operand));
+                within_group(b, id, size, moved)
+            }
+            _ => operand,
+        })
+    }
+
+    /// Carries a value of a type that the target cannot move, or combine bit by bit, in 32-bit words.
+    fn move_as_words(&self, b: &mut Builder, subgroup: Subgroup, args: &[Value]) -> Option<Value> {
+        let ty = b.ty(args[0]);
+        let moved =
+            |b: &mut Builder, words: Value| self.emit(b, subgroup, b.ty(words), &[&[words], &args[1..]].concat());
+        Some(match ty.scalar() {
+            scalar if self.takes(scalar) => return None,
+            Scalar::Bool => {
+                let words = b.one_if(args[0], Scalar::I32);
+                let words = moved(b, words);
+                b.with_constant(Builder::ne, words, 0)
+            }
+            Scalar::I64 | Scalar::F64 => b.per_lane(&args[..1], |b, lane| {
+                let words = b.bitcast(lane[0], Type::I32.with_lanes(2));
+                let words = moved(b, words);
+                b.bitcast(words, ty.with_lanes(1))
+            }),
+            narrow => {
+                let bits = b.bits(args[0]);
+                let words = b.resize(bits, Scalar::I32);
+                let words = moved(b, words);
+                let bits = b.resize(words, narrow.to_int());
+                b.bitcast(bits, ty)
+            }
+        })
+    }
+
+    fn reduce(&self, b: &mut Builder, subgroup: Subgroup, value: Value) -> Option<Value> {
+        use GroupOperation::{ClusteredReduce, ExclusiveScan, Reduce};
+        use SpvOp::*;
+        let scalar = b.ty(value).scalar();
+        let op = match subgroup.op {
+            GroupNonUniformLogicalAnd => GroupNonUniformBitwiseAnd,
+            GroupNonUniformLogicalOr => GroupNonUniformBitwiseOr,
+            GroupNonUniformLogicalXor => GroupNonUniformBitwiseXor,
+            op => op,
+        };
+        let is_arithmetic =
+            matches!(op, GroupNonUniformIAdd | GroupNonUniformFAdd | GroupNonUniformIMul | GroupNonUniformFMul);
+        let is_bitwise = matches!(op, GroupNonUniformBitwiseAnd | GroupNonUniformBitwiseOr | GroupNonUniformBitwiseXor);
+        let is_signed = matches!(op, GroupNonUniformSMin | GroupNonUniformSMax);
+        let has_operation = match subgroup.operation {
+            Some(Reduce) => true,
+            Some(ClusteredReduce) => self.target.has(Feature::SubgroupClustered),
+            _ => !self.wgsl || is_arithmetic,
+        };
+        if has_operation && self.takes(scalar) {
+            return None;
+        }
+        if has_operation && is_bitwise {
+            return self.move_as_words(b, Subgroup { op, ..subgroup }, &[value]);
+        }
+        // The identity of a wider signed minimum or maximum does not narrow to the right one.
+        if !has_operation || scalar.bits() == 64 || is_signed && subgroup.operation == Some(ExclusiveScan) {
+            return Some(self.reduce_by_shuffles(b, Subgroup { op, ..subgroup }, value));
+        }
+        let (conversion, wide) = match scalar {
+            Scalar::F16 => (FConvert, Scalar::F32),
+            _ => (if is_signed { SConvert } else { UConvert }, Scalar::I32),
+        };
+        let widened = b.convert(conversion, value, wide);
+        let reduced = self.emit(b, subgroup, b.ty(widened), &[widened]);
+        Some(b.convert(conversion, reduced, scalar))
+    }
+
+    /// Doubles the size of aligned groups in each step. Every active invocation holds its group's total, so any active
+    /// one in the neighbouring group can be asked for the other half, and a group with none is left out.
+    fn reduce_by_shuffles(&self, b: &mut Builder, subgroup: Subgroup, value: Value) -> Value {
+        let (id, size, yes, one) = (lane(b), group_size(b, subgroup), b.bool(true), b.u32(1));
+        let ballot = Subgroup { op: SpvOp::GroupNonUniformBallot, operation: None, cluster: None };
+        let active = b.emit(Op::Subgroup(ballot), BALLOT, &[yes]);
+        let first = match subgroup.operation {
+            Some(GroupOperation::InclusiveScan) => Some(value),
+            Some(GroupOperation::ExclusiveScan) => Some(identity(b, subgroup.op, b.ty(value))),
+            _ => None,
+        };
+        let (total, prefix, step) = (b.local_with(value), first.map(|first| b.local_with(first)), b.local_with(one));
+        b.repeat(|b, label| {
+            let width = b.get(step);
+            let done = b.ule(size, width);
+            b.break_if(done, label);
+            let (across, alignment) = (b.xor(id, width), b.negate(width));
+            let start = b.and(across, alignment);
+            let end = b.add(start, width);
+            let neighbours = lanes_between(b, start, end);
+            let candidates = b.and(active, neighbours);
+            let partner = find_bit(b, GlOp::FindILsb, candidates);
+            let exists = b.ult(partner, end);
+            let (source, own) = (b.select(exists, partner, id), b.get(total));
+            let other = self.plain(b, SpvOp::GroupNonUniformShuffle, &[own, source]);
+            let precedes = b.ult(partner, id);
+            for (local, applies) in [(total, exists)].into_iter().chain(prefix.map(|prefix| (prefix, precedes))) {
+                let old = b.get(local);
+                let combined = combine(b, subgroup.op, other, old);
+                let new = b.select(applies, combined, old);
+                b.set(local, new);
+            }
+            let doubled = b.add(width, width);
+            b.set(step, doubled);
+        });
+        b.get(prefix.unwrap_or(total))
+    }
+}
+
+fn lane(b: &mut Builder) -> Value {
+    b.emit(Op::Builtin(BuiltIn::SubgroupLocalInvocationId), Type::I32, &[])
+}
+
+fn subgroup_size(b: &mut Builder) -> Value {
+    b.emit(Op::Builtin(BuiltIn::SubgroupSize), Type::I32, &[])
+}
+
+fn group_size(b: &mut Builder, subgroup: Subgroup) -> Value {
+    match subgroup.cluster {
+        Some(cluster) => b.u32(cluster.into()),
+        None => subgroup_size(b),
+    }
+}
+
+/// Invocation `index`, modulo `size`, of the aligned group of that size which holds `id`.
+fn within_group(b: &mut Builder, id: Value, size: Value, index: Value) -> Value {
+    let low = b.with_constant(Builder::sub, size, 1);
+    let high = b.not(low);
+    let (start, offset) = (b.and(id, high), b.and(index, low));
+    b.or(start, offset)
+}
+
+fn combine(b: &mut Builder, op: SpvOp, x: Value, y: Value) -> Value {
+    use SpvOp::*;
+    match op {
+        GroupNonUniformIAdd => b.add(x, y),
+        GroupNonUniformIMul => b.mul(x, y),
+        GroupNonUniformFAdd => b.fadd(x, y),
+        GroupNonUniformFMul => b.fmul(x, y),
+        GroupNonUniformSMin => b.smin(x, y),
+        GroupNonUniformUMin => b.umin(x, y),
+        GroupNonUniformSMax => b.smax(x, y),
+        GroupNonUniformUMax => b.umax(x, y),
+        GroupNonUniformFMin => b.math(GlOp::NMin, b.ty(x), &[x, y]),
+        GroupNonUniformFMax => b.math(GlOp::NMax, b.ty(x), &[x, y]),
+        GroupNonUniformBitwiseAnd => b.and(x, y),
+        GroupNonUniformBitwiseOr => b.or(x, y),
+        _ => b.xor(x, y),
+    }
+}
+
+fn identity(b: &mut Builder, op: SpvOp, ty: Type) -> Value {
+    use SpvOp::*;
+    let scalar = ty.scalar();
+    let bits = match op {
+        GroupNonUniformIMul => 1,
+        GroupNonUniformFMul => return b.float(ty, 1.0),
+        GroupNonUniformFMin => return b.float(ty, f64::INFINITY),
+        GroupNonUniformFMax => return b.float(ty, f64::NEG_INFINITY),
+        GroupNonUniformSMin => scalar.sign_bit() - 1,
+        GroupNonUniformSMax => scalar.sign_bit(),
+        GroupNonUniformUMin | GroupNonUniformBitwiseAnd => scalar.mask(),
+        _ => 0,
+    };
+    b.constant(ty, bits)
+}
+
+/// The ballot of the invocations before `end`.
+fn lanes_before(b: &mut Builder, end: Value) -> Value {
+    let (end, starts) = (b.broadcast(end, 4), b.program.intern(BALLOT, [0, 32, 64, 96]));
+    let reached = b.umax(end, starts);
+    let count = b.sub(reached, starts);
+    let (ones, shift) = (b.like(count, u64::MAX), b.with_constant(Builder::and, count, 31));
+    let above = b.shl(ones, shift);
+    let (below, partial) = (b.not(above), b.with_constant(Builder::ult, count, 32));
+    b.select(partial, below, ones)
+}
+
+fn lanes_between(b: &mut Builder, start: Value, end: Value) -> Value {
+    let (skipped, all) = (lanes_before(b, start), lanes_before(b, end));
+    b.xor(all, skipped)
+}
+
+fn mask_builtin(b: &mut Builder, builtin: BuiltIn) -> Option<Value> {
+    use BuiltIn::*;
+    if !matches!(builtin, SubgroupEqMask | SubgroupGeMask | SubgroupGtMask | SubgroupLeMask | SubgroupLtMask) {
+        return None;
+    }
+    let (zero, id, size) = (b.u32(0), lane(b), subgroup_size(b));
+    let next = b.with_constant(Builder::add, id, 1);
+    let (start, end) = match builtin {
+        SubgroupEqMask => (id, next),
+        SubgroupGeMask => (id, size),
+        SubgroupGtMask => (next, size),
+        SubgroupLeMask => (zero, next),
+        _ => (zero, id),
+    };
+    Some(lanes_between(b, start, end))
+}
+
+/// The lowest (`FindILsb`) or highest (`FindUMsb`) invocation in a ballot, or all ones if it is empty.
+fn find_bit(b: &mut Builder, op: GlOp, ballot: Value) -> Value {
+    let (in_word, starts) = (b.math(op, BALLOT, &[ballot]), b.program.intern(BALLOT, [0, 32, 64, 96]));
+    // An empty word gives all ones, which is the greatest unsigned number and a negative signed one.
+    let found = b.or(in_word, starts);
+    let pick = if op == GlOp::FindILsb { Builder::umin } else { Builder::smax };
+    let words = b.lanes(found);
+    words[1..].iter().fold(words[0], |best, &word| pick(b, best, word))
+}
+
+fn count_bits(b: &mut Builder, ballot: Value) -> Value {
+    let counts = b.alu(SpvOp::BitCount, BALLOT, &[ballot]);
+    let words = b.lanes(counts);
+    words[1..].iter().fold(words[0], |sum, &word| b.add(sum, word))
+}
+
+fn ballot_query(b: &mut Builder, subgroup: Subgroup, args: &[Value]) -> Value {
+    use SpvOp::*;
+    let is_test = matches!(subgroup.op, GroupNonUniformInverseBallot | GroupNonUniformBallotBitExtract);
+    let index = args.get(1).copied().unwrap_or_else(|| lane(b));
+    let next = b.with_constant(Builder::add, index, 1);
+    let considered = match subgroup.operation {
+        _ if is_test => lanes_between(b, index, next),
+        Some(GroupOperation::InclusiveScan) => lanes_before(b, next),
+        Some(GroupOperation::ExclusiveScan) => lanes_before(b, index),
+        _ => {
+            let size = subgroup_size(b);
+            lanes_before(b, size)
+        }
+    };
+    let ballot = b.and(args[0], considered);
+    match subgroup.op {
+        GroupNonUniformBallotFindLSB => find_bit(b, GlOp::FindILsb, ballot),
+        GroupNonUniformBallotFindMSB => find_bit(b, GlOp::FindUMsb, ballot),
+        GroupNonUniformBallotBitCount => count_bits(b, ballot),
+        _ => {
+            let count = count_bits(b, ballot);
+            b.with_constant(Builder::ne, count, 0)
+        }
+    }
+}
