@@ -5,6 +5,8 @@
 
 mod open;
 
+#[cfg(feature = "levelzero")]
+pub use backend_levelzero as levelzero;
 #[cfg(feature = "vulkan")]
 pub use backend_vulkan as vulkan;
 pub use open::{devices, open, open_backend, open_device};

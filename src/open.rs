@@ -13,6 +13,8 @@ struct Driver {
 const DRIVERS: &[Driver] = &[
     #[cfg(feature = "vulkan")]
     Driver { backend: Backend::Vulkan, devices: backend_vulkan::devices, open: backend_vulkan::open },
+    #[cfg(feature = "levelzero")]
+    Driver { backend: Backend::LevelZero, devices: backend_levelzero::devices, open: backend_levelzero::open },
     Driver { backend: Backend::Cpu, devices: || Ok(vec![cpu::Config::new().info()]), open: open_cpu },
 ];
 

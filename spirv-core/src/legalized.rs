@@ -1,6 +1,7 @@
 //! The compiler's output: code for one target, and how to launch it.
 
 use std::fmt;
+use std::ops::Range;
 
 use crate::ir::Program;
 use crate::{Access, BindingKind, Features, Reflection};
@@ -134,6 +135,16 @@ impl Legalized {
     pub fn push_size(&self) -> u32 {
         let in_buffer = self.slots().iter().any(|slot| slot.source == SlotSource::PushConstants);
         if in_buffer { 0 } else { self.layout.block_size }
+    }
+
+    /// In the Kernel flavour, the arguments that follow the slots' pointers, each as its bytes within the
+    /// [`push_size`](Self::push_size) bytes of constants: one for each of [`Reflection::push_constants`], and then
+    /// one for each word that the code needs besides, such as the size of a bound range.
+    pub fn push_arguments(&self) -> impl Iterator<Item = Range<usize>> {
+        let own = self.reflection.push_constants.iter().map(|constant| (constant.offset, constant.size));
+        let all = own.chain(self.layout.hidden.iter().map(|&(offset, _)| (offset, 4)));
+        all.filter(|&(_, size)| size > 0 && self.push_size() > 0)
+            .map(|(offset, size)| offset as usize..(offset + size) as usize)
     }
 
     /// The features that the code needs, after emulation.

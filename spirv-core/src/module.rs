@@ -53,6 +53,29 @@ impl Module {
         Ok(Self { binary: Arc::new(translation.binary), wgsl: translation.overridable.then(|| source.into()) })
     }
 
+    /// A module that does nothing, in workgroups of one, and can be legalized for every target. Building and
+    /// launching it shows that a driver works, and nothing about real kernels.
+    ///
+    /// ```
+    /// assert!(spirv_core::Module::placeholder().entry_points().eq(["placeholder"]));
+    /// ```
+    pub fn placeholder() -> Self {
+        let build = || {
+            let mut b = rspirv::dr::Builder::new();
+            b.set_version(1, 0);
+            b.capability(spirv::Capability::Shader);
+            b.memory_model(spirv::AddressingModel::Logical, spirv::MemoryModel::GLSL450);
+            let void = b.type_void();
+            let signature = b.type_function(void, []);
+            let function = b.begin_function(void, None, spirv::FunctionControl::NONE, signature).ok()?;
+            b.begin_block(None).and_then(|_| b.ret()).and_then(|()| b.end_function()).ok()?;
+            b.entry_point(spirv::ExecutionModel::GLCompute, function, "placeholder", []);
+            b.execution_mode(function, spirv::ExecutionMode::LocalSize, [1, 1, 1]);
+            Self::from_words(rspirv::binary::Assemble::assemble(&b.module())).ok()
+        };
+        build().expect("the placeholder is a whole module")
+    }
+
     /// The module's words.
     pub fn words(&self) -> &[u32] {
         self.binary.words()

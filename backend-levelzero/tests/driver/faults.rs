@@ -1,0 +1,45 @@
+//! Each failure of a driver comes back as its own error.
+
+use std::time::Duration;
+
+use spirv_core::{Error, Module};
+
+use crate::Rig;
+
+#[test]
+fn running_out_of_memory_loses_nothing() {
+    let Some(rig) = Rig::new() else { return };
+    let kept = rig.gpu.upload(&[1u32, 2, 3]).unwrap();
+    let error = rig.with_fault(c"out-of-memory", || rig.gpu.buffer::<u32>(4)).unwrap_err();
+    assert_eq!(error, Error::OutOfMemory("zeMemAllocDevice gave ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY".into()));
+    assert_eq!(kept.to_vec().unwrap(), [1, 2, 3]);
+    assert_eq!(rig.gpu.buffer::<u32>(4).unwrap().to_vec().unwrap(), [0; 4]);
+}
+
+#[test]
+fn a_failed_build_carries_the_log() {
+    let Some(rig) = Rig::new() else { return };
+    let error = rig.with_fault(c"failed-build", || rig.gpu.load(&Module::placeholder())).unwrap_err();
+    assert_eq!(error, Error::Build("error: an injected failure".into()));
+    let kernel = rig.gpu.load(&Module::placeholder()).unwrap();
+    rig.gpu.run(kernel.dispatch().groups(1)).unwrap().wait(Duration::MAX).unwrap();
+}
+
+#[test]
+fn a_driver_that_cannot_compile_does_not_open() {
+    let Some(rig) = Rig::new() else { return };
+    let opened = rig.with_fault(c"failed-build", || backend_levelzero::open(0));
+    assert!(matches!(opened, Err(Error::Build(_))), "{opened:?}");
+}
+
+#[test]
+fn a_lost_device_stays_lost_and_can_be_opened_again() {
+    let Some(rig) = Rig::new() else { return };
+    let buffer = rig.gpu.upload(&[7u32; 4]).unwrap();
+    let fence = rig.gpu.fill(&buffer, 1).unwrap();
+    assert!(matches!(rig.with_fault(c"device-lost", || fence.wait(Duration::MAX)), Err(Error::DeviceLost(_))));
+    assert!(matches!(buffer.to_vec(), Err(Error::DeviceLost(_))));
+    assert!(matches!(rig.gpu.fill(&buffer, 2), Err(Error::DeviceLost(_))));
+    drop((rig, buffer, fence));
+    assert_eq!(backend_levelzero::open(0).unwrap().upload(&[7u32]).unwrap().to_vec().unwrap(), [7]);
+}
