@@ -5,7 +5,7 @@ use std::{mem, ops};
 
 use smallvec::SmallVec;
 
-use crate::ir::{Builder, GlOp, Op, Scalar, SpvOp, Type, Value};
+use crate::ir::{Builder, GlOp, LoopHint, Op, Scalar, SpvOp, Stmt, Type, Value};
 
 /// A builder that many [`Expr`]s share.
 #[derive(Clone, Copy)]
@@ -74,6 +74,57 @@ impl<'e> Emitter<'e> {
         let result = fill();
         self.with(|b| b.exact = before);
         result
+    }
+
+    /// The statements that `fill` emits, kept out of the current list.
+    fn nested(self, fill: impl FnOnce()) -> Vec<Stmt> {
+        let outer = self.with(|b| mem::take(&mut b.list));
+        fill();
+        self.with(|b| mem::replace(&mut b.list, outer))
+    }
+
+    /// `usual`, unless the scalar `condition` holds. Only then does the code for `rare` run.
+    pub fn rarely<const N: usize>(
+        self,
+        condition: Expr<'e>,
+        usual: [Expr<'e>; N],
+        rare: impl FnOnce() -> [Expr<'e>; N],
+    ) -> [Expr<'e>; N] {
+        let locals = usual.map(|value| self.with(|b| b.local_with(value.value)));
+        let then =
+            self.nested(|| locals.iter().zip(rare()).for_each(|(&local, new)| self.with(|b| b.set(local, new.value))));
+        self.with(|b| b.list.push(Stmt::branch(condition.value, then, Vec::new())));
+        locals.map(|local| self.build(|b| b.get(local)))
+    }
+
+    /// Applies `step` to a state until the scalar `done` holds of it.
+    pub fn iterate<const N: usize>(
+        self,
+        start: [Expr<'e>; N],
+        done: impl FnOnce([Expr<'e>; N]) -> Expr<'e>,
+        step: impl FnOnce([Expr<'e>; N]) -> [Expr<'e>; N],
+    ) -> [Expr<'e>; N] {
+        let locals = start.map(|value| self.with(|b| b.local_with(value.value)));
+        let read = || locals.map(|local| self.build(|b| b.get(local)));
+        let label = self.with(|b| b.program.new_label());
+        let body = self.nested(|| {
+            let state = read();
+            let done = done(state);
+            self.with(|b| b.break_if(done.value, label));
+            locals.iter().zip(step(state)).for_each(|(&local, new)| self.with(|b| b.set(local, new.value)));
+        });
+        self.with(|b| b.list.push(Stmt::Loop { label, body, hint: LoopHint::None }));
+        read()
+    }
+
+    /// Applies to each lane of `args` a formula that branches or loops, and so takes only scalars.
+    pub fn per_lane<const N: usize, const M: usize>(
+        self,
+        args: [Expr<'e>; N],
+        formula: impl Fn([Expr<'e>; N]) -> [Expr<'e>; M],
+    ) -> [Expr<'e>; M] {
+        let lanes: Vec<_> = (0..args[0].ty().lanes()).map(|lane| formula(args.map(|arg| arg.lane(lane)))).collect();
+        std::array::from_fn(|at| self.vector(&lanes.iter().map(|results| results[at]).collect::<Vec<_>>()))
     }
 }
 

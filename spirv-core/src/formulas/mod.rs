@@ -4,8 +4,13 @@
 //! except that it may compute in 32 bits what arrives in fewer.
 
 pub mod convert;
+pub mod exponential;
 mod expr;
 pub mod float;
 pub mod integer;
+pub mod precision;
+pub mod remainder;
+pub mod special;
+pub mod trigonometric;
 
 pub use expr::{Emitter, Expr};

@@ -9,6 +9,7 @@ mod guard_tests;
 pub mod layout_wgsl;
 mod lower_subgroups;
 mod ranges;
+mod software_math;
 
 use crate::front::spirv::Binary;
 use crate::options::Variant;

@@ -9,6 +9,7 @@ mod bitcast;
 mod glsl;
 mod instructions;
 mod linear;
+mod opencl;
 
 use smallvec::SmallVec;
 use spirv::{FPRoundingMode, OpenclStd100Op, SpvAmdShaderTrinaryMinmaxOp};
@@ -65,6 +66,6 @@ pub fn trinary_minmax(b: &mut Builder, op: SpvAmdShaderTrinaryMinmaxOp, call: &C
     b.share(|emitter| glsl::trinary_minmax(&Args { emitter, call }, op))
 }
 
-pub fn opencl(_: &mut Builder, _op: OpenclStd100Op, _: &Call) -> Expansion {
-    Err(Fault::Unsupported("not written yet".into()))
+pub fn opencl(b: &mut Builder, op: OpenclStd100Op, call: &Call) -> Expansion {
+    b.share(|emitter| opencl::expand(&Args { emitter, call }, op))
 }
