@@ -1,2 +1,5 @@
-//! x
-fn main() {}
+//! The `anyspv` program.
+
+fn main() -> std::process::ExitCode {
+    anyspv_cli::main()
+}

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use crate::front::spirv::Binary;
+#[cfg(feature = "naga")]
+use crate::front::wgsl::{self, Unset};
 use crate::options::Variant;
 use crate::{Legalized, Options, Reflection, Result, Target, passes};
 
@@ -49,7 +51,7 @@ impl Module {
     /// ```
     #[cfg(feature = "naga")]
     pub fn from_wgsl(source: &str) -> Result<Self> {
-        let translation = crate::front::wgsl::translate(source, None)?;
+        let translation = wgsl::translate(source, &Options::new(), Unset::One)?;
         Ok(Self { binary: Arc::new(translation.binary), wgsl: translation.overridable.then(|| source.into()) })
     }
 
@@ -93,44 +95,36 @@ impl Module {
 
     /// The interface of the entry point that `options` picks, with its constants applied.
     pub fn reflect(&self, options: &Options) -> Result<Reflection> {
-        self.compile(options, passes::reflect, |reflection| reflection)
+        #[cfg(feature = "naga")]
+        if let Some(source) = &self.wgsl {
+            let translation = wgsl::translate(source, options, Unset::One)?;
+            let reflection = passes::reflect(&translation.binary, &translation.options)?;
+            return Ok(Reflection { spec_constants: translation.overrides, ..reflection });
+        }
+        passes::reflect(&self.binary, options)
     }
 
     /// Compiles one entry point into code that is valid for `target` and keeps the same-answer contract.
     ///
     /// The code keeps the module's sets and bindings wherever the target allows; [`Legalized::slots`] lists them.
     pub fn legalize(&self, target: &Target, options: &Options) -> Result<Legalized> {
-        self.compile(
-            options,
-            |binary, options| passes::legalize(binary, target, options, None),
-            |code| &mut code.reflection,
-        )
+        self.compile(target, options, None)
     }
 
     /// As [`Module::legalize`], for a device's own launcher: slots are numbered from zero, and the code may take
     /// hidden constants.
     pub(crate) fn legalize_variant(&self, target: &Target, options: &Options, variant: Variant) -> Result<Legalized> {
-        self.compile(
-            options,
-            |binary, options| passes::legalize(binary, target, options, Some(variant)),
-            |code| &mut code.reflection,
-        )
+        self.compile(target, options, Some(variant))
     }
 
-    /// Runs `passes` on the SPIR-V that `options` make of this module. `reflection` finds the interface in their result.
-    fn compile<T>(
-        &self,
-        options: &Options,
-        passes: impl FnOnce(&Binary, &Options) -> Result<T>,
-        #[cfg_attr(not(feature = "naga"), expect(unused_variables))] reflection: fn(&mut T) -> &mut Reflection,
-    ) -> Result<T> {
+    fn compile(&self, target: &Target, options: &Options, launcher: Option<Variant>) -> Result<Legalized> {
         #[cfg(feature = "naga")]
         if let Some(source) = &self.wgsl {
-            let translation = crate::front::wgsl::translate(source, Some(options))?;
-            let mut result = passes(&translation.binary, &Options { spec: Default::default(), ..options.clone() })?;
-            reflection(&mut result).spec_constants = translation.overrides;
-            return Ok(result);
+            let translation = wgsl::translate(source, options, Unset::Refused)?;
+            let mut code = passes::legalize(&translation.binary, target, &translation.options, launcher)?;
+            code.reflection.spec_constants = translation.overrides;
+            return Ok(code);
         }
-        passes(&self.binary, options)
+        passes::legalize(&self.binary, target, options, launcher)
     }
 }

@@ -18,12 +18,21 @@ const STACK_BYTES: usize = 64 << 20;
 pub struct Translation {
     pub binary: Binary,
     pub overrides: Vec<SpecConstant>,
+    /// The options that are still to be applied.
+    pub options: Options,
     /// Whether other constants could give other code.
     pub overridable: bool,
 }
 
-/// Translates `source` with the constants of `options`. Without options, an override that has no default is 1.
-pub fn translate(source: &str, options: Option<&Options>) -> Result<Translation> {
+/// What becomes of an override that has neither a default nor a given value.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unset {
+    /// It is 1, which suits a size, so that the interface can be seen before the constants are chosen.
+    One,
+    Refused,
+}
+
+pub fn translate(source: &str, options: &Options, unset: Unset) -> Result<Translation> {
     Error::check_limit("the module's size in bytes", source.len(), limits::MODULE_BYTES)?;
     stacker::grow(STACK_BYTES, || {
         let source = source.strip_prefix('\u{feff}').unwrap_or(source);
@@ -32,8 +41,8 @@ pub fn translate(source: &str, options: Option<&Options>) -> Result<Translation>
             .validate(&module)
             .map_err(|error| source_error(error.spans().last().map(|(span, _)| span.location(source)), &error))?;
         let overrides = overrides(&module);
-        let constants = constants(&overrides, options)?;
-        let entry = options.and_then(|options| options.entry.as_deref());
+        let constants = constants(&overrides, options, unset)?;
+        let entry = options.entry.as_deref();
         let entry = module.entry_points.iter().find(|point| Some(point.name.as_str()) == entry);
         let entry = entry.map(|point| (point.stage, point.name.as_str()));
         let (resolved, info) = process_overrides(&module, &info, entry, &constants).map_err(|error| match error {
@@ -46,6 +55,7 @@ pub fn translate(source: &str, options: Option<&Options>) -> Result<Translation>
         Ok(Translation {
             binary: write(&resolved, &info, source)?,
             overrides: overrides.iter().filter_map(|item| item.in_force(&resolved)).collect(),
+            options: Options { spec: Default::default(), ..options.clone() },
             overridable: !module.overrides.is_empty(),
         })
     })
@@ -128,10 +138,8 @@ impl Override<'_> {
     }
 }
 
-fn constants(overrides: &[Override], options: Option<&Options>) -> Result<PipelineConstants> {
-    let Some(options) = options else {
-        return Ok(overrides.iter().filter(|item| !item.has_default).map(|item| (item.key.clone(), 1.0)).collect());
-    };
+fn constants(overrides: &[Override], options: &Options, unset: Unset) -> Result<PipelineConstants> {
+    let open = overrides.iter().filter(|item| !item.has_default && unset == Unset::One);
     let constant = |(&id, value): (&u32, &Number)| {
         let item = overrides.iter().find(|item| item.id == id);
         let item = item.ok_or_else(|| Error::Argument(format!("the module has no override with the id {id}")))?;
@@ -142,7 +150,7 @@ fn constants(overrides: &[Override], options: Option<&Options>) -> Result<Pipeli
         };
         Ok((item.key.clone(), value))
     };
-    options.spec.iter().map(constant).collect()
+    open.map(|item| Ok((item.key.clone(), 1.0))).chain(options.spec.iter().map(constant)).collect()
 }
 
 /// WGSL's rules for division and for indices are those of our contract, so naga's own guards are left out.
@@ -190,7 +198,7 @@ mod tests {
         @compute @workgroup_size(size) fn main() { data[twice] = tile[0] * scale; }";
 
     fn values(options: &Options) -> Result<Vec<(u32, Number)>> {
-        Ok(translate(SCALED, Some(options))?.overrides.iter().map(|item| (item.id, item.value)).collect())
+        Ok(translate(SCALED, options, Unset::Refused)?.overrides.iter().map(|item| (item.id, item.value)).collect())
     }
 
     #[test]
@@ -201,7 +209,7 @@ mod tests {
 
     #[test]
     fn an_override_without_a_default_must_be_given() {
-        assert!(translate(SCALED, None).unwrap().overridable);
+        assert!(translate(SCALED, &Options::new(), Unset::One).unwrap().overridable);
         assert!(values(&Options::new()).unwrap_err().to_string().contains("`scale` has no default"));
         assert!(values(&Options::new().spec(7, 1)).unwrap_err().to_string().contains("id 7"));
     }
@@ -209,8 +217,8 @@ mod tests {
     #[test]
     fn errors_keep_their_place_after_enable_subgroups() {
         let kernel = "enable subgroups; @compute @workgroup_size(1) fn main() { _ = subgroupAdd(1u); }";
-        assert!(translate(kernel, None).is_ok());
-        let error = translate(&kernel.replace("1u", "subgroups"), None).err().unwrap();
+        assert!(translate(kernel, &Options::new(), Unset::One).is_ok());
+        let error = translate(&kernel.replace("1u", "subgroups"), &Options::new(), Unset::One).err().unwrap();
         assert!(matches!(error, Error::Source { line: 1, column: 75, .. }), "{error}");
     }
 }

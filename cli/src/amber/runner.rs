@@ -1,0 +1,144 @@
+//! Carries out a script's commands on a device.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use anyspv::{Buffer, Gpu, Module, Number};
+
+use super::expect;
+use super::pipeline::{Loaded, Settings};
+use super::script::{self, Action, Command, Contents, Script};
+use super::words::Words;
+use crate::{arguments, files, limits, scalar};
+
+/// Runs `script`, whose shaders are `modules` and whose files are in `folder`. Gives the device's time for each
+/// `TIMED_EXECUTION`, where the device has a clock.
+pub fn run(
+    gpu: &Gpu,
+    script: &Script,
+    modules: &[Module],
+    folder: &Path,
+    settings: &Settings,
+) -> Result<Vec<Duration>> {
+    let mut sizes: Vec<u64> = script.buffers.iter().map(|buffer| buffer.size).collect();
+    let mut pipelines = Vec::new();
+    for pipeline in &script.pipelines {
+        let line = || format!("line {}", pipeline.line);
+        let loaded = Loaded::new(gpu, pipeline, modules, settings).with_context(line)?;
+        for (buffer, size) in loaded.least_sizes().with_context(line)? {
+            sizes[buffer] = sizes[buffer].max(size);
+        }
+        pipelines.push(loaded);
+    }
+    limits::check("the size in bytes of the script's buffers", sizes.iter().sum(), limits::SCRIPT_BUFFER_BYTES)?;
+    let upload = |(buffer, size): (&script::Buffer, u64)| {
+        let mut bytes = initial_bytes(buffer, folder).with_context(|| format!("line {}", buffer.line))?;
+        bytes.resize(size as usize, 0);
+        Ok(gpu.upload(&bytes)?)
+    };
+    let buffers = script.buffers.iter().zip(sizes).map(upload).collect::<Result<Vec<_>>>()?;
+    let timeout = settings.timeout.max(Duration::from_millis(script.timeout_ms.into()));
+    let mut runner = Runner { gpu, script, pipelines, buffers, timeout, last_read: None, times: Vec::new() };
+    runner.commands(&script.commands)?;
+    Ok(runner.times)
+}
+
+fn initial_bytes(buffer: &script::Buffer, folder: &Path) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; buffer.size as usize];
+    let format = &buffer.format;
+    match buffer.contents {
+        Contents::Values(ref numbers) => format.write(&mut bytes, numbers.iter().copied())?,
+        Contents::Fill(number) => format.write(&mut bytes, std::iter::repeat(number))?,
+        Contents::Series { start, step } => {
+            let next = |&last: &Number| match (last, step) {
+                (Number::Int(last), Number::Int(step)) => Some(Number::Int(last + step)),
+                _ => Some(Number::Float(scalar::to_f64(last) + scalar::to_f64(step))),
+            };
+            format.write(&mut bytes, std::iter::successors(Some(start), next))?;
+        }
+        Contents::BinaryFile(ref path) => {
+            let file = files::read(&folder.join(path), limits::SCRIPT_BUFFER_BYTES)?;
+            ensure!(file.len() <= bytes.len(), "{path} has {} bytes, but the buffer only {}", file.len(), bytes.len());
+            bytes[..file.len()].copy_from_slice(&file);
+        }
+        Contents::TextFile(ref path) => {
+            let text = files::read_text(&folder.join(path))?;
+            let (mut words, mut numbers) = (Words::new(&text), Vec::new());
+            while words.next_line().is_some() {
+                numbers.push(words.number().with_context(|| format!("{path}, line {}", words.line()))?);
+            }
+            ensure!(format.size_of(numbers.len()) <= buffer.size, "{path} has more values than the buffer");
+            format.write(&mut bytes, numbers)?;
+        }
+    }
+    Ok(bytes)
+}
+
+struct Runner<'a> {
+    gpu: &'a Gpu,
+    script: &'a Script,
+    pipelines: Vec<Loaded<'a>>,
+    /// Each may be longer than the script's, by the padding that a pipeline needs.
+    buffers: Vec<Buffer<u8>>,
+    timeout: Duration,
+    /// A buffer with its bytes, kept while expectations on it follow one another.
+    last_read: Option<(usize, Vec<u8>)>,
+    times: Vec<Duration>,
+}
+
+impl Runner<'_> {
+    fn commands(&mut self, commands: &[Command]) -> Result<()> {
+        for command in commands {
+            self.action(&command.action).with_context(|| format!("line {}", command.line))?;
+        }
+        Ok(())
+    }
+
+    fn action(&mut self, action: &Action) -> Result<()> {
+        let last_read = self.last_read.take();
+        match *action {
+            Action::Run { pipeline, groups, timed } => {
+                let push = self.script.pipelines[pipeline].push.map(|buffer| self.read(buffer)).transpose()?;
+                let dispatch = self.pipelines[pipeline].bind(self.gpu, &self.buffers, push.as_deref())?;
+                let mut recorder = if timed { self.gpu.record().timed() } else { self.gpu.record() };
+                recorder.dispatch(dispatch.groups(groups))?;
+                self.times.extend(arguments::finish(self.gpu, recorder.finish()?.submit()?, self.timeout)?);
+            }
+            Action::Write { buffer, offset, ref values } => {
+                let size = values.format.size_of(values.numbers.len());
+                let range = self.buffers[buffer].slice(offset as usize..(offset + size) as usize)?;
+                let mut bytes = range.to_vec()?;
+                values.format.write(&mut bytes, values.numbers.iter().copied())?;
+                range.write(&bytes)?;
+            }
+            Action::Copy { from, to } => drop(self.gpu.copy(&self.unpadded(from)?, &self.unpadded(to)?)?),
+            Action::Expect { buffer, offset, ref comparator, ref values } => {
+                let bytes = match last_read {
+                    Some((known, bytes)) if known == buffer => bytes,
+                    _ => self.read(buffer)?,
+                };
+                expect::values(&self.script.buffers[buffer].name, &bytes, offset, comparator, values)?;
+                self.last_read = Some((buffer, bytes));
+            }
+            Action::Compare { buffers: [a, b], metric } => {
+                let declared = [&self.script.buffers[a], &self.script.buffers[b]];
+                expect::buffers(declared, [&self.read(a)?, &self.read(b)?], metric)?;
+            }
+            Action::Repeat { count, ref commands } => {
+                for round in 1..=count {
+                    self.commands(commands).with_context(|| format!("round {round}"))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn unpadded(&self, buffer: usize) -> anyspv::Result<Buffer<u8>> {
+        self.buffers[buffer].slice(..self.script.buffers[buffer].size as usize)
+    }
+
+    fn read(&self, buffer: usize) -> anyspv::Result<Vec<u8>> {
+        self.unpadded(buffer)?.to_vec()
+    }
+}

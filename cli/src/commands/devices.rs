@@ -1,0 +1,79 @@
+//! `anyspv devices`.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use anyspv::{Feature, Module};
+use serde_json::json;
+
+use crate::arguments::{Found, Global};
+use crate::report;
+
+#[derive(clap::Args)]
+pub struct Devices {
+    /// Open each device, and launch a kernel that does nothing
+    #[arg(long)]
+    check: bool,
+}
+
+impl Devices {
+    pub fn run(&self, global: &Global, out: &mut dyn Write) -> Result<ExitCode> {
+        let survey = global.survey()?;
+        let checked = survey.devices.iter().map(|found| (found, self.check.then(|| launch_placeholder(found))));
+        let checked: Vec<_> = checked.collect();
+        let verdict = |check: &Option<Result<()>>| {
+            check.as_ref().map(|check| check.as_ref().map_or_else(report::reason, |()| "ok".to_owned()))
+        };
+        if global.json {
+            let devices: Vec<_> = checked.iter().map(|(found, check)| to_json(found, verdict(check))).collect();
+            let absent = survey
+                .absent
+                .iter()
+                .map(|(backend, error)| json!({"backend": backend.name(), "reason": error.to_string()}));
+            report::json(out, &json!({"devices": devices, "unavailable": absent.collect::<Vec<_>>()}))?;
+        } else {
+            let rows = checked.iter().map(|(Found { number, info, .. }, check)| {
+                let subgroup = info.subgroup_size.map_or("varies".to_owned(), |size| size.to_string());
+                let (kind, check) = (report::word(info.kind), verdict(check).unwrap_or_default());
+                [
+                    number.to_string(),
+                    info.backend.to_string(),
+                    info.name.clone(),
+                    kind,
+                    subgroup,
+                    info.driver.clone(),
+                    check,
+                ]
+            });
+            let check = if self.check { "check" } else { "" };
+            report::table(out, ["#", "backend", "name", "kind", "subgroup", "driver", check], rows)?;
+            for (backend, error) in &survey.absent {
+                writeln!(out, "{backend} is unavailable: {error}")?;
+            }
+        }
+        Ok(report::status(checked.iter().all(|(_, check)| !matches!(check, Some(Err(_))))))
+    }
+}
+
+fn launch_placeholder(found: &Found) -> Result<()> {
+    let gpu = found.open()?;
+    let fence = gpu.run(gpu.load(&Module::placeholder())?.dispatch().groups(1))?;
+    crate::arguments::finish(&gpu, fence, std::time::Duration::from_secs(60)).map(drop)
+}
+
+fn to_json(Found { number, info, .. }: &Found, check: Option<String>) -> serde_json::Value {
+    let (limits, (major, minor)) = (&info.target.limits, info.target.spirv_version);
+    json!({
+        "number": number, "backend": info.backend.name(), "name": info.name, "kind": report::word(info.kind),
+        "driver": info.driver, "subgroup_size": info.subgroup_size, "spirv_version": format!("{major}.{minor}"),
+        "features": info.target.features.iter().map(Feature::name).collect::<Vec<_>>(),
+        "limits": {
+            "workgroup_size": limits.workgroup_size, "workgroup_invocations": limits.workgroup_invocations,
+            "workgroup_memory": limits.workgroup_memory, "storage_buffers": limits.storage_buffers,
+            "storage_binding_size": limits.storage_binding_size, "storage_alignment": limits.storage_alignment,
+            "buffer_size": limits.buffer_size,
+        },
+        "check": check,
+    })
+}
