@@ -88,6 +88,11 @@ impl Module {
         self.words().iter().flat_map(|word| word.to_le_bytes()).collect()
     }
 
+    /// The module as text that `spirv-as` assembles to the same instructions, with ids named after what they are.
+    pub fn disassemble(&self) -> String {
+        crate::back::disassembly::disassemble(&self.binary)
+    }
+
     /// The names of the compute entry points.
     pub fn entry_points(&self) -> impl Iterator<Item = &str> {
         self.binary.compute_entry_points().map(|entry| entry.name.as_str())

@@ -1,1 +1,3 @@
 //! Writers: from the IR to what a target takes.
+
+pub mod disassembly;

@@ -1,5 +1,6 @@
 //! Everything that makes a module, or reads one into the IR.
 
+pub mod builder;
 mod expand;
 pub mod spirv;
 #[cfg(feature = "naga")]

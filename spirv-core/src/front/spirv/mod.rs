@@ -2,4 +2,4 @@
 
 mod binary;
 
-pub use binary::Binary;
+pub use binary::{Binary, Instruction};

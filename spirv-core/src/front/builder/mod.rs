@@ -1,0 +1,118 @@
+//! Writes kernels in Rust, with no shader toolchain.
+//!
+//! ```
+//! use spirv_core::builder::Builder;
+//!
+//! let b = Builder::new("saxpy", [64, 1, 1]);
+//! let a = b.push_constant::<f32>("a");
+//! let (x, y) = (b.buffer::<f32>("x"), b.buffer::<f32>("y"));
+//! let i = b.global_id().x();
+//! b.if_(i.lt(y.len()), || y.set(i, a * x.get(i) + y.get(i)));
+//! let module = b.finish()?;
+//! # Ok::<(), spirv_core::Error>(())
+//! ```
+//!
+//! One [`Builder`] has two layers, which mix freely:
+//!
+//! | | Typed | Run-time typed |
+//! |---|---|---|
+//! | Values | [`Val<T>`], with operators | [`Value`], with [`Builder::apply`] |
+//! | Memory | [`Ptr<T>`] | [`Pointer`] |
+//! | Control flow | closures: [`Builder::if_`], [`Builder::for_`], ... | [`Block`], [`Phi`], [`Builder::branch`], ... |
+//! | Functions | [`Builder::function`] | [`Builder::define`] |
+//! | A mistake is | a compile error, or else the error of [`Builder::finish`] | an `Err` from the call that made it |
+//!
+//! A kernel with no plain blocks is valid SPIR-V 1.4 for Vulkan as it stands. Plain blocks carry no merge
+//! instructions: any graph will do, and [`Module::legalize`] or a device structures it.
+//!
+//! A type error does not compile:
+//!
+//! ```compile_fail,E0277
+//! let b = spirv_core::builder::Builder::new("main", [1, 1, 1]);
+//! let _ = b.constant(1.0f32) + b.constant(1u32);
+//! ```
+
+mod blocks;
+mod function;
+mod goldilocks;
+mod memory;
+mod op;
+mod parallel;
+mod state;
+mod typed;
+mod types;
+mod value;
+
+use std::cell::RefCell;
+use std::fmt;
+use std::panic::Location;
+
+pub use blocks::{Block, Phi};
+pub use function::Callable;
+pub use goldilocks::Goldilocks;
+pub use memory::{Memory, Pointer};
+pub use op::Op;
+pub use parallel::{Combine, Span};
+use state::State;
+pub use typed::*;
+pub use types::Type;
+pub use value::Value;
+
+use crate::{Error, Module, Result};
+
+/// A module with one compute entry point, under construction. Code is appended in the order of the calls.
+///
+/// Values borrow their builder, so that they can be `Copy` and have operators.
+pub struct Builder {
+    state: RefCell<State>,
+}
+
+impl Builder {
+    /// Starts the entry point `name`, with this many invocations in a workgroup along each axis.
+    #[track_caller]
+    pub fn new(name: &str, workgroup_size: [u32; 3]) -> Self {
+        let builder = Self { state: RefCell::new(State::new(name, workgroup_size)) };
+        if workgroup_size.contains(&0) {
+            builder.keep::<()>(Err(mistake(format!("the workgroup size {workgroup_size:?} has no invocations"))));
+        }
+        builder
+    }
+
+    /// The module, or the first mistake made through the typed layer, with its file and line.
+    pub fn finish(self) -> Result<Module> {
+        if let Some(error) = self.state.borrow_mut().error.take() {
+            return Err(error);
+        }
+        self.end_function()?;
+        Module::from_words(self.state.into_inner().assemble()?)
+    }
+
+    /// Keeps an error for `finish`, since an operator has no way to return one.
+    #[track_caller]
+    fn keep<T>(&self, result: Result<T>) -> Option<T> {
+        let location = Location::caller();
+        let locate = |error| match error {
+            Error::Argument(reason) => Error::Argument(format!("{location}: {reason}")),
+            other => other,
+        };
+        result.map_err(|error| _ = self.state.borrow_mut().error.get_or_insert_with(|| locate(error))).ok()
+    }
+
+    fn owns(&self, owner: &Self, what: &str) -> Result<()> {
+        require(std::ptr::eq(self, owner), || format!("the {what} belongs to another builder"))
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").finish_non_exhaustive()
+    }
+}
+
+fn mistake(reason: impl Into<String>) -> Error {
+    Error::Argument(reason.into())
+}
+
+fn require(holds: bool, reason: impl FnOnce() -> String) -> Result<()> {
+    if holds { Ok(()) } else { Err(mistake(reason())) }
+}

@@ -1,0 +1,24 @@
+//! The typed layer: thin wrappers that carry a Rust type, and keep for `finish` what that type cannot rule out.
+
+mod control;
+mod data;
+mod group;
+mod operators;
+mod ptr;
+mod val;
+mod values;
+
+pub use data::{
+    Arithmetic, Atomic, Bits, Data, Elementary, Field, Float, Indexed, Integer, Lanes, Matrix, Numeric, Scalar, Signed,
+    Unsigned, Vec2, Vec3, Vec4, Vector, Word,
+};
+pub use ptr::Ptr;
+pub use val::{IntoVal, Operand, Val};
+pub use values::{Function, Values};
+
+#[doc(inline)]
+pub use crate::__builder_structure as structure;
+
+mod sealed {
+    pub trait Sealed {}
+}
