@@ -9,6 +9,8 @@ mod open;
 pub use backend_levelzero as levelzero;
 #[cfg(feature = "vulkan")]
 pub use backend_vulkan as vulkan;
+#[cfg(feature = "wgpu")]
+pub use backend_wgpu as wgpu;
 pub use open::{devices, open, open_backend, open_device};
 pub use spirv_core::{
     Access, Backend, Batch, Binding, BindingKind, Buffer, Change, DeviceInfo, DeviceKind, Dispatch, Error, Extent,

@@ -15,6 +15,8 @@ const DRIVERS: &[Driver] = &[
     Driver { backend: Backend::Vulkan, devices: backend_vulkan::devices, open: backend_vulkan::open },
     #[cfg(feature = "levelzero")]
     Driver { backend: Backend::LevelZero, devices: backend_levelzero::devices, open: backend_levelzero::open },
+    #[cfg(feature = "wgpu")]
+    Driver { backend: Backend::Wgpu, devices: backend_wgpu::devices, open: backend_wgpu::open },
     Driver { backend: Backend::Cpu, devices: || Ok(vec![cpu::Config::new().info()]), open: open_cpu },
 ];
 

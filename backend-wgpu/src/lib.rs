@@ -1,1 +1,35 @@
-//! The wgpu backend of anyspv.
+//! The wgpu backend of anyspv, over Vulkan, Metal or DirectX 12.
+//!
+//! Choices, and their price:
+//! - A kernel is a `naga::Module` that spirv-core builds, so it means the same on every API under wgpu. Whatever WGSL
+//!   cannot say is emulated or refused.
+//! - wgpu's index and division checks are off, as ours are already in the code. Its bound on loops stays on for Metal
+//!   and DirectX, whose compilers may drop a guard that follows an endless loop.
+//! - wgpu cannot replay commands, so a batch keeps its bind groups and is encoded anew for each submission. wgpu also
+//!   places the barriers, one before each dispatch that binds a writable buffer again.
+//! - wgpu moves only whole words. Other copies, and fills with anything but zero, run a small kernel.
+//! - A wait on a GPU polls for two milliseconds before it sleeps, which shortens a round trip and keeps a core busy.
+//!
+//! wgpu's own environment variables, such as `WGPU_BACKEND` and `WGPU_VALIDATION`, apply.
+//!
+//! ```no_run
+//! let gpu = backend_wgpu::open(0)?;
+//! assert_eq!(gpu.upload(&[1u32, 2, 3])?.to_vec()?, [1, 2, 3]);
+//! # Ok::<(), spirv_core::Error>(())
+//! ```
+
+mod adopt;
+mod batch;
+mod buffer;
+mod bytes;
+mod context;
+mod device;
+mod discovery;
+mod error;
+mod fence;
+mod kernel;
+mod transfer;
+
+pub use adopt::{adopt, adopt_buffer};
+pub use discovery::{FEATURES, devices, open};
+pub use {spirv_core, wgpu};

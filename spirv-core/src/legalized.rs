@@ -21,6 +21,8 @@ pub struct Legalized {
 #[derive(Clone, Debug)]
 pub(crate) enum Code {
     Spirv(Vec<u32>),
+    #[cfg(feature = "naga")]
+    Naga(std::sync::Arc<crate::back::naga::Code>),
     Reference(std::sync::Arc<Program>),
 }
 
@@ -113,6 +115,24 @@ impl Legalized {
         match &self.code {
             Code::Spirv(words) => Some(words),
             _ => None,
+        }
+    }
+
+    /// The validated module, if the target is WGSL's. wgpu takes it as `ShaderSource::Naga`.
+    #[cfg(feature = "naga")]
+    pub fn naga(&self) -> Option<&naga::Module> {
+        match &self.code {
+            Code::Naga(code) => Some(&code.module),
+            _ => None,
+        }
+    }
+
+    /// The code as WGSL, after a comment that says what to bind. Code for any other target is an error.
+    #[cfg(feature = "naga")]
+    pub fn wgsl(&self) -> crate::Result<String> {
+        match &self.code {
+            Code::Naga(code) => code.wgsl(self),
+            _ => Err(crate::Error::Argument("the module was not legalized for WGSL".into())),
         }
     }
 

@@ -165,7 +165,7 @@ fn name(place: &Place) -> String {
 fn read_back(code: &Legalized) -> Result<Module> {
     match code.spirv() {
         Some(words) => Ok(Module::from_words(words)?),
-        None => bail!("this build cannot print WGSL"),
+        None => Ok(Module::from_wgsl(&code.wgsl()?)?),
     }
 }
 

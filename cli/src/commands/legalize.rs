@@ -52,7 +52,11 @@ impl Legalize {
                 !extension.starts_with("spv"),
                 "this target gives WGSL, which does not belong in a .{extension} file"
             );
-            bail!("this build cannot print WGSL");
+            let text = code.wgsl()?;
+            if self.validate {
+                Module::from_wgsl(&text)?;
+            }
+            return Ok(text.into_bytes());
         };
         ensure!(extension != "wgsl", "this target gives SPIR-V; for WGSL use `--target wgsl`");
         if self.validate {

@@ -10,6 +10,8 @@ pub mod layout_wgsl;
 mod lower_subgroups;
 mod ranges;
 mod software_math;
+#[cfg(feature = "naga")]
+pub mod wgsl;
 
 use crate::front::spirv::Binary;
 use crate::options::Variant;

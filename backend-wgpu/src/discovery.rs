@@ -1,0 +1,107 @@
+//! Listing and opening adapters, and what each means as a target.
+
+use std::sync::LazyLock;
+
+use spirv_core::{Backend, DeviceInfo, DeviceKind, Error, Feature, Gpu, Result, Target};
+use wgpu::Features;
+
+use crate::device::WgpuDevice;
+
+/// The wgpu features that kernels and timing use where a device has them.
+pub const FEATURES: Features = Features::IMMEDIATES
+    .union(Features::SHADER_F16)
+    .union(Features::SHADER_F64)
+    .union(Features::SHADER_I16)
+    .union(Features::SHADER_INT64)
+    .union(Features::SHADER_INT64_ATOMIC_ALL_OPS)
+    .union(Features::SUBGROUP)
+    .union(Features::TIMESTAMP_QUERY);
+
+/// naga tracks no more bytes of immediates than this.
+const IMMEDIATE_BYTES: u32 = 256;
+
+/// The adapters that can compute. An error says why there are none.
+pub fn devices() -> Result<Vec<DeviceInfo>> {
+    Ok(adapters()?.iter().map(|adapter| describe(&adapter.get_info(), adapter.features(), &adapter.limits())).collect())
+}
+
+/// Opens a device by its position in [`devices`], with the adapter's own limits.
+pub fn open(index: usize) -> Result<Gpu> {
+    let adapters = adapters()?;
+    let last = adapters.len() - 1;
+    let adapter = (adapters.get(index))
+        .ok_or_else(|| Error::NoDevice(format!("there is no wgpu device {index}; the last is {last}")))?;
+    let request = wgpu::DeviceDescriptor {
+        label: Some("anyspv"),
+        required_features: adapter.features() & FEATURES,
+        required_limits: adapter.limits(),
+        ..Default::default()
+    };
+    let (device, queue) = pollster::block_on(adapter.request_device(&request))
+        .map_err(|error| Error::NoDevice(format!("wgpu could not open {}: {error}", adapter.get_info().name)))?;
+    Ok(Gpu::new(WgpuDevice::new(device, queue)))
+}
+
+/// Never empty.
+fn adapters() -> Result<Vec<wgpu::Adapter>> {
+    static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
+        let plain = wgpu::InstanceDescriptor::new_without_display_handle();
+        wgpu::Instance::new(wgpu::InstanceDescriptor { flags: wgpu::InstanceFlags::empty(), ..plain }.with_env())
+    });
+    let mut adapters = pollster::block_on(INSTANCE.enumerate_adapters(wgpu::Backends::PRIMARY));
+    adapters
+        .retain(|adapter| adapter.get_downlevel_capabilities().flags.contains(wgpu::DownlevelFlags::COMPUTE_SHADERS));
+    if adapters.is_empty() {
+        return Err(Error::NoDevice("wgpu found no adapter; install a Vulkan, Metal or DirectX 12 driver".into()));
+    }
+    Ok(adapters)
+}
+
+pub(crate) fn describe(adapter: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits) -> DeviceInfo {
+    let kind = match adapter.device_type {
+        wgpu::DeviceType::DiscreteGpu => DeviceKind::Discrete,
+        wgpu::DeviceType::IntegratedGpu => DeviceKind::Integrated,
+        wgpu::DeviceType::Cpu => DeviceKind::Software,
+        wgpu::DeviceType::VirtualGpu | wgpu::DeviceType::Other => DeviceKind::Other,
+    };
+    let mut info = DeviceInfo::new(Backend::Wgpu, &adapter.name, kind, target(features, limits));
+    info.driver = format!("{} {} ({})", adapter.driver, adapter.driver_info, adapter.backend).trim().into();
+    let is_fixed = features.contains(Features::SUBGROUP) && adapter.subgroup_min_size == adapter.subgroup_max_size;
+    info.subgroup_size = is_fixed.then_some(adapter.subgroup_min_size);
+    info
+}
+
+fn target(features: Features, limits: &wgpu::Limits) -> Target {
+    let mut target = Target::wgsl();
+    for (ours, any_of) in [
+        (Feature::Int16, Features::SHADER_I16),
+        (Feature::Int64, Features::SHADER_INT64),
+        (Feature::Float16, Features::SHADER_F16),
+        (Feature::Float64, Features::SHADER_F64),
+        (Feature::Storage16, Features::SHADER_I16 | Features::SHADER_F16),
+        (Feature::Int64Atomics, Features::SHADER_INT64_ATOMIC_ALL_OPS),
+        (Feature::Subgroups, Features::SUBGROUP),
+        (Feature::SubgroupQuad, Features::SUBGROUP),
+    ] {
+        target.features.set(ours, features.intersects(any_of));
+    }
+    let bytes = |limit: u64| u32::try_from(limit).unwrap_or(u32::MAX) & !3;
+    let ours = &mut target.limits;
+    ours.workgroup_size =
+        [limits.max_compute_workgroup_size_x, limits.max_compute_workgroup_size_y, limits.max_compute_workgroup_size_z];
+    ours.workgroup_invocations = limits.max_compute_invocations_per_workgroup;
+    ours.workgroup_memory = limits.max_compute_workgroup_storage_size;
+    ours.workgroup_count = [limits.max_compute_workgroups_per_dimension.max(1); 3];
+    if features.contains(Features::IMMEDIATES) {
+        // A WGSL struct is rounded up to its alignment, which is at most 32.
+        ours.push_constant_size = limits.max_immediate_size.min(IMMEDIATE_BYTES) & !31;
+    }
+    ours.storage_buffers = limits.max_storage_buffers_per_shader_stage.min(limits.max_bindings_per_bind_group);
+    ours.uniform_buffers = limits.max_uniform_buffers_per_shader_stage.min(limits.max_bindings_per_bind_group);
+    ours.storage_binding_size = bytes(limits.max_storage_buffer_binding_size);
+    ours.uniform_binding_size = bytes(limits.max_uniform_buffer_binding_size);
+    ours.storage_alignment = limits.min_storage_buffer_offset_alignment;
+    ours.uniform_alignment = limits.min_uniform_buffer_offset_alignment;
+    ours.buffer_size = limits.max_buffer_size & !15;
+    target
+}

@@ -1,0 +1,59 @@
+//! Writes a `naga::Module`, which wgpu loads and which prints as WGSL.
+//!
+//! Needs the whole pipeline, with `passes::wgsl`. Integers are unsigned except where a declaration or an instruction
+//! says otherwise, because only unsigned arithmetic wraps in every language that naga writes.
+
+mod arithmetic;
+mod constants;
+mod function;
+mod globals;
+mod memory;
+mod names;
+mod subgroups;
+mod text;
+
+use std::error::Error as _;
+
+use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+
+use crate::ir::Program;
+use crate::legalized::Layout;
+use crate::{Error, Result, Target};
+
+/// A validated module.
+#[derive(Debug)]
+pub struct Code {
+    pub module: naga::Module,
+    info: ModuleInfo,
+}
+
+impl Code {
+    pub fn entry_point(&self) -> &str {
+        &self.module.entry_points[0].name
+    }
+}
+
+/// Also raises the sizes in `layout` to those of the WGSL types, which end on a multiple of their alignment.
+pub fn write(program: &Program, target: &Target, layout: &mut Layout) -> Result<Code> {
+    let entry_point = names::entry_point(&program.name);
+    let mut globals = globals::Globals::declare(program, target, &entry_point)?;
+    globals.raise_sizes(program, layout);
+    let function = function::write(program, &mut globals)?;
+    let mut module = globals.module;
+    module.entry_points.push(naga::EntryPoint {
+        name: entry_point,
+        stage: naga::ShaderStage::Compute,
+        early_depth_test: None,
+        workgroup_size: program.workgroup_size,
+        workgroup_size_overrides: None,
+        function,
+        mesh_info: None,
+        task_payload: None,
+        incoming_ray_payload: None,
+    });
+    let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module).map_err(|error| {
+        let causes = std::iter::successors(error.source(), |&cause| cause.source());
+        Error::internal("write_naga", causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}")))
+    })?;
+    Ok(Code { module, info })
+}

@@ -1,0 +1,66 @@
+//! The module as WGSL: what naga prints, after the directives that browsers need and a summary of what to bind.
+
+use naga::back::wgsl::{WriterFlags, write_string};
+use naga::{Binding, BuiltIn, Expression};
+
+use super::{Code, names};
+use crate::{BindingKind, Error, Legalized, Result, Slot, SlotSource};
+
+/// What browsers ask for and naga does not write. Subgroup operations in divergent code act on the active invocations.
+const SUBGROUPS: &str = "enable subgroups;\ndiagnostic(off, subgroup_uniformity);\n\n";
+
+impl Code {
+    pub fn wgsl(&self, legalized: &Legalized) -> Result<String> {
+        let mut code = write_string(&self.module, &self.info, WriterFlags::empty())
+            .map_err(|error| Error::internal("write_naga", error.to_string()))?;
+        // naga ends a name in an underscore if it would end in a digit.
+        let name = self.entry_point();
+        if !name.ends_with('_') {
+            code = code.replacen(&format!("fn {name}_("), &format!("fn {name}("), 1);
+        }
+        let directives = if self.uses_subgroups() { SUBGROUPS } else { "" };
+        let slots: String = legalized.slots().iter().map(|slot| describe(slot, legalized)).collect();
+        Ok(format!("// Entry point: {name}\n{slots}\n{directives}{code}"))
+    }
+
+    fn uses_subgroups(&self) -> bool {
+        use BuiltIn::{NumSubgroups, SubgroupId, SubgroupInvocationId, SubgroupSize};
+        let function = &self.module.entry_points[0].function;
+        let is_input = |argument: &naga::FunctionArgument| {
+            matches!(
+                argument.binding,
+                Some(Binding::BuiltIn(NumSubgroups | SubgroupId | SubgroupInvocationId | SubgroupSize))
+            )
+        };
+        let is_result = |expression: &Expression| {
+            matches!(expression, Expression::SubgroupBallotResult | Expression::SubgroupOperationResult { .. })
+        };
+        function.arguments.iter().any(is_input)
+            || function.expressions.iter().any(|(_, expression)| is_result(expression))
+    }
+}
+
+/// A line of comment with the slot's `GPUBufferBindingLayout`, and what belongs in it.
+fn describe(slot: &Slot, legalized: &Legalized) -> String {
+    let reflection = legalized.reflection();
+    let kind = match slot.kind {
+        BindingKind::Uniform => "uniform",
+        _ if slot.access.write => "storage",
+        _ => "read-only-storage",
+    };
+    let holds = match slot.source {
+        SlotSource::Binding { index, element } => {
+            let binding = &reflection.bindings[index];
+            let name = binding.names.iter().find_map(|name| names::identifier(name)).unwrap_or_else(|| "buffer".into());
+            let element = if binding.count == Some(1) { String::new() } else { format!("[{element}]") };
+            format!("{name}{element}, from {}:{}", binding.set, binding.binding)
+        }
+        SlotSource::PushConstants => {
+            reflection.push_constants.iter().fold("push constants".into(), |text, constant| {
+                let name = names::identifier(&constant.name).unwrap_or_else(|| "a member".into());
+                format!("{text}, {name} at byte {}", constant.offset)
+            })
+        }
+    };
+    format!("// @group({}) @binding({}): {kind}, at least {} bytes: {holds}\n", slot.set, slot.binding, slot.min_size)
+}

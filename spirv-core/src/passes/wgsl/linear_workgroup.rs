@@ -1,0 +1,42 @@
+//! Lays the workgroup out along one axis if the code asks for a subgroup's or a lane's id, which naga allows only then.
+//!
+//! ```text
+//! size 8 x 4; id = LocalInvocationId    =>    size 32; id = (index % 8, index / 8 % 4, 0)
+//! ```
+
+use spirv::BuiltIn;
+
+use crate::ir::{Op, Program, Rewrite, SpvOp, Type};
+use crate::passes::context::Context;
+use crate::{Error, Result};
+
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
+    let [x, y, z] = program.workgroup_size.map(u64::from);
+    let asks = |op| matches!(op, Op::Builtin(BuiltIn::SubgroupId | BuiltIn::SubgroupLocalInvocationId));
+    if y * z == 1 || !program.instructions().iter().any(|&value| asks(program[value].op)) {
+        return Ok(());
+    }
+    let (invocations, limit) = ((x * y).saturating_mul(z), cx.target.limits.workgroup_size[0].into());
+    if invocations > limit {
+        return Err(Error::limit("the size of a workgroup that uses subgroup ids", invocations, limit));
+    }
+    program.workgroup_size = [invocations as u32, 1, 1];
+    program.rewrite(|b, _, inst| {
+        let Op::Builtin(builtin @ (BuiltIn::LocalInvocationId | BuiltIn::GlobalInvocationId)) = inst.op else {
+            return Ok(Rewrite::Keep);
+        };
+        let (size, steps) = (b.program.intern(inst.ty, [x, y, z, 0]), b.program.intern(inst.ty, [1, x, x * y, 0]));
+        let index = b.emit(Op::Builtin(BuiltIn::LocalInvocationIndex), Type::I32, &[]);
+        let index = b.broadcast(index, 3);
+        let passed = b.udiv(index, steps);
+        let local = b.alu(SpvOp::UMod, inst.ty, &[passed, size]);
+        if builtin == BuiltIn::LocalInvocationId {
+            return Ok(Rewrite::Replace(local));
+        }
+        let group = b.emit(Op::Builtin(BuiltIn::WorkgroupId), inst.ty, &[]);
+        let origin = b.mul(group, size);
+        Ok(Rewrite::Replace(b.add(origin, local)))
+    })?;
+    cx.changed("workgroups laid out along one axis", 1);
+    Ok(())
+}

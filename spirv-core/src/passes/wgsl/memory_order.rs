@@ -1,0 +1,240 @@
+//! Fits memory ordering to WGSL, which has relaxed atomics, workgroup barriers, and nothing else.
+//!
+//! Needs `lower_pointers`. Afterwards every atomic is relaxed and every barrier is a control barrier of the workgroup,
+//! though perhaps in divergent code, which `predicate` mends.
+//!
+//! - A fence that works only together with a control barrier goes, and the control barriers cover its memory instead.
+//! - Where data may be handed over through an atomic, each fence, release and acquire becomes a control barrier.
+//! - If that hand-over may cross workgroups, no barrier can help, and the module is refused.
+//!
+//! ```text
+//! MemoryBarrier buffers; ..; ControlBarrier    =>    ..; ControlBarrier buffers
+//! ```
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirv::{MemorySemantics as Semantics, Scope};
+
+use crate::Result;
+use crate::ir::{Atomic, Builder, Op, Program, Rewrite, SideTable, Space, SpvOp, Stmt, Type, Value, Var, walk};
+use crate::passes::context::Context;
+
+const STORAGE: Semantics = Semantics::UNIFORM_MEMORY.union(Semantics::CROSS_WORKGROUP_MEMORY);
+const BOTH_WAYS: Semantics = Semantics::ACQUIRE_RELEASE.union(Semantics::SEQUENTIALLY_CONSISTENT);
+const ACQUIRES: Semantics = BOTH_WAYS.union(Semantics::ACQUIRE);
+const RELEASES: Semantics = BOTH_WAYS.union(Semantics::RELEASE);
+
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
+    let Timeline { accesses, orderings } = Timeline::of(program);
+    let crossing = orderings.iter().filter(|point| point.storage && reaches_other_workgroups(point.scope));
+    let in_storage: Vec<_> = accesses.iter().filter(|access| program[access.var].space == Space::Storage).collect();
+    if let Some(culprit) = hand_over(program, &crossing.collect::<Vec<_>>(), &in_storage) {
+        return Err(program.refuse(
+            culprit,
+            "it orders memory across workgroups, but WebGPU's atomics are relaxed and its barriers end at the \
+             workgroup; split the work into two dispatches, or use another backend",
+        ));
+    }
+    let is_native = |point: &&Ordering| {
+        matches!(program[point.value].op, Op::Barrier { execution: Some(Scope::Workgroup | Scope::Subgroup), .. })
+    };
+    let (native, others): (Vec<_>, Vec<_>) = orderings.iter().partition(is_native);
+    let becomes_barriers = hand_over(program, &others, &accesses.iter().collect::<Vec<_>>()).is_some();
+    let fences_storage = others.iter().any(|point| point.storage);
+    let shares_storage = in_storage.iter().any(|access| access.writes);
+    let shares_workgroup = in_storage.len() < accesses.len();
+    let covers_storage: FxHashSet<Value> =
+        native.iter().filter(|point| point.storage).map(|point| point.value).collect();
+
+    let count = program.rewrite(|b, value, inst| {
+        let storage = shares_storage && (fences_storage || covers_storage.contains(&value));
+        let mut memory = Semantics::empty();
+        memory.set(Semantics::UNIFORM_MEMORY, storage);
+        memory.set(Semantics::WORKGROUP_MEMORY, shares_workgroup || !storage);
+        match inst.op {
+            Op::Barrier { execution: Some(scope), .. } if reaches_other_workgroups(scope) => {
+                Err(b.program.refuse(value, "it waits for other workgroups, which WebGPU cannot do"))
+            }
+            Op::Barrier { execution, memory: scope, .. } => {
+                let waits = execution.is_some_and(|execution| execution != Scope::Invocation);
+                if waits || becomes_barriers && scope != Scope::Invocation {
+                    barrier(b, memory);
+                }
+                Ok(Rewrite::Remove)
+            }
+            Op::Atomic(atomic) if !atomic.semantics.is_empty() => {
+                if becomes_barriers && atomic.semantics.intersects(RELEASES) {
+                    barrier(b, memory);
+                }
+                let relaxed =
+                    b.emit(Op::Atomic(Atomic { semantics: Semantics::empty(), ..atomic }), inst.ty, &inst.args);
+                if becomes_barriers && atomic.semantics.intersects(ACQUIRES) {
+                    barrier(b, memory);
+                }
+                Ok(Rewrite::Replace(relaxed))
+            }
+            _ => Ok(Rewrite::Keep),
+        }
+    })?;
+    cx.changed("barriers and ordered atomics fitted to WebGPU", count);
+    Ok(())
+}
+
+fn reaches_other_workgroups(scope: Scope) -> bool {
+    !matches!(scope, Scope::Workgroup | Scope::Subgroup | Scope::Invocation)
+}
+
+/// Emits a control barrier, or widens the one that stands just before.
+fn barrier(b: &mut Builder, memory: Semantics) {
+    if let Some(&Stmt::Inst(previous)) = b.list.last()
+        && let Op::Barrier { semantics, .. } = &mut b.program[previous].op
+    {
+        *semantics |= memory;
+        return;
+    }
+    let semantics = memory | Semantics::ACQUIRE_RELEASE;
+    b.emit(Op::Barrier { execution: Some(Scope::Workgroup), memory: Scope::Workgroup, semantics }, Type::Void, &[]);
+}
+
+/// The first and the last place in program order at which something may run. In a loop they are the loop's own ends.
+#[derive(Clone, Copy)]
+struct When {
+    first: usize,
+    last: usize,
+}
+
+impl When {
+    const NEVER: Self = Self { first: usize::MAX, last: 0 };
+
+    fn or(self, other: Self) -> Self {
+        Self { first: self.first.min(other.first), last: self.last.max(other.last) }
+    }
+}
+
+/// An access to memory that other invocations can write.
+struct Access {
+    when: When,
+    var: Var,
+    pointer: Value,
+    writes: bool,
+    is_atomic: bool,
+    /// It is an atomic whose result is used.
+    observes: bool,
+}
+
+/// A barrier, or an atomic that is not relaxed.
+struct Ordering {
+    when: When,
+    value: Value,
+    scope: Scope,
+    semantics: Semantics,
+    storage: bool,
+}
+
+struct Timeline {
+    accesses: Vec<Access>,
+    orderings: Vec<Ordering>,
+}
+
+impl Timeline {
+    fn of(program: &Program) -> Self {
+        let mut used = SideTable::<Value, bool>::default();
+        walk(&program.body, &mut |stmt| match stmt {
+            Stmt::Inst(value) => program[*value].args.iter().for_each(|&arg| used[arg] = true),
+            _ => stmt.operand().into_iter().for_each(|operand| used[operand] = true),
+        });
+        let mut placed = Vec::new();
+        place(&program.body, &mut placed);
+
+        let (mut accesses, mut orderings) = (Vec::new(), Vec::new());
+        for (value, when) in placed {
+            let inst = &program[value];
+            let (atomic, writes) = match inst.op {
+                Op::Barrier { memory: scope, semantics, .. } if scope != Scope::Invocation => {
+                    // Old compilers name the memory and leave out the order.
+                    let order =
+                        if semantics.intersects(ACQUIRES | RELEASES) { semantics } else { Semantics::ACQUIRE_RELEASE };
+                    orderings.push(Ordering {
+                        when,
+                        value,
+                        scope,
+                        semantics: order,
+                        storage: semantics.intersects(STORAGE),
+                    });
+                    continue;
+                }
+                Op::Load(_) => (None, false),
+                Op::Store(_) => (None, true),
+                Op::Atomic(atomic) => (Some(atomic), atomic.op != SpvOp::AtomicLoad),
+                _ => continue,
+            };
+            let (pointer, is_atomic) = (inst.args[0], atomic.is_some());
+            let Some(var) = program[pointer].op.variable() else { continue };
+            let space = program[var].space;
+            if matches!(space, Space::Storage | Space::Workgroup) {
+                accesses.push(Access { when, var, pointer, writes, is_atomic, observes: is_atomic && used[value] });
+            }
+            if let Some(Atomic { scope, semantics, .. }) =
+                atomic.filter(|atomic| atomic.semantics.intersects(ACQUIRES | RELEASES))
+            {
+                let storage = space == Space::Storage || semantics.intersects(STORAGE);
+                orderings.push(Ordering { when, value, scope, semantics, storage });
+            }
+        }
+        Self { accesses, orderings }
+    }
+}
+
+/// Lists the instructions in order. Places count from one, and a loop's ends lie outside those of its instructions.
+fn place(list: &[Stmt], placed: &mut Vec<(Value, When)>) {
+    for stmt in list {
+        let first = 2 * placed.len() + 1;
+        match stmt {
+            Stmt::Inst(value) => placed.push((*value, When { first: first + 1, last: first + 1 })),
+            Stmt::Loop { body, .. } => {
+                let mut inside = Vec::new();
+                walk(body, &mut |stmt| {
+                    if let Stmt::Inst(value) = stmt {
+                        inside.push(*value);
+                    }
+                });
+                let when = When { first, last: first + 2 * inside.len() };
+                placed.extend(inside.into_iter().map(|value| (value, when)));
+            }
+            _ => stmt.lists().for_each(|nested| place(nested, placed)),
+        }
+    }
+}
+
+/// One of `orderings` that may be handing data over: one invocation touches a variable and then writes an atomic,
+/// another reads an atomic and then touches that variable, and one of the two touches is a write.
+fn hand_over(program: &Program, orderings: &[&Ordering], accesses: &[&Access]) -> Option<Value> {
+    let atomics = || accesses.iter().filter(|access| access.is_atomic);
+    let signal = atomics().filter(|access| access.writes).map(|access| access.when.last).max()?;
+    let observer = atomics().filter(|access| access.observes).map(|access| access.when.first).min()?;
+
+    // Even relaxed atomics keep their order on one location.
+    let location = |access: &&Access| (access.var, &program[access.pointer].args);
+    let one_location = atomics().all(|access| Some(location(access)) == atomics().next().map(location));
+    let mut touches: FxHashMap<Option<Var>, (When, When)> = FxHashMap::default();
+    for access in accesses.iter().filter(|access| !(access.is_atomic && one_location)) {
+        let memory = Some(access.var).filter(|&var| !program[var].aliased);
+        let (any, writes) = touches.entry(memory).or_insert((When::NEVER, When::NEVER));
+        *any = any.or(access.when);
+        *writes = if access.writes { writes.or(access.when) } else { *writes };
+    }
+    let conflicts = |before: usize, after: usize| {
+        let spans = |early: When, late: When| early.first < before && late.last > after;
+        touches.values().any(|&(any, writes)| spans(any, writes) || spans(writes, any))
+    };
+
+    let with = |semantics: Semantics| orderings.iter().filter(move |point| point.semantics.intersects(semantics));
+    let release = with(RELEASES).filter(|point| point.when.first <= signal).max_by_key(|point| point.when.last);
+    let acquire = with(ACQUIRES).filter(|point| point.when.last >= observer).min_by_key(|point| point.when.first);
+    // Sequential consistency also keeps a write before a later read of another location.
+    let first_signal = atomics().filter(|access| access.writes).map(|access| access.when.first).min()?;
+    let reads_later = !one_location && atomics().any(|access| access.observes && access.when.last > first_signal);
+    let point = (release.filter(|point| conflicts(point.when.last, observer)))
+        .or(acquire.filter(|point| conflicts(signal, point.when.first)))
+        .or(with(Semantics::SEQUENTIALLY_CONSISTENT).next().filter(|_| reads_later));
+    point.map(|point| point.value)
+}

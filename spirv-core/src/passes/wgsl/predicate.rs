@@ -1,0 +1,302 @@
+//! Takes control flow away from around barriers, and from wherever it nests deeper than a browser allows.
+//!
+//! Every invocation then goes through the same outline of loops and barriers. One that would have jumped notes in
+//! `waiting` where to, and skips all work until it gets there. A loop with a barrier turns until a vote finds that no
+//! invocation is left in it. The order of each invocation's work, and who does it together, stay as they were.
+//!
+//! Leaves exits of many levels, so `lower_exits` must follow.
+//!
+//! ```text
+//! if c { a; barrier; b }    =>    waiting = c ? 0 : END
+//!                                 if waiting == 0 { a }
+//!                                 barrier
+//!                                 if waiting == 0 { b }
+//!                                 if waiting == END { waiting = 0 }
+//! ```
+
+use spirv::Scope;
+
+use super::{UNIFORM_LOAD, nesting};
+use crate::Result;
+use crate::ir::{
+    Atomic, Builder, Case, Key, Label, Local, Op, Program, Rewrite, Shape, SideTable, Space, SpvOp, Stmt, Type, Value,
+    Var, Variable,
+};
+use crate::passes::context::Context;
+
+/// What `waiting` holds in an invocation that is at work, and in one that has returned. Labels follow.
+const ACTIVE: u32 = 0;
+const RETURNED: u32 = 1;
+
+/// The depth down to which statements are kept whole. The rest of the limit is for what wraps them.
+const KEPT_DEPTH: usize = nesting::LIMIT - 24;
+
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
+    point_at_each_access(program)?;
+    let body = std::mem::take(&mut program.body);
+    let plans = plan_list(program, &body, 0).plans;
+    let waiting = program.new_local(Type::I32, Some("waiting".into()));
+    let round = program.new_local(Type::I32, Some("round".into()));
+    let vote = Variable::new(Some("last_busy_round".into()), Space::Workgroup, Shape::data(Type::I32, false));
+    let vote = program.variables.push(Variable { atomic: true, ..vote });
+
+    let mut outline = Outline { waiting, round, vote, work: Vec::new(), flattened: SideTable::default(), count: 0 };
+    let mut b = Builder::new(program);
+    let zero = b.u32(ACTIVE);
+    b.set(waiting, zero);
+    b.set(round, zero);
+    outline.list(&mut b, body, plans);
+    outline.flush(&mut b);
+    program.body = b.list;
+    carry_in_locals(program);
+    cx.repaired("constructs flattened for uniform barriers or shallow nesting", outline.count);
+    Ok(())
+}
+
+/// A pointer cannot travel in a local, so each access gets its own, just before it.
+fn point_at_each_access(program: &mut Program) -> Result<usize> {
+    program.rewrite(|b, value, inst| {
+        if inst.ty == Type::Pointer {
+            return Ok(Rewrite::Remove);
+        }
+        if matches!(inst.op, Op::Load(_) | Op::Store(_) | Op::Atomic(_)) {
+            let pointer = b.program[inst.args[0]].clone();
+            b.program[value].args[0] = b.emit(pointer.op, pointer.ty, &pointer.args);
+        }
+        Ok(Rewrite::Keep)
+    })
+}
+
+enum Plan {
+    Keep,
+    /// The statement joins the outline. `lists` has a plan for each statement in each of its lists.
+    Flatten {
+        lists: Vec<Vec<Plan>>,
+        has_barrier: bool,
+    },
+}
+
+#[derive(Default)]
+struct Planned {
+    plans: Vec<Plan>,
+    height: usize,
+    has_barrier: bool,
+    flattens: bool,
+}
+
+/// `depth` is that of the enclosing loops, which are all that stays of the outline's nesting.
+fn plan_list(program: &Program, list: &[Stmt], depth: usize) -> Planned {
+    let mut all = Planned::default();
+    for stmt in list {
+        let inner_depth = depth + if matches!(stmt, Stmt::Loop { .. }) { nesting::LOOP } else { 0 };
+        let nested: Vec<_> = stmt.lists().map(|nested| plan_list(program, nested, inner_depth)).collect();
+        let height = nesting::cost(program, stmt) + nested.iter().map(|list| list.height).max().unwrap_or(0);
+        let is_barrier = matches!(stmt, Stmt::Inst(value) if matches!(program[*value].op, Op::Barrier { .. }));
+        let has_barrier = is_barrier || nested.iter().any(|list| list.has_barrier);
+        let too_deep = !nested.is_empty() && depth + height > KEPT_DEPTH;
+        let flattens = has_barrier || too_deep || nested.iter().any(|list| list.flattens);
+        let lists = nested.into_iter().map(|list| list.plans).collect();
+        all.plans.push(if flattens { Plan::Flatten { lists, has_barrier } } else { Plan::Keep });
+        all.height = all.height.max(height);
+        all.has_barrier |= has_barrier;
+        all.flattens |= flattens;
+    }
+    all
+}
+
+struct Outline {
+    waiting: Local,
+    /// Counts the votes, so that the variable which they share is never cleared.
+    round: Local,
+    vote: Var,
+    /// The statements since the last piece of the outline, which only active invocations run.
+    work: Vec<Stmt>,
+    flattened: SideTable<Label, bool>,
+    count: usize,
+}
+
+fn code(label: Label) -> u32 {
+    RETURNED + 1 + label.index() as u32
+}
+
+impl Outline {
+    fn list(&mut self, b: &mut Builder, list: Vec<Stmt>, plans: Vec<Plan>) {
+        for (stmt, plan) in list.into_iter().zip(plans) {
+            match plan {
+                Plan::Flatten { lists, has_barrier } => self.flatten(b, stmt, lists, has_barrier),
+                Plan::Keep => {
+                    let ends = stmt.is_jump();
+                    self.work.push(stmt);
+                    if ends {
+                        self.flush(b);
+                    }
+                }
+            }
+        }
+    }
+
+    fn flatten(&mut self, b: &mut Builder, mut stmt: Stmt, plans: Vec<Vec<Plan>>, has_barrier: bool) {
+        if let Stmt::Inst(barrier) = stmt {
+            self.flush(b);
+            b.origin = b.program[barrier].origin;
+            return b.list.push(stmt);
+        }
+        self.count += 1;
+        let end = stmt.label().unwrap_or_else(|| b.program.new_label());
+        self.flattened[end] = true;
+        let arms: Vec<_> = stmt.lists_mut().map(std::mem::take).zip(plans).collect();
+        let starts: Vec<_> = arms.iter().map(|_| b.program.new_label()).collect();
+        match stmt {
+            Stmt::Loop { hint, .. } => {
+                self.flush(b);
+                let label = b.program.new_label();
+                let (body, ()) = b.nested(|b| {
+                    arms.into_iter().for_each(|(body, plans)| self.list(b, body, plans));
+                    self.flush(b);
+                    let active = self.is_active(b);
+                    let goes_on = if has_barrier { self.any(b, active) } else { active };
+                    let done = b.not(goes_on);
+                    b.break_if(done, label);
+                });
+                b.list.push(Stmt::Loop { label, body, hint });
+            }
+            Stmt::Block { .. } => arms.into_iter().for_each(|(body, plans)| self.list(b, body, plans)),
+            mut choice => {
+                let is_if = matches!(choice, Stmt::If { .. });
+                choice.lists_mut().zip(&starts).for_each(|(arm, &start)| *arm = self.wait_for(b, code(start)));
+                if let Stmt::Switch { label, cases, .. } = &mut choice {
+                    *label = b.program.new_label();
+                    cases.iter_mut().for_each(|Case { body, .. }| body.push(Stmt::Break(*label)));
+                }
+                self.work.push(choice);
+                for (at, ((body, plans), start)) in arms.into_iter().zip(starts).enumerate() {
+                    // A case runs on into the next, but the first arm of an `If` does not.
+                    if is_if && at == 1 {
+                        self.work.push(Stmt::Break(end));
+                    }
+                    self.wake(b, start);
+                    self.list(b, body, plans);
+                }
+            }
+        }
+        self.wake(b, end);
+    }
+
+    fn is_active(&self, b: &mut Builder) -> Value {
+        let waiting = b.get(self.waiting);
+        b.with_constant(Builder::eq, waiting, ACTIVE.into())
+    }
+
+    fn wait_for(&self, b: &mut Builder, code: u32) -> Vec<Stmt> {
+        let code = b.u32(code);
+        b.nested(|b| b.set(self.waiting, code)).0
+    }
+
+    fn wake(&mut self, b: &mut Builder, label: Label) {
+        self.flush(b);
+        let (waiting, active) = (b.get(self.waiting), b.u32(ACTIVE));
+        let arrived = b.with_constant(Builder::eq, waiting, code(label).into());
+        let next = b.select(arrived, active, waiting);
+        b.set(self.waiting, next);
+    }
+
+    /// Whether `condition` holds in any invocation. What the variable held before can at worst cause an idle turn.
+    fn any(&self, b: &mut Builder, condition: Value) -> Value {
+        let previous = b.get(self.round);
+        let round = b.with_constant(Builder::add, previous, 1);
+        b.set(self.round, round);
+        let store =
+            Atomic { op: SpvOp::AtomicStore, scope: Scope::Workgroup, semantics: spirv::MemorySemantics::empty() };
+        b.when(condition, |b| {
+            let pointer = b.emit(Op::Element(self.vote), Type::Pointer, &[]);
+            b.emit(Op::Atomic(store), Type::Void, &[pointer, round]);
+        });
+        let pointer = b.emit(Op::Element(self.vote), Type::Pointer, &[]);
+        let last_busy = b.emit(Op::Atomic(UNIFORM_LOAD), Type::I32, &[pointer]);
+        b.eq(last_busy, round)
+    }
+
+    /// Adds the pending work to the outline.
+    fn flush(&mut self, b: &mut Builder) {
+        let mut body = std::mem::take(&mut self.work);
+        if !body.is_empty() {
+            let label = b.program.new_label();
+            self.redirect(b, &mut body, label);
+            let active = self.is_active(b);
+            b.list.push(Stmt::branch(active, vec![Stmt::Block { label, body }], Vec::new()));
+        }
+    }
+
+    /// Turns each jump to the outline into a note of where to, and a break from `work`.
+    fn redirect(&self, b: &mut Builder, list: &mut Vec<Stmt>, work: Label) {
+        list.iter_mut().flat_map(Stmt::lists_mut).for_each(|nested| self.redirect(b, nested, work));
+        let target = match list.last() {
+            Some(Stmt::Return) => RETURNED,
+            Some(&Stmt::Break(label)) if self.flattened[label] => code(label),
+            _ => return,
+        };
+        list.pop();
+        list.extend(self.wait_for(b, target));
+        list.push(Stmt::Break(work));
+    }
+}
+
+/// Mends each use of a value outside the list that now holds it.
+fn carry_in_locals(program: &mut Program) {
+    let mut body = std::mem::take(&mut program.body);
+    let mut carrier = Carrier { b: Builder::new(program), visible: SideTable::default(), locals: SideTable::default() };
+    carrier.get_at_uses(&mut body);
+    carrier.set_at_definitions(&mut body);
+    program.body = body;
+}
+
+struct Carrier<'a> {
+    b: Builder<'a>,
+    visible: SideTable<Value, bool>,
+    locals: SideTable<Value, Option<Local>>,
+}
+
+impl Carrier<'_> {
+    fn reach(&mut self, value: Value) -> Value {
+        let program = &mut *self.b.program;
+        if self.visible[value] || program[value].op.is_constant() {
+            return value;
+        }
+        let (ty, name) = (program[value].ty, program.value_names.get(&value).cloned());
+        let local = *self.locals[value].get_or_insert_with(|| program.new_local(ty, name));
+        self.b.get(local)
+    }
+
+    fn get_at_uses(&mut self, list: &mut Vec<Stmt>) {
+        for mut stmt in std::mem::take(list) {
+            if let Stmt::Inst(value) = stmt {
+                self.b.program[value].args =
+                    self.b.program[value].args.clone().iter().map(|&arg| self.reach(arg)).collect();
+                self.visible[value] = true;
+            } else if let Some(operand) = stmt.operand_mut() {
+                *operand = self.reach(*operand);
+            }
+            list.append(&mut self.b.list);
+            stmt.lists_mut().for_each(|nested| self.get_at_uses(nested));
+            list.push(stmt);
+        }
+        for stmt in list {
+            if let Stmt::Inst(value) = stmt {
+                self.visible[*value] = false;
+            }
+        }
+    }
+
+    fn set_at_definitions(&mut self, list: &mut Vec<Stmt>) {
+        for mut stmt in std::mem::take(list) {
+            stmt.lists_mut().for_each(|nested| self.set_at_definitions(nested));
+            if let Stmt::Inst(value) = stmt
+                && let Some(local) = self.locals[value]
+            {
+                self.b.set(local, value);
+            }
+            list.push(stmt);
+            list.append(&mut self.b.list);
+        }
+    }
+}
