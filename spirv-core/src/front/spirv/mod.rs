@@ -1,5 +1,180 @@
-//! The SPIR-V reader.
+//! The SPIR-V reader: one specialized entry point of either flavour becomes one [`Program`].
+//!
+//! It specializes, inlines, folds and splits aggregates as it goes, and reads only the blocks that constants leave
+//! reachable. An instruction that is wrong or unsupported does not stop it: a refusal takes its place, which counts
+//! only if later passes cannot prove it dead.
 
+mod access;
+mod arguments;
 mod binary;
+mod composite;
+mod constants;
+mod control;
+mod execution_modes;
+mod function;
+pub mod grammar;
+mod index;
+mod instruction;
+mod memory;
+mod opaque;
+mod synchronization;
+mod types;
+mod values;
+mod variables;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use spirv::{ExecutionModel, MemoryModel};
 
 pub use binary::{Binary, Instruction};
+pub use binary::Binary;
+use binary::Instruction;
+use index::Index;
+use types::Ty;
+use values::Val;
+
+use super::structurize::{self, mend_scopes};
+use crate::ir::{Builder, Op, Origin, Program, Space, SpvOp, Type, Var};
+use crate::{Error, Options, Result, SpecConstant, limits};
+
+/// What the reader knows that the program does not keep.
+#[derive(Default)]
+pub struct Source {
+    pub is_kernel: bool,
+    pub spec_constants: Vec<SpecConstant>,
+    /// In a Kernel module, the argument number and the padded size of each member of the push block.
+    pub push_arguments: Vec<(u32, u32)>,
+    pub counts: Counts,
+}
+
+/// What the reader did, for the report.
+#[derive(Default)]
+pub struct Counts {
+    pub structure: structurize::Repairs,
+    pub calls: usize,
+    pub dead_blocks: usize,
+    pub undominated_values: usize,
+    pub wide_phi_operands: usize,
+    pub lanes_of_scalars: usize,
+    pub pointer_casts: usize,
+}
+
+struct Reader<'m, 'p> {
+    index: &'m Index<'m>,
+    options: &'m Options,
+    b: Builder<'p>,
+    is_kernel: bool,
+    types: FxHashMap<u32, Result<Rc<Ty>>>,
+    globals: FxHashMap<u32, Result<Val>>,
+    functions: FxHashMap<u32, Result<Rc<function::Function<'m>>>>,
+    /// The calls being inlined, innermost last.
+    frames: Vec<values::Frame<'m>>,
+    line: Option<(Arc<str>, u32)>,
+    /// Instructions read and parts made so far, which bounds the reader's time.
+    work: usize,
+    /// A barrier or an atomic orders memory across workgroups.
+    orders_device_memory: bool,
+    /// The one variable that all Workgroup blocks are views of.
+    workgroup_block: Option<Var>,
+    source: Source,
+}
+
+pub fn read(binary: &Binary, options: &Options) -> Result<(Program, Source)> {
+    let entry = binary.entry_point(options.entry.as_deref())?;
+    let index = Index::of(binary)?;
+    let mut program = Program::default();
+    program.name = entry.name.clone();
+    program.vulkan_memory_model = index.memory_model == MemoryModel::Vulkan;
+    program.declared_capabilities = index.capabilities.clone();
+    program.declared_extensions = index.extensions.clone();
+    // What passes add on their own is blamed on the entry point.
+    program.origins.push(Origin { opcode: SpvOp::EntryPoint, word_offset: 0, function: None, line: None });
+    let is_kernel = entry.model == ExecutionModel::Kernel;
+    let mut reader = Reader {
+        index: &index,
+        options,
+        b: Builder::new(&mut program),
+        is_kernel,
+        types: FxHashMap::default(),
+        globals: FxHashMap::default(),
+        functions: FxHashMap::default(),
+        frames: Vec::new(),
+        line: None,
+        work: 0,
+        orders_device_memory: false,
+        workgroup_block: None,
+        source: Source { is_kernel, ..Source::default() },
+    };
+    reader.read_entry_point(entry.function)?;
+    let Reader { b, source, orders_device_memory, .. } = reader;
+    program.body = b.list;
+    if is_kernel && orders_device_memory {
+        // OpenCL's global memory is coherent under fences; Vulkan's only where it is declared so.
+        program.variables.keys().for_each(|var| program[var].coherent |= program[var].space == Space::Storage);
+    }
+    mend_scopes(&mut program)?;
+    Ok((program, source))
+}
+
+impl Reader<'_, '_> {
+    fn read_entry_point(&mut self, function: u32) -> Result<()> {
+        let index = self.index;
+        self.read_float_modes(function)?;
+        let overrides = self.workgroup_size_overrides(function);
+        for inst in index.globals.iter().map(|&position| &index.instructions[position]) {
+            self.begin(inst)?;
+            if grammar::result_position(inst.op) == Some(0) {
+                let ty = self.read_type(inst).map(Rc::new);
+                self.types.insert(inst.word(0)?, ty);
+            } else {
+                let value = self.read_global(inst, &overrides);
+                // A wrong value from the caller is an error even if nothing uses it.
+                if let Err(error @ Error::Argument(_)) = value {
+                    return Err(error);
+                }
+                self.globals.insert(inst.word(1)?, value);
+            }
+        }
+        self.check_spec_ids()?;
+        self.b.program.workgroup_size = self.workgroup_size(function)?;
+        self.initialize_globals()?;
+        let function = self.function(function, 0)?;
+        let arguments = self.read_arguments(&function)?;
+        self.inline(function, arguments).map(drop)
+    }
+
+    /// Starts on an instruction: counts it, and blames it for what is emitted next.
+    fn begin(&mut self, inst: &Instruction) -> Result<()> {
+        self.spend(1)?;
+        let function = self.frames.last().map(|frame| frame.function.name.clone());
+        let origin = Origin { opcode: inst.op, word_offset: inst.offset as u32, function, line: self.line.clone() };
+        self.b.origin = self.b.program.origins.push(origin);
+        (self.b.exact, self.b.ill_typed) = (false, false);
+        Ok(())
+    }
+
+    fn spend(&mut self, work: usize) -> Result<()> {
+        self.work = self.work.saturating_add(work);
+        let size = (self.work / 4).max(self.b.program.insts.len());
+        Error::check_limit("the number of instructions after inlining", size, limits::INSTRUCTIONS)
+    }
+
+    /// Refuses the current instruction.
+    fn unsupported(&self, reason: impl Into<String>) -> Error {
+        Error::unsupported(self.b.program.describe(self.b.origin), reason, None)
+    }
+
+    /// Leaves `error` here, to be raised if this place is live.
+    fn emit_refusal(&mut self, error: Error) {
+        let error = match (error, self.frames.last()) {
+            (Error::Malformed { offset, reason }, Some(frame)) if !reason.contains(", in function `") => {
+                Error::malformed(offset, format!("{reason}, in function `{}`", frame.function.name))
+            }
+            (error, _) => error,
+        };
+        let refusal = self.b.program.refusals.push(error);
+        self.b.emit(Op::Refusal(refusal), Type::Void, &[]);
+    }
+}

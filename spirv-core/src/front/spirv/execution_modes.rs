@@ -1,0 +1,90 @@
+//! The workgroup size, and the execution modes that change what a program means.
+
+use rustc_hash::FxHashMap;
+use spirv::{BuiltIn, Decoration, ExecutionMode, Op};
+
+use super::Reader;
+use super::binary::Instruction;
+use super::types::unsupported;
+use crate::{Error, Result};
+
+const DEFAULT_WORKGROUP_SIZE: [u32; 3] = [64, 1, 1];
+
+impl<'m> Reader<'m, '_> {
+    fn modes(&self, entry: u32) -> impl Iterator<Item = &'m Instruction<'m>> + use<'m> {
+        self.index.execution_modes.iter().filter(move |inst| inst.word(0) == Ok(entry))
+    }
+
+    fn mode(&self, entry: u32, mode: ExecutionMode) -> Option<&'m Instruction<'m>> {
+        self.modes(entry).find(|inst| inst.word(1) == Ok(mode as u32))
+    }
+
+    pub fn read_float_modes(&mut self, entry: u32) -> Result<()> {
+        use ExecutionMode::*;
+        for inst in self.modes(entry) {
+            let mode = inst.enumerant(1, ExecutionMode::from_u32)?;
+            let kept = match mode {
+                DenormPreserve | DenormFlushToZero | RoundingModeRTZ | RoundingModeRTE | SignedZeroInfNanPreserve => {
+                    (mode, Some(inst.enumerant(2, |width| matches!(width, 16 | 32 | 64).then_some(width))?))
+                }
+                SubgroupUniformControlFlowKHR | MaximallyReconvergesKHR | ContractionOff => (mode, None),
+                // Hints, permissions that we need not use, and the size, which is read later.
+                LocalSize | LocalSizeId | LocalSizeHint | LocalSizeHintId | VecTypeHint | FPFastMathDefault => continue,
+                _ => return Err(unsupported(inst, &format!("no device guarantees the execution mode {mode:?}"))),
+            };
+            if !self.b.program.modes.contains(&kept) {
+                self.b.program.modes.push(kept);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the module allows no float operation to be fused with another.
+    pub fn forbids_contraction(&self) -> bool {
+        self.b.program.modes.contains(&(ExecutionMode::ContractionOff, None))
+    }
+
+    /// The constant that is decorated as the workgroup size, which overrules the execution mode.
+    fn size_constant(&self) -> Option<&'m Instruction<'m>> {
+        let index = self.index;
+        index.globals.iter().map(|&position| &index.instructions[position]).find(|inst| {
+            let builtin = inst.word(1).ok().and_then(|id| index.decoration(id, None, Decoration::BuiltIn));
+            inst.op.is_constant() && builtin == Some(BuiltIn::WorkgroupSize as u32)
+        })
+    }
+
+    /// The values that a workgroup size from the caller gives to the constants that make it up.
+    pub fn workgroup_size_overrides(&self, entry: u32) -> FxHashMap<u32, u32> {
+        let Some(size) = self.options.local_size else { return FxHashMap::default() };
+        let sources = [self.size_constant(), self.mode(entry, ExecutionMode::LocalSizeId)];
+        sources.into_iter().flatten().flat_map(|inst| inst.rest(2).iter().copied().zip(size)).collect()
+    }
+
+    pub fn workgroup_size(&mut self, entry: u32) -> Result<[u32; 3]> {
+        let mode = self.mode(entry, ExecutionMode::LocalSizeId).or(self.mode(entry, ExecutionMode::LocalSize));
+        let declared = match (self.size_constant(), mode) {
+            (Some(inst), _) => {
+                let constant = self.single_at(inst, 1)?;
+                let lanes = self.b.program.constant_lanes(constant).unwrap_or_default();
+                Some([0, 1, 2].map(|axis| lanes[axis] as u32))
+            }
+            (None, Some(inst)) => {
+                let mut axis = |at| if inst.op == Op::ExecutionModeId { self.constant_at(inst, at) } else { inst.word(at) };
+                Some([axis(2)?, axis(3)?, axis(4)?])
+            }
+            (None, None) => None,
+        };
+        let size = match (declared, self.options.local_size) {
+            (Some(declared), Some(given)) if declared != given => {
+                return Err(Error::Argument(format!("the module fixes its workgroup size at {declared:?}, not {given:?}")));
+            }
+            (declared, given) => declared.or(given).unwrap_or(DEFAULT_WORKGROUP_SIZE),
+        };
+        if size.contains(&0) {
+            return Err(Error::Argument(format!("the workgroup size {size:?} has no invocations; check its spec constants")));
+        }
+        let invocations = size.iter().fold(1usize, |product, &axis| product.saturating_mul(axis as usize));
+        Error::check_limit("the number of invocations in a workgroup", invocations, crate::limits::INVOCATIONS)?;
+        Ok(size)
+    }
+}

@@ -1,0 +1,33 @@
+//! Constant-time access to SPIR-V's grammar.
+
+use std::sync::LazyLock;
+
+use rspirv::grammar::{INSTRUCTION_TABLE, Instruction, LogicalOperand, OperandKind, OperandQuantifier};
+use rustc_hash::FxHashMap;
+use spirv::Op;
+
+/// An opcode's entry. rspirv's own lookup is a linear search.
+pub fn entry(op: Op) -> Option<&'static Instruction<'static>> {
+    static ENTRIES: LazyLock<FxHashMap<Op, &'static Instruction<'static>>> =
+        LazyLock::new(|| INSTRUCTION_TABLE.iter().map(|entry| (entry.opcode, entry)).collect());
+    ENTRIES.get(&op).copied()
+}
+
+pub fn operands(op: Op) -> &'static [LogicalOperand] {
+    entry(op).map_or(&[], |entry| entry.operands)
+}
+
+/// Which operand is the result id: the first, or the second after a result type.
+pub fn result_position(op: Op) -> Option<usize> {
+    operands(op).iter().take(2).position(|operand| operand.kind == OperandKind::IdResult)
+}
+
+/// The kind of each word of an instruction whose operands are all one word long.
+pub fn word_kinds(operands: &[LogicalOperand]) -> impl Iterator<Item = OperandKind> {
+    let repeated = operands.last().filter(|last| last.quantifier == OperandQuantifier::ZeroOrMore);
+    operands.iter().chain(repeated.into_iter().cycle()).map(|operand| operand.kind)
+}
+
+pub fn is_id(kind: OperandKind) -> bool {
+    matches!(kind, OperandKind::IdRef | OperandKind::IdScope | OperandKind::IdMemorySemantics)
+}

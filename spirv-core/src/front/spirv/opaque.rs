@@ -1,0 +1,116 @@
+//! Instructions that are passed through: images, cooperative matrices, and extensions that no pass models.
+
+use rspirv::grammar::{OperandKind, OperandQuantifier};
+use spirv::{Capability, MemoryAccess, Op as Spv};
+
+use super::binary::Instruction;
+use super::types::Kind;
+use super::values::Val;
+use super::{Reader, grammar};
+use crate::Result;
+use crate::front::expand::Parts;
+use crate::ir::{Op, Opaque, OpaqueOperand, Type};
+
+/// Whether a compute shader can use the instruction on an image.
+fn is_image_instruction(op: Spv) -> bool {
+    use Spv::*;
+    matches!(op, ImageSampleExplicitLod | ImageSampleDrefExplicitLod | ImageSampleProjExplicitLod | ImageFetch)
+        || matches!(op, ImageGather | ImageDrefGather | ImageRead | ImageWrite)
+        || matches!(op, ImageQuerySizeLod | ImageQuerySize | ImageQueryLevels | ImageQuerySamples)
+}
+
+/// Capabilities whose instructions mean the same in any compute shader, so that they can be written back unread.
+fn passes_through(capability: Capability) -> bool {
+    use Capability::*;
+    matches!(capability, CooperativeMatrixKHR | CooperativeMatrixNV | TensorAddressingNV | CooperativeMatrixConversionsNV)
+        || matches!(capability, ShaderClockKHR | GroupNonUniformPartitionedEXT | QuadControlKHR)
+}
+
+impl Reader<'_, '_> {
+    pub fn opaque_value(&mut self, inst: &Instruction) -> Result<Val> {
+        self.opaque(inst)?.ok_or_else(|| inst.malformed("has no result"))
+    }
+
+    /// The last resort for an instruction that nothing else reads.
+    pub fn pass_through(&mut self, inst: &Instruction) -> Result<Option<Val>> {
+        let capabilities = grammar::entry(inst.op).map_or(&[][..], |entry| entry.capabilities);
+        let is_enabled = |capability: &Capability| passes_through(*capability) && self.index.capabilities.contains(capability);
+        if is_image_instruction(inst.op) || capabilities.iter().any(is_enabled) {
+            self.opaque(inst)
+        } else {
+            Err(self.unsupported("a compute kernel on buffers cannot use it"))
+        }
+    }
+
+    /// `OpSampledImage` and `OpImage` only regroup handles; the writer makes the real ones where they are used.
+    pub fn regroup_handles(&mut self, inst: &Instruction) -> Result<Val> {
+        let mut parts: Parts = self.value_at(inst, 2)?.parts.into_iter().take(1).collect();
+        if inst.op == Spv::SampledImage {
+            parts.push(self.single_at(inst, 3)?);
+        }
+        self.typed(inst, self.type_at(inst, 0)?, parts)
+    }
+
+    fn opaque(&mut self, inst: &Instruction) -> Result<Option<Val>> {
+        let grammar = grammar::operands(inst.op);
+        let required = grammar.iter().filter(|operand| operand.quantifier == OperandQuantifier::One).count();
+        inst.word(required.saturating_sub(1))?;
+        let result = (grammar::result_position(inst.op) == Some(1)).then(|| self.type_at(inst, 0)).transpose()?;
+        let mut at = if result.is_some() { 2 } else { 0 };
+        let mut kinds = grammar::word_kinds(grammar).skip(at);
+        let (mut operands, mut args) = (Vec::new(), Parts::new());
+        while let Some(&word) = inst.operands.get(at) {
+            let kind = kinds.next().ok_or_else(|| inst.malformed("has too many operands"))?;
+            let (literals, ids) = match kind {
+                _ if grammar::is_id(kind) => (0, 1),
+                OperandKind::ImageOperands => (1, inst.operands.len() - at - 1),
+                OperandKind::MemoryAccess => {
+                    let mask = MemoryAccess::from_bits_truncate(word);
+                    let scopes = mask & (MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE);
+                    (1 + usize::from(mask.contains(MemoryAccess::ALIGNED)), scopes.bits().count_ones() as usize)
+                }
+                OperandKind::TensorAddressingOperands => (1, word.count_ones() as usize),
+                _ => (1, 0),
+            };
+            for position in at..at + literals + ids {
+                let word = inst.word(position)?;
+                let is_literal = position < at + literals;
+                operands.push(if is_literal { OpaqueOperand::Literal(word) } else { self.opaque_operand(inst, word, &mut args)? });
+            }
+            at += literals + ids;
+        }
+        let aggregate = || self.unsupported("its result is an aggregate or a pointer, which cannot be passed through");
+        let is_value = |ty: &&std::rc::Rc<super::Ty>| !matches!(ty.kind, Kind::Handle { .. });
+        let shape = result.as_ref().map(|ty| Some(ty).filter(is_value).and_then(|ty| ty.declared()).ok_or_else(aggregate)).transpose()?;
+        let ty = shape.as_ref().and_then(|shape| shape.value_type()).unwrap_or(Type::Void);
+        let id = self.b.program.opaque.push(Opaque { opcode: inst.op, result: shape, operands });
+        let value = self.b.emit(Op::Opaque(id), ty, &args);
+        Ok(result.map(|ty| Val::new(ty, [value].into())))
+    }
+
+    fn opaque_operand(&mut self, inst: &Instruction, id: u32, args: &mut Parts) -> Result<OpaqueOperand> {
+        let refusal = self.unsupported("it takes an aggregate or a function, which cannot be passed through");
+        if let Some(ty) = self.types.get(&id) {
+            return ty.clone()?.declared().map(OpaqueOperand::Type).ok_or(refusal);
+        }
+        if self.index.functions.contains_key(&id) {
+            return Err(refusal);
+        }
+        let value = self.value(inst, id)?;
+        let is_null = |part| self.b.program.constant(part).is_some();
+        let (operand, taken): (Option<OpaqueOperand>, usize) = match &value.ty.kind {
+            Kind::Handle { shape, sampled: true } if !is_null(value.parts[1]) => (Some(OpaqueOperand::Sampled(shape.clone())), 2),
+            Kind::Handle { shape, .. } => (Some(OpaqueOperand::Handle(shape.clone())), 1),
+            Kind::Pointer { .. } if value.view.is_portable() => {
+                let mut pointee = self.pointee(inst, &value.ty)?;
+                while let Kind::Array { element, .. } = &pointee.kind {
+                    pointee = element.clone();
+                }
+                (pointee.declared().map(OpaqueOperand::Pointer), 1)
+            }
+            _ => (value.ty.declared().map(OpaqueOperand::Value), 1),
+        };
+        args.extend(value.parts.into_iter().take(taken));
+        operand.ok_or(refusal)
+    }
+}

@@ -1,0 +1,176 @@
+//! Atomics, barriers and subgroup operations. Scopes and semantics leave here in the one form that Vulkan accepts.
+
+use spirv::{GroupOperation, MemorySemantics as Semantics, Op as Spv, Scope};
+
+use super::Reader;
+use super::binary::Instruction;
+use super::values::Val;
+use crate::Result;
+use crate::front::expand::Parts;
+use crate::ir::{Atomic, Builder, Op, Scalar, Subgroup, Type, Value};
+
+/// Ordering with no kind of memory to order, and the reverse, both order nothing.
+fn canonical(given: Semantics, scope: Scope, can_acquire: bool, can_release: bool) -> Semantics {
+    let both = Semantics::ACQUIRE_RELEASE | Semantics::SEQUENTIALLY_CONSISTENT;
+    let acquires = can_acquire && given.intersects(Semantics::ACQUIRE | both);
+    let releases = can_release && given.intersects(Semantics::RELEASE | both);
+    let mut memory = given & (Semantics::UNIFORM_MEMORY | Semantics::WORKGROUP_MEMORY | Semantics::IMAGE_MEMORY);
+    memory.set(Semantics::UNIFORM_MEMORY, given.intersects(Semantics::UNIFORM_MEMORY | Semantics::CROSS_WORKGROUP_MEMORY));
+    let order = match (acquires, releases) {
+        _ if memory.is_empty() || scope == Scope::Invocation => return Semantics::empty(),
+        (false, false) => return Semantics::empty(),
+        (true, false) => Semantics::ACQUIRE | given & Semantics::MAKE_VISIBLE,
+        (false, true) => Semantics::RELEASE | given & Semantics::MAKE_AVAILABLE,
+        (true, true) => Semantics::ACQUIRE_RELEASE | given & (Semantics::MAKE_VISIBLE | Semantics::MAKE_AVAILABLE),
+    };
+    order | memory
+}
+
+pub fn is_atomic(op: Spv) -> bool {
+    (Spv::AtomicLoad..=Spv::AtomicXor).contains(&op)
+        || matches!(op, Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT | Spv::AtomicFlagTestAndSet | Spv::AtomicFlagClear)
+}
+
+/// The core subgroup opcode that `op` means, and whether `op` has a scope operand.
+pub fn subgroup_opcode(op: Spv) -> Option<(Spv, bool)> {
+    use Spv::*;
+    Some(match op {
+        _ if (GroupNonUniformElect..=GroupNonUniformQuadSwap).contains(&op) || op == GroupNonUniformRotateKHR => (op, true),
+        GroupAll => (GroupNonUniformAll, true),
+        GroupAny => (GroupNonUniformAny, true),
+        GroupBroadcast => (GroupNonUniformShuffle, true),
+        GroupIAdd => (GroupNonUniformIAdd, true),
+        GroupFAdd => (GroupNonUniformFAdd, true),
+        GroupFMin => (GroupNonUniformFMin, true),
+        GroupUMin => (GroupNonUniformUMin, true),
+        GroupSMin => (GroupNonUniformSMin, true),
+        GroupFMax => (GroupNonUniformFMax, true),
+        GroupUMax => (GroupNonUniformUMax, true),
+        GroupSMax => (GroupNonUniformSMax, true),
+        SubgroupBallotKHR => (GroupNonUniformBallot, false),
+        SubgroupFirstInvocationKHR => (GroupNonUniformBroadcastFirst, false),
+        SubgroupReadInvocationKHR | SubgroupShuffleINTEL => (GroupNonUniformShuffle, false),
+        SubgroupShuffleXorINTEL => (GroupNonUniformShuffleXor, false),
+        SubgroupAllKHR => (GroupNonUniformAll, false),
+        SubgroupAnyKHR => (GroupNonUniformAny, false),
+        SubgroupAllEqualKHR => (GroupNonUniformAllEqual, false),
+        _ => return None,
+    })
+}
+
+impl Reader<'_, '_> {
+    pub fn scope_at(&mut self, inst: &Instruction, at: usize) -> Result<Scope> {
+        match Scope::from_u32(self.constant_at(inst, at)?) {
+            Some(Scope::CrossDevice) => Ok(Scope::Device),
+            Some(Scope::ShaderCallKHR) | None => Err(inst.malformed("has a scope that compute does not have")),
+            Some(scope) => Ok(scope),
+        }
+    }
+
+    fn semantics_at(&mut self, inst: &Instruction, at: usize) -> Result<Semantics> {
+        self.constant_at(inst, at).map(Semantics::from_bits_truncate)
+    }
+
+    fn note_ordering(&mut self, scope: Scope, semantics: Semantics) {
+        self.orders_device_memory |= scope == Scope::Device && semantics.contains(Semantics::UNIFORM_MEMORY);
+    }
+
+    pub fn barrier(&mut self, inst: &Instruction) -> Result<()> {
+        let at = usize::from(inst.op == Spv::ControlBarrier);
+        let execution = (at == 1).then(|| self.scope_at(inst, 0)).transpose()?;
+        if execution.is_some_and(|scope| !matches!(scope, Scope::Workgroup | Scope::Subgroup)) {
+            return Err(self.unsupported("a barrier can hold only a workgroup or a subgroup"));
+        }
+        let memory = self.scope_at(inst, at)?;
+        let mut given = self.semantics_at(inst, at + 1)?;
+        // LLVM's translator writes OpenCL 1.2's fences with the kinds of memory but no ordering.
+        given.set(Semantics::ACQUIRE_RELEASE, self.is_kernel || given.contains(Semantics::ACQUIRE_RELEASE));
+        let semantics = canonical(given, memory, true, true);
+        self.note_ordering(memory, semantics);
+        if execution.is_some() || !semantics.is_empty() {
+            self.b.emit(Op::Barrier { execution, memory, semantics }, Type::Void, &[]);
+        }
+        Ok(())
+    }
+
+    /// The old value, unless the instruction has no result.
+    pub fn atomic(&mut self, inst: &Instruction) -> Result<Option<Val>> {
+        use Spv::*;
+        let result = (!matches!(inst.op, AtomicStore | AtomicFlagClear)).then(|| self.type_at(inst, 0)).transpose()?;
+        let at = if result.is_some() { 2 } else { 0 };
+        let pointer = self.pointer_at(inst, at)?.parts[0];
+        // The translator gives OpenCL 1.2's atomics workgroup scope, though they are atomic across the device.
+        let scope = if self.is_kernel { Scope::Device } else { self.scope_at(inst, at + 1)? };
+        let given = self.semantics_at(inst, at + 2)?;
+        let ty = result.as_ref().and_then(|ty| ty.single()).unwrap_or(Type::Void);
+        let (op, mut values): (Spv, Parts) = match inst.op {
+            AtomicLoad => (AtomicLoad, Parts::new()),
+            AtomicIIncrement => (AtomicIAdd, [self.b.constant(ty, 1)].into()),
+            AtomicIDecrement => (AtomicISub, [self.b.constant(ty, 1)].into()),
+            AtomicFlagTestAndSet => (AtomicExchange, [self.b.u32(1)].into()),
+            AtomicFlagClear => (AtomicStore, [self.b.u32(0)].into()),
+            AtomicCompareExchange | AtomicCompareExchangeWeak => {
+                (AtomicCompareExchange, [self.single_at(inst, at + 4)?, self.single_at(inst, at + 5)?][..].into())
+            }
+            op => (op, [self.single_at(inst, at + 3)?].into()),
+        };
+        let mut accessed = values.first().map_or(ty, |&value| self.b.ty(value));
+        if matches!(op, AtomicLoad | AtomicStore | AtomicExchange | AtomicCompareExchange) {
+            accessed = accessed.to_int();
+            values.iter_mut().for_each(|value| *value = self.b.bits(*value));
+        }
+        if accessed.scalar().bits() < 32 || accessed.lanes() > 1 {
+            return Err(self.unsupported("atomics work on 32- and 64-bit scalars"));
+        }
+        let semantics = canonical(given, scope, op != AtomicStore, op != AtomicLoad);
+        self.note_ordering(scope, semantics);
+        values.insert(0, pointer);
+        let atomic = Op::Atomic(Atomic { op, scope, semantics: semantics | given & Semantics::VOLATILE });
+        let old = self.b.emit(atomic, if result.is_some() { accessed } else { Type::Void }, &values);
+        let Some(result) = result else { return Ok(None) };
+        let old = if inst.op == AtomicFlagTestAndSet { self.b.with_constant(Builder::ne, old, 0) } else { self.b.bitcast(old, ty) };
+        self.typed(inst, result, [old].into()).map(Some)
+    }
+
+    pub fn subgroup(&mut self, inst: &Instruction, op: Spv, has_scope: bool) -> Result<Val> {
+        use Spv::*;
+        let result = self.type_at(inst, 0)?;
+        if has_scope && self.scope_at(inst, 2)? != Scope::Subgroup {
+            return Err(self.unsupported("only a subgroup can perform it"));
+        }
+        let mut at = 2 + usize::from(has_scope);
+        let is_arithmetic = (GroupNonUniformIAdd..=GroupNonUniformLogicalXor).contains(&op);
+        let has_operation = is_arithmetic || op == GroupNonUniformBallotBitCount;
+        let operation = has_operation.then(|| inst.enumerant(at, GroupOperation::from_u32)).transpose()?;
+        at += usize::from(has_operation);
+        let cluster_at = match op {
+            GroupNonUniformRotateKHR if inst.operands.len() > at + 2 => Some(at + 2),
+            _ => (operation == Some(GroupOperation::ClusteredReduce)).then_some(at + 1),
+        };
+        let cluster = cluster_at.map(|at| self.constant_at(inst, at)).transpose()?.map(|size| size.min(255) as u8);
+        let subgroup = Op::Subgroup(Subgroup { op, operation, cluster });
+        let second = (at + 1 < cluster_at.unwrap_or(inst.operands.len())).then(|| self.single_at(inst, at + 1)).transpose()?;
+        let second = second.map(|index| self.b.resize(index, Scalar::I32));
+        if op == GroupNonUniformQuadSwap && second.and_then(|direction| self.b.program.constant(direction)).is_none_or(|d| d > 2) {
+            return Err(inst.malformed("needs the constant direction 0, 1 or 2"));
+        }
+        let types = self.part_types(&result)?;
+        let counts = matches!(op, GroupNonUniformBallotBitCount | GroupNonUniformBallotFindLSB | GroupNonUniformBallotFindMSB);
+        let emit = |b: &mut Builder, ty: Type, first: Option<Value>| {
+            let args: Parts = first.into_iter().chain(second).collect();
+            let value = b.emit(subgroup, if counts { Type::I32 } else { ty }, &args);
+            if counts { b.resize(value, ty.scalar()) } else { value }
+        };
+        let parts = match op {
+            GroupNonUniformElect => [emit(&mut self.b, Type::BOOL, None)].into(),
+            _ => {
+                let value = self.value_at(inst, at)?;
+                if value.parts.len() != types.len() {
+                    return Err(self.unsupported("its operand and its result have different lengths"));
+                }
+                types.iter().zip(value.parts).map(|(&ty, part)| emit(&mut self.b, ty, Some(part))).collect()
+            }
+        };
+        self.typed(inst, result, parts)
+    }
+}

@@ -1,0 +1,218 @@
+//! What each id stands for while a function is inlined.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::Reader;
+use super::binary::Instruction;
+use super::function::Function;
+use super::types::{MatrixLayout, Ty};
+use crate::front::expand::Parts;
+use crate::front::structurize::Node;
+use crate::ir::{Local, Type, Value, Var};
+use crate::{Error, Result, limits};
+
+/// A SPIR-V value.
+#[derive(Clone)]
+pub struct Val {
+    pub ty: Rc<Ty>,
+    pub parts: Parts,
+    pub view: View,
+}
+
+/// What is known about a pointer beyond its type.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct View {
+    /// It points at matrices, or at a column of a row-major one, with this layout.
+    pub matrix: Option<MatrixLayout>,
+    /// It points at this whole array of descriptors, which is not memory.
+    pub descriptors: Option<Var>,
+    /// It came from a variable by access chains alone, so its type is what really lies there.
+    pub faithful: bool,
+}
+
+impl View {
+    /// Whether the pointer means the same after it has been through a phi or through memory.
+    pub fn is_portable(self) -> bool {
+        self.matrix.is_none() && self.descriptors.is_none()
+    }
+}
+
+impl Val {
+    pub fn new(ty: Rc<Ty>, parts: Parts) -> Self {
+        Self { ty, parts, view: View::default() }
+    }
+}
+
+/// Locals that carry a value from one block to another.
+#[derive(Clone)]
+pub struct Carrier {
+    pub ty: Rc<Ty>,
+    pub locals: SmallVec<[Local; 1]>,
+    /// The layout of the matrices that it points at, once a value has been put in.
+    matrix: Option<Option<MatrixLayout>>,
+}
+
+/// One call that is being inlined.
+pub struct Frame<'m> {
+    pub function: Rc<Function<'m>>,
+    /// The block being read.
+    pub block: usize,
+    /// The graph so far, and the node of each block that has been reached.
+    pub nodes: Vec<Node>,
+    pub node_of: Vec<Option<usize>>,
+    pub values: FxHashMap<u32, Result<Val>>,
+    /// By phi, and by the function's own id for its result.
+    pub incoming: FxHashMap<u32, Carrier>,
+    /// By value, for uses that it does not dominate.
+    undominated: FxHashMap<u32, Carrier>,
+}
+
+impl<'m> Frame<'m> {
+    pub fn new(function: Rc<Function<'m>>) -> Self {
+        Self {
+            node_of: vec![None; function.blocks.len()],
+            function,
+            block: 0,
+            nodes: Vec::new(),
+            values: FxHashMap::default(),
+            incoming: FxHashMap::default(),
+            undominated: FxHashMap::default(),
+        }
+    }
+}
+
+impl<'m> Reader<'m, '_> {
+    pub fn frame(&mut self) -> &mut Frame<'m> {
+        let innermost = self.frames.len() - 1;
+        &mut self.frames[innermost]
+    }
+
+    /// The value that operand `at` names.
+    pub fn value_at(&mut self, inst: &Instruction, at: usize) -> Result<Val> {
+        self.value(inst, inst.word(at)?)
+    }
+
+    pub fn value(&mut self, user: &Instruction, id: u32) -> Result<Val> {
+        let value = match self.globals.get(&id) {
+            Some(global) => global.clone(),
+            None => self.local_value(user, id),
+        }?;
+        self.spend(value.parts.len().saturating_sub(1))?;
+        Ok(value)
+    }
+
+    fn local_value(&mut self, user: &Instruction, id: u32) -> Result<Val> {
+        let undefined = || user.malformed(format_args!("uses %{id}, which is not a value that it can see"));
+        let (Some(frame), Some(position)) = (self.frames.last(), self.index.position(id)) else { return Err(undefined()) };
+        let home = frame.function.block_at(position).ok_or_else(undefined)?;
+        let known = frame.values.get(&id).cloned();
+        if frame.function.dominators.dominates(home, frame.block)
+            && let Some(value) = known
+        {
+            return value;
+        }
+        // Folding may have made the value an alias of one that changes later, so it is copied where it is defined.
+        if !frame.undominated.contains_key(&id) {
+            let ty = self.type_at(&self.index.instructions[position], 0).map_err(|_| undefined())?;
+            let mut carrier = self.carrier(ty, id)?;
+            if let (Some(value), Some(node)) = (known.transpose()?, self.frame().node_of[home]) {
+                let outer = std::mem::take(&mut self.b.list);
+                let outcome = self.put(&mut carrier, &value);
+                let copies = std::mem::replace(&mut self.b.list, outer);
+                outcome?;
+                self.frame().nodes[node].stmts.extend(copies);
+            }
+            self.source.counts.undominated_values += 1;
+            self.frame().undominated.insert(id, carrier);
+        }
+        let mut carrier = self.frame().undominated[&id].clone();
+        let value = self.take(&mut carrier);
+        self.frame().undominated.insert(id, carrier);
+        Ok(value)
+    }
+
+    pub fn define(&mut self, id: u32, value: Val) -> Result<()> {
+        if let ([part], Some(name)) = (&value.parts[..], self.index.name(id))
+            && !self.b.program[*part].op.is_constant()
+        {
+            self.b.program.value_names.entry(*part).or_insert(name);
+        }
+        if let Some(mut carrier) = self.frame().undominated.get(&id).cloned() {
+            self.put(&mut carrier, &value)?;
+        }
+        self.frame().values.insert(id, Ok(value));
+        Ok(())
+    }
+
+    /// The one part of a scalar, a short vector or a pointer.
+    pub fn single_at(&mut self, inst: &Instruction, at: usize) -> Result<Value> {
+        match self.value_at(inst, at)?.parts[..] {
+            [part] => Ok(part),
+            _ => Err(inst.malformed("has an aggregate where a scalar or a vector belongs")),
+        }
+    }
+
+    /// An operand that must be an integer constant.
+    pub fn constant_at(&mut self, inst: &Instruction, at: usize) -> Result<u32> {
+        let value = self.single_at(inst, at)?;
+        let ty = self.b.ty(value);
+        let bits = self.b.program.constant(value).filter(|_| ty.lanes() == 1 && !ty.scalar().is_float());
+        bits.and_then(|bits| bits.try_into().ok())
+            .ok_or_else(|| inst.malformed(format_args!("needs a constant integer below 2^32 as operand {at}")))
+    }
+
+    pub fn part_types(&mut self, ty: &Ty) -> Result<SmallVec<[Type; 4]>> {
+        Error::check_limit("the number of scalars and vectors in one value", ty.parts, limits::VALUE_PARTS)?;
+        self.spend(ty.parts.saturating_sub(1))?;
+        let mut types = SmallVec::new();
+        ty.part_types(&mut types);
+        Ok(types)
+    }
+
+    /// `parts` as a value of `ty`, if they have its types.
+    pub fn typed(&mut self, inst: &Instruction, ty: Rc<Ty>, parts: Parts) -> Result<Val> {
+        let wanted = self.part_types(&ty)?;
+        if self.b.ill_typed || !parts.iter().map(|&part| self.b.ty(part)).eq(wanted) {
+            return Err(inst.malformed("has operands or a result of the wrong type"));
+        }
+        Ok(Val::new(ty, parts))
+    }
+
+    /// `value` under another type with the same parts. For a pointer that is a cast.
+    pub fn retyped(&mut self, inst: &Instruction, value: Val, ty: Rc<Ty>) -> Result<Val> {
+        if Rc::ptr_eq(&value.ty, &ty) {
+            return Ok(value);
+        }
+        let view = if self.same_pointee(&value.ty, &ty) { value.view } else { self.cast_view(&value)? };
+        Ok(Val { view, ..self.typed(inst, ty, value.parts)? })
+    }
+
+    /// Zero, which also stands for an undefined value, so that every device gives the same one.
+    pub fn zero(&mut self, ty: Rc<Ty>) -> Result<Val> {
+        let parts = self.part_types(&ty)?.into_iter().map(|part| self.b.constant(part, 0)).collect();
+        Ok(Val::new(ty, parts))
+    }
+
+    pub fn carrier(&mut self, ty: Rc<Ty>, id: u32) -> Result<Carrier> {
+        let name = self.index.name(id);
+        let locals = self.part_types(&ty)?.into_iter().map(|part| self.b.program.new_local(part, name.clone())).collect();
+        Ok(Carrier { ty, locals, matrix: None })
+    }
+
+    pub fn put(&mut self, carrier: &mut Carrier, value: &Val) -> Result<()> {
+        if value.view.descriptors.is_some() || *carrier.matrix.get_or_insert(value.view.matrix) != value.view.matrix {
+            return Err(self.unsupported("it chooses among arrays of descriptors, or matrices of different layouts"));
+        }
+        carrier.locals.iter().zip(&value.parts).for_each(|(&local, &part)| self.b.set(local, part));
+        Ok(())
+    }
+
+    pub fn take(&mut self, carrier: &mut Carrier) -> Val {
+        let parts = carrier.locals.iter().map(|&local| self.b.get(local)).collect();
+        let view = View { matrix: *carrier.matrix.get_or_insert(None), ..View::default() };
+        Val { ty: carrier.ty.clone(), parts, view }
+    }
+}
