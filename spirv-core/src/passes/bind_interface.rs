@@ -1,0 +1,264 @@
+//! Settles how the code is launched: a slot for each buffer, and one block for the push constants and for whatever
+//! else the launcher supplies. Needs `retype`. Afterwards `ByteSize` and `BufferAddress` are gone, and so is `Length`
+//! where sizes are exact.
+//!
+//! ```text
+//! workgroup_id.x    =>    workgroup_id.x + push.group_origin_x        in one piece of a split dispatch
+//! ```
+
+use std::collections::BTreeMap;
+
+use spirv::BuiltIn;
+
+use super::context::Context;
+use super::layout;
+use crate::ir::{AccessFlags, Builder, Member, Op, OpaqueOperand, Program, Resource, Rewrite, Scalar, Shape, ShapeKind};
+use crate::ir::{SideTable, Space, SpvOp, Type, Value, Var, Variable};
+use crate::legalized::{Hidden, Layout};
+use crate::{Access, BindingKind, Error, Flavour, Result, Slot, SlotSource};
+
+/// The bind groups, and the bindings in each, that every WebGPU implementation has.
+const WEBGPU_BINDINGS: (u32, u32) = (4, 1000);
+
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<Layout> {
+    let (mut slots, mut variables) = slots(program, cx);
+    let mut slot_of = SideTable::<Var, u32>::default();
+    (0..).zip(&variables).for_each(|(slot, views)| views.iter().for_each(|&var| slot_of[var] = slot));
+
+    let used = program.used_variables().into_iter().find(|&var| program[var].space == Space::Push);
+    let empty = || Variable::new(Some("launch".into()), Space::Push, Shape::structure(Some("Launch".into()), Vec::new()));
+    let mut block = Block { var: used.unwrap_or_else(|| program.variables.push(empty())), hidden: Vec::new(), values: Vec::new() };
+    let mut prologue = Vec::new();
+    let (exact_sizes, split) = (cx.has_exact_sizes(), cx.launcher.is_some_and(|variant| variant.split));
+    program.rewrite(|b, _, inst| {
+        // Each word is loaded once, at the start, where it is uniform and in scope everywhere.
+        let mut word = |b: &mut Builder, hidden| {
+            let (stmts, value) = b.nested(|b| block.word(b, hidden));
+            prologue.extend(stmts);
+            value
+        };
+        let mut axes = |b: &mut Builder, hidden: fn(u8) -> Hidden| {
+            let lanes = [0, 1, 2].map(|axis| word(b, hidden(axis)));
+            b.construct(&lanes)
+        };
+        Ok(Rewrite::Replace(match inst.op {
+            Op::Builtin(BuiltIn::NumWorkgroups) if split => axes(b, Hidden::GroupCount),
+            Op::Builtin(builtin @ (BuiltIn::WorkgroupId | BuiltIn::GlobalInvocationId)) if split => {
+                let [x, y, z] = if builtin == BuiltIn::WorkgroupId { [1; 3] } else { b.program.workgroup_size.map(u64::from) };
+                let (origin, scale) = (axes(b, Hidden::GroupOrigin), b.program.intern(inst.ty, [x, y, z, 0]));
+                let (native, start) = (b.emit(inst.op, inst.ty, &[]), b.mul(origin, scale));
+                b.add(native, start)
+            }
+            Op::ByteSize(var) => word(b, Hidden::ByteSize(slot_of[var])),
+            Op::BufferAddress(var) => {
+                let halves = [Hidden::AddressLow, Hidden::AddressHigh].map(|half| word(b, half(slot_of[var])));
+                let halves = b.construct(&halves);
+                b.bitcast(halves, Type::I64)
+            }
+            Op::Length(var) if exact_sizes => {
+                let size = word(b, Hidden::ByteSize(slot_of[var]));
+                let (offset, stride) = b.program[var].shape.runtime_array().unwrap_or((0, 1));
+                // A word that is only partly bound still holds bytes of the range.
+                let slack = if b.program[var].padded { stride - 1 } else { 0 };
+                let size = b.with_constant(Builder::add, size, slack.into());
+                layout::elements_within(b, size, offset, stride)
+            }
+            _ => return Ok(Rewrite::Keep),
+        }))
+    })?;
+    program.body.splice(0..0, prologue);
+
+    let is_used = used.is_some() || !block.hidden.is_empty();
+    let block_size = if is_used { program[block.var].shape.size.max(program[block.var].size).next_multiple_of(4) } else { 0 };
+    if is_used && (block_size > cx.target.limits.push_constant_size || !layout::fits(&program[block.var], cx.target)) {
+        slots.push(move_to_buffer(program, cx, block.var, block_size));
+        variables.push(vec![block.var]);
+        cx.changed("blocks of push constants moved to a buffer", 1);
+    }
+    number(&mut slots, cx);
+    for (slot, views) in slots.iter().zip(&variables) {
+        let is_shared = slot.access.write && (views.len() > 1 || cx.launcher.is_some_and(|variant| variant.aliased));
+        let is_coherent = views.iter().any(|&var| program[var].coherent);
+        for &var in views {
+            let variable = &mut program[var];
+            (variable.writable, variable.coherent) = (slot.access.write, is_coherent);
+            variable.aliased |= is_shared;
+            variable.resource.iter_mut().for_each(|resource| (resource.set, resource.binding) = (slot.set, slot.binding));
+        }
+    }
+    check_counts(&slots, cx)?;
+    Ok(Layout { slots, block_size, hidden: block.hidden })
+}
+
+struct Block {
+    var: Var,
+    hidden: Vec<(u32, Hidden)>,
+    values: Vec<Value>,
+}
+
+impl Block {
+    fn word(&mut self, b: &mut Builder, hidden: Hidden) -> Value {
+        if let Some(at) = self.hidden.iter().position(|known| known.1 == hidden) {
+            return self.values[at];
+        }
+        let variable = &mut b.program[self.var];
+        let (name, mut members) = match &variable.shape.kind {
+            ShapeKind::Struct { name, members } => (name.clone(), members.clone()),
+            _ => (None, Vec::new()),
+        };
+        // Nothing may lie in the padding that rounds an array or a struct up to its alignment.
+        let ends_plainly = members.iter().max_by_key(|member| member.offset).is_none_or(|last| last.shape.value_type().is_some());
+        let offset = variable.shape.size.max(variable.size).next_multiple_of(if ends_plainly { 4 } else { 32 });
+        let label = match hidden {
+            Hidden::ByteSize(slot) => format!("size_{slot}"),
+            Hidden::AddressLow(slot) => format!("address_low_{slot}"),
+            Hidden::AddressHigh(slot) => format!("address_high_{slot}"),
+            Hidden::GroupOrigin(axis) => format!("group_origin_{axis}"),
+            Hidden::GroupCount(axis) => format!("group_count_{axis}"),
+        };
+        members.push(Member { name: Some(label), offset, shape: Shape::data(Type::I32, false) });
+        let member = members.len() as u32 - 1;
+        variable.shape = Shape::structure(name, members);
+        let member = b.u32(member);
+        let pointer = b.emit(Op::Element(self.var), Type::Pointer, &[member]);
+        let value = b.emit(Op::Load(AccessFlags { align_log2: 2, ..AccessFlags::default() }), Type::I32, &[pointer]);
+        self.hidden.push((offset, hidden));
+        self.values.push(value);
+        value
+    }
+}
+
+/// The slots, still with the module's own numbers, and the variables that view each.
+fn slots(program: &Program, cx: &Context) -> (Vec<Slot>, Vec<Vec<Var>>) {
+    let accesses = accesses(program);
+    let mut found: BTreeMap<(usize, u32), (Slot, Vec<Var>)> = BTreeMap::new();
+    for var in program.used_variables() {
+        let variable = &program[var];
+        let Some(Resource { set, binding, reflected: Some(index), first_element, array, max_size }) = variable.resource else { continue };
+        let (slot, views) = found.entry((index, first_element)).or_insert_with(|| {
+            let (kind, source) = (kind_of(variable.space), SlotSource::Binding { index, element: first_element });
+            let access = Access { read: false, write: kind == BindingKind::Storage && cx.launcher.is_some_and(|variant| variant.aliased) };
+            (Slot { set, binding, kind, access, count: Some(0), min_size: 0, max_size, source }, Vec::new())
+        });
+        slot.count = slot.count.zip(array.unwrap_or(Some(1))).map(|(most, count)| most.max(count));
+        slot.access = Access { read: slot.access.read || accesses[var].read, write: slot.access.write || accesses[var].write };
+        (slot.min_size, slot.max_size) = (slot.min_size.max(declared_size(variable, cx)), slot.max_size.min(max_size));
+        views.push(var);
+    }
+    found.into_values().unzip()
+}
+
+pub fn kind_of(space: Space) -> BindingKind {
+    match space {
+        Space::Uniform => BindingKind::Uniform,
+        Space::Handle => BindingKind::Image,
+        _ => BindingKind::Storage,
+    }
+}
+
+/// The size of the declared type, with one element of a run-time array. WebGPU rounds a struct up to its alignment.
+fn declared_size(variable: &Variable, cx: &Context) -> u32 {
+    let tail = variable.shape.runtime_array().map_or(0, |(offset, stride)| offset.saturating_add(stride));
+    let mut align = 1;
+    if cx.target.flavour == Flavour::Wgsl {
+        variable.shape.any(&mut |shape| {
+            align = align.max(shape.value_type().map_or(1, |ty| ty.bytes().next_power_of_two()));
+            false
+        });
+    }
+    let size = if variable.space == Space::Handle { 0 } else { variable.shape.size.max(tail) };
+    size.checked_next_multiple_of(align).unwrap_or(size)
+}
+
+fn accesses(program: &Program) -> SideTable<Var, Access> {
+    let mut accesses = SideTable::<Var, Access>::default();
+    for value in program.instructions() {
+        let inst = &program[value];
+        match inst.op {
+            Op::Length(var) | Op::ByteSize(var) => accesses[var].read = true,
+            Op::BufferAddress(var) => accesses[var] = Access { read: true, write: true },
+            _ => {}
+        }
+        for var in inst.args.iter().filter_map(|&arg| if let Op::Element(var) = program[arg].op { Some(var) } else { None }) {
+            let effect = effect(program, inst.op);
+            accesses[var] = Access { read: accesses[var].read || effect.read, write: accesses[var].write || effect.write };
+        }
+    }
+    accesses
+}
+
+/// What an instruction does through its pointers.
+pub fn effect(program: &Program, op: Op) -> Access {
+    let (read, write) = match op {
+        Op::Load(_) | Op::ArrayLength { .. } => (true, false),
+        Op::Store(_) => (false, true),
+        // WGSL has atomics only in writable memory, even to load.
+        Op::Atomic(_) => (true, true),
+        Op::Opaque(id) => {
+            let opaque = &program.opaque[id];
+            let through_pointer = opaque.operands.iter().any(|operand| matches!(operand, OpaqueOperand::Pointer(_)));
+            (true, opaque.opcode == SpvOp::ImageWrite || (through_pointer && opaque.result.is_none()))
+        }
+        _ => (false, false),
+    };
+    Access { read, write }
+}
+
+fn move_to_buffer(program: &mut Program, cx: &Context, var: Var, size: u32) -> Slot {
+    let variable = &mut program[var];
+    variable.space = Space::Uniform;
+    let has_narrow_scalars = variable.shape.any_scalar(|scalar| scalar.bits() < Scalar::I32.bits());
+    if size > cx.target.limits.uniform_binding_size.min(16 << 10) || has_narrow_scalars || !layout::fits(variable, cx.target) {
+        variable.space = Space::Storage;
+    }
+    variable.resource = Some(Resource { set: 0, binding: 0, reflected: None, first_element: 0, array: None, max_size: u32::MAX });
+    let (kind, access) = (kind_of(variable.space), Access { read: true, write: false });
+    let min_size = declared_size(variable, cx).max(size).next_multiple_of(16);
+    Slot { set: 0, binding: 0, kind, access, count: Some(1), min_size, max_size: u32::MAX, source: SlotSource::PushConstants }
+}
+
+/// Keeps the module's numbers where a user binds the buffers, and gives new slots the first free ones.
+fn number(slots: &mut [Slot], cx: &Context) {
+    let is_new = |slot: &Slot| !matches!(slot.source, SlotSource::Binding { element: 0, .. });
+    let mut next_free = BTreeMap::<u32, u32>::new();
+    for slot in slots.iter().filter(|slot| slot.source != SlotSource::PushConstants) {
+        let next = next_free.entry(slot.set).or_default();
+        *next = slot.binding.saturating_add(1).max(*next);
+    }
+    for slot in slots.iter_mut().filter(|slot| is_new(slot)) {
+        let next = next_free.entry(slot.set).or_default();
+        (slot.binding, *next) = (*next, next.saturating_add(1));
+    }
+    let (sets, bindings) = if cx.target.flavour == Flavour::Wgsl { WEBGPU_BINDINGS } else { (u32::MAX, u32::MAX) };
+    let is_beyond = slots.iter().any(|slot| slot.set >= sets || slot.binding >= bindings);
+    if cx.launcher.is_some() || cx.target.flavour == Flavour::Kernel || is_beyond {
+        (0..).zip(slots).for_each(|(binding, slot)| (slot.set, slot.binding) = (0, binding));
+    }
+}
+
+fn check_counts(slots: &[Slot], cx: &Context) -> Result<()> {
+    let count = |kind| slots.iter().filter(|slot| slot.kind == kind).map(|slot| slot.count.unwrap_or(1) as usize).sum();
+    let limits = &cx.target.limits;
+    Error::check_limit("the number of storage buffers", count(BindingKind::Storage), limits.storage_buffers as usize)?;
+    Error::check_limit("the number of uniform buffers", count(BindingKind::Uniform), limits.uniform_buffers as usize)
+}
+
+/// For the CPU device, which needs only slots: `accesses` come from reflection, as the pointers are not lowered.
+pub fn for_reference(program: &mut Program, reflection: &crate::Reflection) -> Layout {
+    let mut slots = Vec::new();
+    let mut slot_of = BTreeMap::new();
+    for (index, binding) in reflection.bindings.iter().enumerate().filter(|(_, binding)| binding.is_used()) {
+        let crate::Binding { kind, access, count, .. } = *binding;
+        let source = SlotSource::Binding { index, element: 0 };
+        slot_of.insert(index, slots.len() as u32);
+        slots.push(Slot { set: 0, binding: slots.len() as u32, kind, access, count, min_size: 0, max_size: u32::MAX, source });
+    }
+    for var in program.variables.keys() {
+        if let Some(resource) = &mut program[var].resource
+            && let Some(&slot) = resource.reflected.and_then(|index| slot_of.get(&index))
+        {
+            (resource.set, resource.binding) = (0, slot);
+        }
+    }
+    Layout { slots, block_size: reflection.push_size.next_multiple_of(4), hidden: Vec::new() }
+}

@@ -1,0 +1,142 @@
+//! The features that a program uses, and the last check of a program against its target.
+
+use spirv::{BuiltIn, ExecutionMode};
+
+use super::context::Context;
+use super::pointers::Provenance;
+use crate::ir::{Op, OpaqueOperand, Program, Scalar, Shape, ShapeKind, Space, SpvOp, Type, Value};
+use crate::{Error, Feature, Features, Flavour, Result, limits};
+
+/// Calls `need` for each feature, with an instruction that uses it, or with `None` for the entry point's own.
+pub fn each_needed(program: &Program, provenance: &Provenance, mut need: impl FnMut(Feature, Option<Value>)) {
+    let mut uses_subgroups = false;
+    for value in program.instructions() {
+        let inst = &program[value];
+        let mut need = |feature| need(feature, Some(value));
+        let types = || inst.args.iter().map(|&arg| program[arg].ty).chain([inst.ty]);
+        types().filter_map(|ty| arithmetic(ty.scalar())).for_each(&mut need);
+        let moved = inst.args.get(1).map_or(inst.ty, |&operand| program[operand].ty).scalar();
+        if inst.args.iter().any(|&arg| program[arg].ty == Type::Pointer && provenance.facts[arg].is_physical()) {
+            need(Feature::PhysicalAddresses);
+        }
+        match inst.op {
+            Op::Load(_) | Op::Store(_) if matches!(moved.bits(), 8 | 16) => {
+                if provenance.may_point_into(program, inst.args[0], Space::is_buffer) {
+                    need(if moved.bits() == 8 { Feature::Storage8 } else { Feature::Storage16 });
+                }
+            }
+            Op::Atomic(_) if moved.bits() == 64 => need(Feature::Int64Atomics),
+            Op::Atomic(atomic) if atomic.op == SpvOp::AtomicFAddEXT => need(Feature::Float32AtomicAdd),
+            Op::Alu(SpvOp::IAddCarry | SpvOp::ISubBorrow | SpvOp::UMulExtended | SpvOp::SMulExtended) => need(Feature::WideArithmetic),
+            Op::PackedDot { .. } => need(Feature::DotProduct),
+            Op::Address(var) | Op::Element(var) if program[var].space == Space::Handle => need(Feature::Images),
+            Op::Address(var) | Op::Element(var) if program[var].is_descriptor_array() => need(Feature::DescriptorArrays),
+            Op::Builtin(BuiltIn::GlobalInvocationId | BuiltIn::LocalInvocationId | BuiltIn::LocalInvocationIndex) => {}
+            Op::Builtin(BuiltIn::WorkgroupId | BuiltIn::NumWorkgroups) => {}
+            Op::Builtin(_) => need(Feature::Subgroups),
+            Op::Subgroup(subgroup) => {
+                uses_subgroups = true;
+                need(Feature::Subgroups);
+                match subgroup.op {
+                    SpvOp::GroupNonUniformRotateKHR => need(Feature::SubgroupRotate),
+                    SpvOp::GroupNonUniformQuadBroadcast | SpvOp::GroupNonUniformQuadSwap => need(Feature::SubgroupQuad),
+                    _ if subgroup.cluster.is_some() => need(Feature::SubgroupClustered),
+                    _ => {}
+                }
+                if types().any(|ty| matches!(ty.scalar(), Scalar::I8 | Scalar::I16 | Scalar::I64 | Scalar::F16)) {
+                    need(Feature::SubgroupExtendedTypes);
+                }
+            }
+            _ => {}
+        }
+        for ty in types() {
+            if let Type::Opaque(opaque) = ty {
+                need(Feature::CooperativeMatrices);
+                program.opaque_types[opaque].operands.iter().filter_map(component).filter_map(arithmetic).for_each(&mut need);
+            }
+        }
+    }
+    for &(mode, width) in &program.modes {
+        match mode {
+            _ if width.is_some() => need(Feature::FloatControls, None),
+            ExecutionMode::SubgroupUniformControlFlowKHR if uses_subgroups => need(Feature::SubgroupUniformControlFlow, None),
+            ExecutionMode::MaximallyReconvergesKHR if uses_subgroups => need(Feature::MaximalReconvergence, None),
+            _ => {}
+        }
+    }
+    if program.vulkan_memory_model {
+        need(Feature::VulkanMemoryModel, None);
+    }
+}
+
+fn component(operand: &OpaqueOperand) -> Option<Scalar> {
+    match operand {
+        OpaqueOperand::Type(shape) => match **shape {
+            Shape { kind: ShapeKind::Data { ty, .. }, .. } => Some(ty.scalar()),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+fn arithmetic(scalar: Scalar) -> Option<Feature> {
+    match scalar {
+        Scalar::I8 => Some(Feature::Int8),
+        Scalar::I16 => Some(Feature::Int16),
+        Scalar::I64 => Some(Feature::Int64),
+        Scalar::F16 => Some(Feature::Float16),
+        Scalar::F64 => Some(Feature::Float64),
+        _ => None,
+    }
+}
+
+/// Bytes of this kind of memory in use.
+pub fn memory(program: &Program, space: Space) -> usize {
+    let variables = program.used_variables().into_iter().map(|var| &program[var]).filter(|variable| variable.space == space);
+    variables.map(|variable| variable.shape.size.max(variable.size) as usize).sum()
+}
+
+/// Refuses what no lowering can give the target, before any of them meets it.
+pub fn admit(program: &mut Program, cx: &mut Context) -> Result<()> {
+    let (flavour, limits) = (cx.target.flavour, &cx.target.limits);
+    for (axis, (size, limit)) in "xyz".chars().zip(program.workgroup_size.into_iter().zip(limits.workgroup_size)) {
+        Error::check_limit(&format!("the workgroup size along {axis}"), size as usize, limit as usize)?;
+    }
+    let invocations = program.workgroup_size.iter().product::<u32>() as usize;
+    Error::check_limit("the number of invocations in a workgroup", invocations, limits.workgroup_invocations as usize)?;
+    if flavour != Flavour::Shader
+        && let Some(value) = program.instructions().into_iter().find(|&value| matches!(program[value].op, Op::Opaque(_)))
+    {
+        let is_matrix = |&arg: &Value| matches!(program[arg].ty, Type::Opaque(_));
+        return Err(match program[value].args.iter().chain([&value]).any(is_matrix) {
+            true => program.refuse_without(value, Feature::CooperativeMatrices),
+            false => program.refuse(value, "images and extension instructions can be written only for Vulkan"),
+        });
+    }
+    if matches!(flavour, Flavour::Reference | Flavour::Kernel) {
+        // These follow IEEE 754 by themselves, and have no way to do otherwise.
+        let is_default = |mode| matches!(mode, ExecutionMode::RoundingModeRTE | ExecutionMode::SignedZeroInfNanPreserve);
+        program.modes.retain(|&(mode, _)| !is_default(mode) && !(flavour == Flavour::Reference && mode == ExecutionMode::DenormPreserve));
+    }
+    match program.modes.iter().find(|mode| mode.1.is_some()) {
+        Some((mode, _)) if flavour != Flavour::Shader => Err(Error::missing(format!("the execution mode {mode:?}"), Feature::FloatControls)),
+        _ => Ok(()),
+    }
+}
+
+/// Checks the lowered program against the target's features and memory, and returns the features that it uses.
+pub fn check(program: &mut Program, cx: &mut Context) -> Result<Features> {
+    let (mut features, mut refusal) = (Features::default(), None);
+    each_needed(program, &Provenance::of(program)?, |feature, user| {
+        features.set(feature, true);
+        if !cx.target.has(feature) && refusal.is_none() {
+            let of_entry_point = || Error::missing(format!("an execution mode of `{}`", program.name), feature);
+            refusal = Some(user.map_or_else(of_entry_point, |value| program.refuse_without(value, feature)));
+        }
+    });
+    refusal.map_or(Ok(()), Err)?;
+    let workgroup_limit = limits::VARIABLE_BYTES.min(cx.target.limits.workgroup_memory as usize);
+    Error::check_limit("the workgroup memory in bytes", memory(program, Space::Workgroup), workgroup_limit)?;
+    Error::check_limit("the private memory in bytes", memory(program, Space::Private), limits::VARIABLE_BYTES)?;
+    Ok(features)
+}

@@ -1,0 +1,30 @@
+//! Refuses what is wrong for every target, now that dead code is gone.
+
+use super::context::Context;
+use crate::ir::{LoopHint, Op, Program, Stmt};
+use crate::Result;
+
+pub fn run(program: &mut Program, _: &mut Context) -> Result<()> {
+    judge(program, &program.body, false)
+}
+
+fn judge(program: &Program, list: &[Stmt], in_irreducible_loop: bool) -> Result<()> {
+    for stmt in list {
+        let Stmt::Inst(value) = *stmt else {
+            let inside = in_irreducible_loop || matches!(stmt, Stmt::Loop { hint: LoopHint::Irreducible, .. });
+            stmt.lists().try_for_each(|nested| judge(program, nested, inside))?;
+            continue;
+        };
+        match program[value].op {
+            Op::Refusal(refusal) => return Err(program.refusals[refusal].clone()),
+            op if op.is_convergent() && in_irreducible_loop => {
+                let reason = "a barrier or a subgroup operation in an irreducible loop (one with several entries, or one \
+                              without merges that is nested very deeply) has no point at which invocations meet; give \
+                              the loop a single header";
+                return Err(program.refuse(value, reason));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! A pointer as a variable plus a sum of scaled indices, and the typed path that such a sum spells.
+
+use smallvec::SmallVec;
+
+use super::provenance::known_factor;
+use crate::ir::{Builder, Op, Program, Scalar, Shape, ShapeKind, SideTable, Type, Value, Var, eval};
+
+#[derive(Clone, Copy)]
+pub struct Term {
+    pub index: Value,
+    pub stride: u32,
+    /// A correct kernel keeps the index within the array that it was written for.
+    pub in_array: bool,
+}
+
+/// `constant + Σ index * stride`: a number of bytes, or of elements.
+#[derive(Clone, Default)]
+pub struct Sum {
+    pub constant: i64,
+    pub terms: SmallVec<[Term; 2]>,
+}
+
+#[derive(Clone)]
+pub struct Linear {
+    pub var: Var,
+    /// The element, in an array of descriptors.
+    pub descriptor: Option<Value>,
+    pub bytes: Sum,
+}
+
+/// Every pointer that is `Address` under at most `most_terms` run-time `Offset`s.
+pub fn linearize(program: &Program, most_terms: usize) -> SideTable<Value, Option<Linear>> {
+    let mut forms = SideTable::<Value, Option<Linear>>::default();
+    for value in program.instructions() {
+        let inst = &program[value];
+        match inst.op {
+            Op::Address(var) => forms[value] = Some(Linear { var, descriptor: inst.args.first().copied(), bytes: Sum::default() }),
+            Op::Offset { stride, indexes_array } => {
+                let (Some(mut form), index) = (forms[inst.args[0]].clone(), inst.args[1]) else { continue };
+                // After a step that may leave its array, no index is known to match the level that it seems to.
+                form.bytes.terms.iter_mut().for_each(|term| term.in_array &= indexes_array);
+                match program.constant(index).map(|bits| eval::signed(program[index].ty.scalar(), bits)) {
+                    Some(index) => form.bytes.constant = form.bytes.constant.wrapping_add(index.wrapping_mul(stride.into())),
+                    None => form.bytes.terms.push(Term { index, stride, in_array: indexes_array }),
+                }
+                forms[value] = Some(form).filter(|form| form.bytes.terms.len() <= most_terms);
+            }
+            _ => {}
+        }
+    }
+    forms
+}
+
+impl Sum {
+    fn fixed(constant: i64) -> Self {
+        Self { constant, terms: SmallVec::new() }
+    }
+
+    /// A power of two, up to 32, that is known to divide the sum.
+    pub fn alignment(&self, program: &Program) -> u32 {
+        let steps = self.terms.iter().map(|term| u64::from(term.stride) * known_factor(program, term.index));
+        1 << steps.fold(self.constant as u64 | 32, |bits, step| bits | step).trailing_zeros()
+    }
+
+    pub fn emit(&self, b: &mut Builder) -> Value {
+        let constant = b.u32(self.constant as u32);
+        let scaled = self.terms.iter().fold(b.u32(0), |sum, term| {
+            let index = b.resize_signed(term.index, Scalar::I32);
+            let scaled = b.with_constant(Builder::mul, index, term.stride.into());
+            b.add(sum, scaled)
+        });
+        b.add(scaled, constant)
+    }
+
+    /// The sum divided by `unit`, a power of two, rounded down.
+    pub fn emit_divided(&self, b: &mut Builder, unit: u32) -> Value {
+        if self.terms.iter().any(|term| term.stride % unit != 0) {
+            let whole = self.emit(b);
+            return b.with_constant(Builder::shr, whole, unit.ilog2().into());
+        }
+        let terms = self.terms.iter().map(|term| Term { stride: term.stride / unit, ..*term }).collect();
+        Self { constant: self.constant.div_euclid(unit.into()), terms }.emit(b)
+    }
+
+    /// The indices that lead from `shape` to a value as large as `ty` at this offset, and the value's declared type.
+    ///
+    /// Guards clamp each index to its own array. So an index that may stray is accepted only by an array that fills
+    /// the whole variable, where straying leaves the variable anyway.
+    pub fn path(&self, mut shape: &Shape, ty: Type) -> Option<(SmallVec<[Sum; 4]>, Type)> {
+        let (mut rest, mut path, mut fills_variable) = (self.clone(), SmallVec::new(), true);
+        loop {
+            let at_start = rest.constant == 0 && rest.terms.is_empty();
+            shape = match &shape.kind {
+                ShapeKind::Data { ty: found, .. } if at_start && found.bytes() == ty.bytes() && ty.data().is_some() => {
+                    return Some((path, *found));
+                }
+                ShapeKind::Data { ty: found, .. } => {
+                    let lane = found.with_lanes(1);
+                    path.push(rest.take_index(lane.bytes(), Some(found.lanes().into()), fills_variable)?);
+                    let is_lane = found.lanes() > 1 && lane.bytes() == ty.bytes() && ty.data().is_some();
+                    return (is_lane && rest.constant == 0 && rest.terms.is_empty()).then_some((path, lane));
+                }
+                ShapeKind::Opaque { ty: found, .. } if ty == Type::Opaque(*found) => return at_start.then_some((path, ty)),
+                ShapeKind::Opaque { component, .. } => {
+                    let component = component.as_deref()?;
+                    path.push(rest.take_index(component.size, None, false)?);
+                    component
+                }
+                ShapeKind::Array { element, length, stride } => {
+                    path.push(rest.take_index(*stride, *length, fills_variable)?);
+                    fills_variable &= *length == Some(1);
+                    element
+                }
+                ShapeKind::Struct { members, .. } => {
+                    let holds = |at: &usize| {
+                        let member = &members[*at];
+                        let end = member.shape.runtime_array().map_or(i64::from(member.shape.size), |_| i64::MAX);
+                        members.len() == 1 || (0..end).contains(&rest.constant.wrapping_sub(member.offset.into()))
+                    };
+                    let likely = members.partition_point(|member| i64::from(member.offset) <= rest.constant).saturating_sub(1);
+                    let at = (likely..members.len()).take(1).chain(0..members.len()).find(holds)?;
+                    path.push(Sum::fixed(at as i64));
+                    rest.constant = rest.constant.wrapping_sub(members[at].offset.into());
+                    fills_variable &= members.len() == 1 && members[at].offset == 0;
+                    &members[at].shape
+                }
+            };
+        }
+    }
+
+    /// Takes out the part of a number of bytes that indexes an array.
+    fn take_index(&mut self, stride: u32, length: Option<u32>, fills_variable: bool) -> Option<Self> {
+        let mut index = Self::fixed(self.constant.div_euclid(stride.into()));
+        self.constant = self.constant.rem_euclid(stride.into());
+        let mut wants_own = index.constant == 0 && length != Some(1) || fills_variable;
+        self.terms.retain(|term| {
+            let taken = match term.in_array {
+                true => term.stride == stride && std::mem::take(&mut wants_own),
+                false => fills_variable && term.stride % stride == 0,
+            };
+            index.terms.extend(taken.then_some(Term { stride: term.stride / stride, ..*term }));
+            !taken
+        });
+        let in_range = (0..length.map_or(i64::from(i32::MAX), i64::from)).contains(&index.constant);
+        (in_range || !index.terms.is_empty()).then_some(index)
+    }
+}

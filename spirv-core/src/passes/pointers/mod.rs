@@ -1,0 +1,15 @@
+//! Pointers: one analysis, and the two passes that make any pointer idiom legal.
+//!
+//! - `provenance` finds the variables that each pointer may point into, and what its offset is a multiple of.
+//! - `resolve` turns each pointer that is chosen at run time into integers, and branches at each access to the
+//!   variable that they name. Every pointer is then a variable plus offsets, or a physical address.
+//! - `retype` gives each access a typed path, and declares a variable anew where its own shape has none to offer.
+
+mod linear;
+mod provenance;
+pub mod resolve;
+pub mod retype;
+mod words;
+
+pub use linear::{Linear, linearize};
+pub use provenance::{Provenance, Root};

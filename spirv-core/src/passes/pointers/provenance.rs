@@ -1,0 +1,211 @@
+//! What each pointer may point into. Provenance follows a pointer through locals, through the kernel's own memory,
+//! and through arithmetic on its address.
+
+use std::collections::VecDeque;
+
+use smallvec::SmallVec;
+
+use crate::ir::{Local, Op, Program, SideTable, Space, SpvOp, Type, Value, Var, eval};
+use crate::{Error, Result, limits};
+
+/// The address of every variable is a multiple of this, so lower bits say nothing about which variable it is.
+pub const ADDRESS_ALIGNMENT: u32 = 1 << 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Root {
+    Variable(Var),
+    /// Any memory: the address came from outside the kernel.
+    Physical,
+}
+
+/// With no roots, the value is null, or an integer that is no address.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Fact {
+    /// Sorted.
+    pub roots: SmallVec<[Root; 2]>,
+    /// The offset is `residue` plus a multiple of `modulus`. A modulus of zero makes it exact.
+    pub modulus: u64,
+    pub residue: i64,
+}
+
+pub fn gcd(mut a: u64, mut b: u64) -> u64 {
+    while b != 0 {
+        (a, b) = (b, a % b);
+    }
+    a
+}
+
+/// A power of two that divides an index, as far as the instruction that made it shows.
+pub fn known_factor(program: &Program, mut index: Value) -> u64 {
+    while let Op::Alu(SpvOp::UConvert | SpvOp::SConvert) = program[index].op {
+        index = program[index].args[0];
+        if !matches!(program[index].op, Op::Alu(SpvOp::IMul | SpvOp::ShiftLeftLogical | SpvOp::BitwiseAnd)) {
+            return 1;
+        }
+    }
+    let inst = &program[index];
+    let zeros = match inst.op {
+        Op::Alu(SpvOp::IMul | SpvOp::BitwiseAnd) => inst.args.iter().find_map(|&arg| program.constant(arg)).map(u64::trailing_zeros),
+        Op::Alu(SpvOp::ShiftLeftLogical) => program.constant(inst.args[1]).map(|count| count as u32 % inst.ty.scalar().bits()),
+        _ => None,
+    };
+    1 << zeros.unwrap_or(0).min(7)
+}
+
+impl Fact {
+    fn of(root: Root) -> Self {
+        Self { roots: [root][..].into(), modulus: 0, residue: 0 }
+    }
+
+    /// Says whether it changed.
+    fn join(&mut self, other: &Self) -> bool {
+        if other.roots.is_empty() || self == other {
+            return false;
+        }
+        let before = (self.roots.len(), self.modulus);
+        if self.roots.is_empty() {
+            (self.modulus, self.residue) = (other.modulus, other.residue);
+        }
+        self.modulus = gcd(gcd(self.modulus, other.modulus), self.residue.abs_diff(other.residue));
+        self.roots.extend_from_slice(&other.roots);
+        self.roots.sort_unstable();
+        self.roots.dedup();
+        before != (self.roots.len(), self.modulus)
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = Var> {
+        self.roots.iter().filter_map(|root| if let Root::Variable(var) = root { Some(*var) } else { None })
+    }
+
+    pub fn is_physical(&self) -> bool {
+        self.roots.last() == Some(&Root::Physical)
+    }
+}
+
+#[derive(Default)]
+pub struct Provenance {
+    pub facts: SideTable<Value, Fact>,
+    pub locals: SideTable<Local, Fact>,
+    /// Of the addresses stored anywhere in each variable.
+    contents: SideTable<Var, Fact>,
+    /// A store that puts the address of a variable where the caller can see it.
+    pub leak: Option<Value>,
+}
+
+/// Whom to look at again when a fact grows.
+#[derive(Default)]
+struct Readers {
+    of_value: SideTable<Value, SmallVec<[Value; 2]>>,
+    of_local: SideTable<Local, Vec<Value>>,
+    of_contents: SideTable<Var, Vec<Value>>,
+}
+
+impl Provenance {
+    pub fn of(program: &Program) -> Result<Self> {
+        let instructions = program.instructions();
+        let has_addresses = instructions.iter().any(|&value| program[value].op == Op::ToInteger);
+        let follows = |ty: Type| ty == Type::Pointer || (has_addresses && ty.data().is_some());
+        let mut readers = Readers::default();
+        let mut relevant = Vec::new();
+        for value in instructions {
+            let inst = &program[value];
+            let moved = if inst.ty == Type::Void { inst.args.last().map(|&arg| program[arg].ty) } else { Some(inst.ty) };
+            if moved.is_some_and(follows) {
+                relevant.push(value);
+                inst.args.iter().for_each(|&arg| readers.of_value[arg].push(value));
+                if let Op::Get(local) = inst.op {
+                    readers.of_local[local].push(value);
+                }
+            }
+        }
+        let mut provenance = Self::default();
+        provenance.propagate(program, &mut readers, relevant.iter().copied().collect())?;
+        // Only now is it known which integers never came from a pointer.
+        relevant.retain(|&value| program[value].op == Op::FromInteger && provenance.facts[value].roots.is_empty());
+        relevant.iter().for_each(|&value| provenance.facts[value] = Fact { modulus: 1, ..Fact::of(Root::Physical) });
+        let users = relevant.iter().flat_map(|&value| readers.of_value[value].clone()).collect();
+        provenance.propagate(program, &mut readers, users)?;
+        Ok(provenance)
+    }
+
+    fn propagate(&mut self, program: &Program, readers: &mut Readers, mut queue: VecDeque<Value>) -> Result<()> {
+        let mut queued = SideTable::<Value, bool>::default();
+        queue.iter().for_each(|&value| queued[value] = true);
+        let mut registered = rustc_hash::FxHashSet::default();
+        while let Some(value) = queue.pop_front() {
+            queued[value] = false;
+            let inst = &program[value];
+            let mut wake = |values: &[Value]| queue.extend(values.iter().filter(|&&user| !std::mem::replace(&mut queued[user], true)));
+            let own_memory = |fact: &Fact| -> SmallVec<[Var; 2]> { fact.variables().filter(|&var| !program[var].space.is_buffer()).collect() };
+            let fact = match (inst.op, &inst.args[..]) {
+                (Op::Set(local), &[stored]) => {
+                    if self.locals[local].join(&self.facts[stored]) {
+                        wake(&readers.of_local[local]);
+                    }
+                    continue;
+                }
+                (Op::Load(_) | Op::Store(_) | Op::Atomic(_), &[pointer, ref stored @ ..]) => {
+                    let (targets, mut loaded) = (own_memory(&self.facts[pointer]), Fact::default());
+                    let stored = stored.first().map(|&stored| self.facts[stored].clone()).unwrap_or_default();
+                    if targets.len() < self.facts[pointer].roots.len() && stored.variables().next().is_some() {
+                        self.leak = self.leak.or(Some(value));
+                    }
+                    for var in targets {
+                        if self.contents[var].join(&stored) {
+                            wake(&readers.of_contents[var]);
+                        }
+                        if inst.ty != Type::Void {
+                            readers.of_contents[var].extend(registered.insert((var, value)).then_some(value));
+                            loaded.join(&self.contents[var]);
+                        }
+                    }
+                    loaded
+                }
+                _ => self.transfer(program, value),
+            };
+            if self.facts[value].join(&fact) {
+                Error::check_limit("the number of variables that one pointer may point into", self.facts[value].roots.len(), limits::POINTER_TARGETS)?;
+                wake(&readers.of_value[value]);
+            }
+        }
+        Ok(())
+    }
+
+    fn transfer(&self, program: &Program, value: Value) -> Fact {
+        let inst = &program[value];
+        let arg = |at: usize| &self.facts[inst.args[at]];
+        let union = |args: &[Value]| {
+            let mut fact = Fact::default();
+            args.iter().for_each(|&arg| _ = fact.join(&self.facts[arg]));
+            fact
+        };
+        let has_small_constant = || inst.args.iter().any(|&arg| program.constant(arg).is_some_and(|bits| bits <= ADDRESS_ALIGNMENT.into()));
+        match inst.op {
+            Op::Address(var) => Fact::of(Root::Variable(var)),
+            Op::Physical => Fact::of(Root::Physical),
+            Op::Element(var) => Fact::of(Root::Variable(var)),
+            Op::Get(local) => self.locals[local].clone(),
+            Op::Offset { stride, .. } => {
+                let (mut fact, index) = (arg(0).clone(), inst.args[1]);
+                match program.constant(index).map(|bits| eval::signed(program[index].ty.scalar(), bits)) {
+                    Some(index) => fact.residue = fact.residue.wrapping_add(index.wrapping_mul(stride.into())),
+                    None => fact.modulus = gcd(fact.modulus, u64::from(stride) * known_factor(program, index)),
+                }
+                fact
+            }
+            Op::ToInteger | Op::FromInteger => arg(0).clone(),
+            Op::Alu(SpvOp::Select) => union(&inst.args[1..]),
+            // A comparison, a distance between two addresses, and a few low bits do not depend on where variables lie.
+            _ if inst.ty.scalar() == crate::ir::Scalar::Bool => Fact::default(),
+            Op::Alu(SpvOp::ISub) if !arg(0).roots.is_empty() && !arg(1).roots.is_empty() => Fact::default(),
+            Op::Alu(SpvOp::BitwiseAnd | SpvOp::UMod) if has_small_constant() => Fact::default(),
+            _ => Fact { modulus: 1, ..union(&inst.args) },
+        }
+    }
+
+    /// Whether the pointer may point into memory of this kind. A physical address counts as storage.
+    pub fn may_point_into(&self, program: &Program, pointer: Value, test: impl Fn(Space) -> bool) -> bool {
+        let fact = &self.facts[pointer];
+        fact.variables().any(|var| test(program[var].space)) || (fact.is_physical() && test(Space::Storage))
+    }
+}

@@ -1,0 +1,333 @@
+//! Replaces each pointer that is not simply a variable plus offsets with integers: which variable, and which byte.
+//!
+//! ```text
+//! p = c ? &a[i] : &b[j]; x = *p    =>    which = c ? 1 : 2; at = c ? 4i : 4j
+//!                                        if which < 2 { x = a[at / 4] } else { x = b[at / 4] }
+//! ```
+//!
+//! Each access stays where it stands and touches only the chosen variable. Afterwards a pointer is `Address` under
+//! `Offset`s, or `Physical`, and only accesses and `ArrayLength` use one.
+
+use rustc_hash::FxHashMap;
+
+use super::provenance::{ADDRESS_ALIGNMENT, Fact, Provenance, Root};
+use crate::ir::{Builder, Inst, Local, Op, Program, Rewrite, Scalar, SideTable, Space, SpvOp, Stmt, Type, Value};
+use crate::passes::context::Context;
+use crate::{Error, Feature, Flavour, Result, limits};
+
+/// A longer chain of run-time offsets is summed, which keeps the work on each access bounded.
+const CHAIN_TERMS: u8 = 16;
+
+/// A pointer as integers. An address puts `selector` above `offset + ADDRESS_ALIGNMENT`; the bias keeps a pointer that
+/// has stepped just below its variable in order.
+#[derive(Clone, Copy)]
+struct Fat {
+    /// Zero for null, or else the number of the variable, plus the element in an array of descriptors.
+    selector: Value,
+    offset: Value,
+    /// Meaningful only while the selector is that of physical memory.
+    address: Value,
+}
+
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
+    let mut provenance = Provenance::of(program)?;
+    if let Some(leak) = provenance.leak {
+        use_real_addresses(program, cx, &provenance, leak)?;
+        provenance = Provenance::of(program)?;
+        if let Some(leak) = provenance.leak {
+            return Err(program.refuse(leak, "it stores the address of private or workgroup memory in a buffer"));
+        }
+    }
+    let mut resolver = Resolver::new(program, &provenance)?;
+    program.rewrite(|b, value, inst| resolver.lower(b, value, inst))?;
+    let report = if cx.target.flavour == Flavour::Kernel { Context::changed } else { Context::repaired };
+    report(cx, "pointers chosen at run time made offsets", resolver.choices);
+    report(cx, "accesses split into a branch for each variable", resolver.split);
+    Ok(())
+}
+
+/// An address that outlives the kernel must be the real one, so the buffers that it may name become physical.
+fn use_real_addresses(program: &mut Program, cx: &mut Context, provenance: &Provenance, leak: Value) -> Result<()> {
+    if !cx.target.has(Feature::PhysicalAddresses) {
+        return Err(program.refuse_without(leak, Feature::PhysicalAddresses));
+    }
+    if cx.launcher.is_none() && cx.target.flavour != Flavour::Kernel {
+        return Err(program.refuse(leak, "it stores a buffer's address, which only a device that runs it can supply"));
+    }
+    let mut addressed = SideTable::<_, bool>::default();
+    for value in program.instructions().into_iter().filter(|&value| program[value].op == Op::ToInteger) {
+        provenance.facts[value].variables().for_each(|var| addressed[var] = program[var].space == Space::Storage);
+    }
+    let count = program.rewrite(|b, _, inst| match inst.op {
+        Op::Address(var) if addressed[var] && inst.args.is_empty() => {
+            let address = b.emit(Op::BufferAddress(var), Type::I64, &[]);
+            Ok(Rewrite::Replace(b.emit(Op::FromInteger, Type::Pointer, &[address])))
+        }
+        _ => Ok(Rewrite::Keep),
+    })?;
+    cx.changed("buffers reached through their real addresses", count);
+    Ok(())
+}
+
+struct Resolver<'a> {
+    provenance: &'a Provenance,
+    /// The first selector of each root. They rise in the order of the roots.
+    selectors: FxHashMap<Root, u32>,
+    /// The bits of a 32-bit address that hold the offset.
+    narrow_offset_bits: u32,
+    fat: SideTable<Value, Option<Fat>>,
+    /// Pointers that are a variable plus offsets, with the number of those that are not constant.
+    plain: SideTable<Value, Option<u8>>,
+    locals: FxHashMap<Local, [Local; 3]>,
+    choices: usize,
+    split: usize,
+}
+
+impl<'a> Resolver<'a> {
+    fn new(program: &mut Program, provenance: &'a Provenance) -> Result<Self> {
+        let instructions = program.instructions();
+        let conversions: Vec<Value> = instructions.iter().copied().filter(|&value| program[value].op == Op::ToInteger).collect();
+        let mut roots: Vec<Root> = program.used_variables().into_iter().map(Root::Variable).chain([Root::Physical]).collect();
+        // A narrow address has few bits to spare, so only the variables that need a number get one.
+        let is_narrow = conversions.iter().any(|&value| program[value].ty == Type::I32);
+        if is_narrow {
+            let is_plain = |inst: &Inst| matches!(inst.op, Op::Offset { .. } | Op::Load(_) | Op::Store(_) | Op::Atomic(_));
+            let mixed = instructions.iter().filter(|&&value| !is_plain(&program[value])).flat_map(|&value| &program[value].args);
+            roots = mixed.flat_map(|&arg| provenance.facts[arg].roots.iter().copied()).collect();
+            roots.sort_unstable();
+            roots.dedup();
+        }
+        let (mut selectors, mut next) = (FxHashMap::default(), 1u32);
+        for root in roots {
+            selectors.insert(root, next);
+            next += if let Root::Variable(var) = root { descriptor_count(program, var) } else { 1 };
+        }
+        let narrow_offset_bits = (next - 1).leading_zeros().min(31);
+        for value in conversions {
+            let span = if program[value].ty == Type::I32 { 1u64 << narrow_offset_bits } else { 1 << 32 };
+            let room = span.saturating_sub((ADDRESS_ALIGNMENT + 16).into());
+            for var in provenance.facts[value].variables() {
+                Error::check_limit("the size of a variable whose address is taken", program[var].size as usize, room as usize)?;
+                program[var].resource.iter_mut().for_each(|resource| resource.max_size = resource.max_size.min(room as u32));
+            }
+        }
+        let (fat, plain, locals) = Default::default();
+        Ok(Self { provenance, selectors, narrow_offset_bits, fat, plain, locals, choices: 0, split: 0 })
+    }
+
+    fn selector(&self, root: Root) -> u32 {
+        self.selectors.get(&root).copied().unwrap_or(0)
+    }
+
+    /// Any pointer as integers. A plain one is taken apart here, at its use.
+    fn fatten(&mut self, b: &mut Builder, pointer: Value) -> Fat {
+        if let Some(fat) = self.fat[pointer] {
+            return fat;
+        }
+        let (mut offset, mut base) = (b.u32(0), pointer);
+        while let Op::Offset { stride, .. } = b.program[base].op {
+            let [inner, index] = [0, 1].map(|at| b.program[base].args[at]);
+            (offset, base) = (advance(b, offset, index, stride), inner);
+        }
+        let address = b.constant(Type::I64, 0);
+        let Op::Address(var) = b.program[base].op else {
+            return Fat { selector: b.u32(0), offset: b.with_constant(Builder::sub, offset, ADDRESS_ALIGNMENT.into()), address };
+        };
+        let mut selector = b.u32(self.selector(Root::Variable(var)));
+        if let Some(&element) = b.program[base].args.first() {
+            let element = b.with_constant(Builder::umin, element, (descriptor_count(b.program, var) - 1).into());
+            selector = b.add(selector, element);
+        }
+        Fat { selector, offset, address }
+    }
+
+    fn locals(&mut self, b: &mut Builder, local: Local) -> [Local; 3] {
+        let name = b.program[local].name.clone();
+        *self.locals.entry(local).or_insert_with(|| [Type::I32, Type::I32, Type::I64].map(|ty| b.program.new_local(ty, name.clone())))
+    }
+
+    fn lower(&mut self, b: &mut Builder, value: Value, inst: &Inst) -> Result<Rewrite> {
+        let facts = &self.provenance.facts;
+        let is_pointer = |b: &Builder, arg: Value| b.ty(arg) == Type::Pointer;
+        let fat = match (inst.op, &inst.args[..]) {
+            (Op::Address(_), _) => {
+                self.plain[value] = Some(0);
+                return Ok(Rewrite::Keep);
+            }
+            (Op::Offset { stride, .. }, &[pointer, index]) => {
+                let terms = self.plain[pointer].map(|terms| terms + u8::from(b.program.constant(index).is_none()));
+                if let Some(terms @ ..=CHAIN_TERMS) = terms {
+                    self.plain[value] = Some(terms);
+                    return Ok(Rewrite::Keep);
+                }
+                let fat = self.fatten(b, pointer);
+                let address = if facts[value].is_physical() { advance(b, fat.address, index, stride) } else { fat.address };
+                Fat { offset: advance(b, fat.offset, index, stride), address, ..fat }
+            }
+            (Op::Alu(SpvOp::Select), &[condition, then, otherwise]) if inst.ty == Type::Pointer => {
+                let (then, otherwise) = (self.fatten(b, then), self.fatten(b, otherwise));
+                self.choices += usize::from(facts[value].variables().next().is_some());
+                Fat {
+                    selector: b.select(condition, then.selector, otherwise.selector),
+                    offset: b.select(condition, then.offset, otherwise.offset),
+                    address: b.select(condition, then.address, otherwise.address),
+                }
+            }
+            (Op::Get(local), _) if inst.ty == Type::Pointer => {
+                self.choices += usize::from(facts[value].variables().next().is_some());
+                let [selector, offset, address] = self.locals(b, local).map(|part| b.get(part));
+                Fat { selector, offset, address }
+            }
+            (Op::Set(local), &[pointer]) if is_pointer(b, pointer) => {
+                let fat = self.fatten(b, pointer);
+                self.locals(b, local).into_iter().zip([fat.selector, fat.offset, fat.address]).for_each(|(part, to)| b.set(part, to));
+                return Ok(Rewrite::Remove);
+            }
+            (Op::FromInteger, &[address]) => self.decode(b, value, address)?,
+            (Op::ToInteger, &[pointer]) => return self.encode(b, value, pointer, inst.ty).map(Rewrite::Replace),
+            (Op::PointersEqual, &[first, second]) => return Ok(Rewrite::Replace(self.equal(b, first, second))),
+            (Op::PointsInto(space), &[pointer]) => {
+                let (selector, mut inside) = (self.fatten(b, pointer).selector, b.bool(false));
+                for &root in &facts[pointer].roots {
+                    if space == if let Root::Variable(var) = root { b.program[var].space } else { Space::Storage } {
+                        let is_this = b.with_constant(Builder::eq, selector, self.selector(root).into());
+                        inside = b.or(inside, is_this);
+                    }
+                }
+                return Ok(Rewrite::Replace(inside));
+            }
+            (_, args) if args.iter().any(|&arg| is_pointer(b, arg) && self.plain[arg].is_none()) => {
+                let result = (inst.ty != Type::Void).then(|| b.local(inst.ty));
+                self.access(b, inst, inst.args.clone().into_vec(), 0, result);
+                return Ok(result.map_or(Rewrite::Remove, |local| Rewrite::Replace(b.get(local))));
+            }
+            _ => return Ok(Rewrite::Keep),
+        };
+        self.fat[value] = Some(fat);
+        Ok(Rewrite::Remove)
+    }
+
+    fn check_unmixed(&self, b: &Builder, value: Value, ty: Type) -> Result<bool> {
+        let fact = &self.provenance.facts[value];
+        if fact.is_physical() && (fact.roots.len() > 1 || ty != Type::I64) {
+            let reason = "an address from outside the kernel must have 64 bits, and cannot share an integer or a \
+                          variable in memory with the address of one of the kernel's own variables or arguments";
+            return Err(b.program.refuse(value, reason));
+        }
+        Ok(fact.is_physical())
+    }
+
+    fn decode(&self, b: &mut Builder, value: Value, address: Value) -> Result<Fat> {
+        let is_physical = self.check_unmixed(b, value, b.ty(address))?;
+        let (selector, biased) = match b.ty(address) {
+            _ if is_physical => {
+                let (is_null, null, physical) = (b.with_constant(Builder::eq, address, 0), b.u32(0), b.u32(self.selector(Root::Physical)));
+                (b.select(is_null, null, physical), b.resize(address, Scalar::I32))
+            }
+            Type::I32 => {
+                let selector = b.with_constant(Builder::shr, address, self.narrow_offset_bits.into());
+                (selector, b.with_constant(Builder::and, address, (1 << self.narrow_offset_bits) - 1))
+            }
+            _ => {
+                let halves = b.bitcast(address, Type::Data(Scalar::I32, 2));
+                (b.extract(halves, 1), b.extract(halves, 0))
+            }
+        };
+        let offset = b.with_constant(Builder::sub, biased, ADDRESS_ALIGNMENT.into());
+        Ok(Fat { selector, offset, address: if is_physical { address } else { b.constant(Type::I64, 0) } })
+    }
+
+    fn encode(&mut self, b: &mut Builder, value: Value, pointer: Value, ty: Type) -> Result<Value> {
+        let fat = self.fatten(b, pointer);
+        if self.check_unmixed(b, value, ty)? {
+            return Ok(fat.address);
+        }
+        let biased = b.with_constant(Builder::add, fat.offset, ADDRESS_ALIGNMENT.into());
+        if ty == Type::I32 {
+            let start = b.with_constant(Builder::shl, fat.selector, self.narrow_offset_bits.into());
+            return Ok(b.add(start, biased));
+        }
+        let halves = b.construct(&[biased, fat.selector]);
+        Ok(b.bitcast(halves, ty))
+    }
+
+    fn equal(&mut self, b: &mut Builder, first: Value, second: Value) -> Value {
+        let both_physical = [first, second].iter().all(|&pointer| self.provenance.facts[pointer].is_physical());
+        let (first, second) = (self.fatten(b, first), self.fatten(b, second));
+        let (same_root, same_offset) = (b.eq(first.selector, second.selector), b.eq(first.offset, second.offset));
+        let same = b.and(same_root, same_offset);
+        if !both_physical {
+            return same;
+        }
+        let is_variable = b.with_constant(Builder::ne, first.selector, self.selector(Root::Physical).into());
+        let same_address = b.eq(first.address, second.address);
+        let same_high_bits = b.or(is_variable, same_address);
+        b.and(same, same_high_bits)
+    }
+
+    /// Emits `inst` once for each choice of roots for its pointers from `from` on. Through null it does nothing.
+    fn access(&mut self, b: &mut Builder, inst: &Inst, args: Vec<Value>, from: usize, result: Option<Local>) {
+        let is_chosen = |&at: &usize| b.ty(inst.args[at]) == Type::Pointer && self.plain[inst.args[at]].is_none();
+        let Some(at) = (from..args.len()).find(is_chosen) else {
+            let value = b.emit(inst.op, inst.ty, &args);
+            return result.into_iter().for_each(|local| b.set(local, value));
+        };
+        let (fact, fat) = (&self.provenance.facts[args[at]], self.fatten(b, args[at]));
+        self.split += usize::from(fact.roots.len() > 1);
+        self.choose(b, fat, &fact.roots, &mut |this, b, root| {
+            let mut args = args.clone();
+            args[at] = this.pointer_into(b, root, fat, fact, inst);
+            this.access(b, inst, args, at + 1, result);
+        });
+    }
+
+    fn choose(&mut self, b: &mut Builder, fat: Fat, roots: &[Root], arm: &mut dyn FnMut(&mut Self, &mut Builder, Root)) {
+        if let [] | [_] = roots {
+            return roots.iter().for_each(|&root| arm(self, b, root));
+        }
+        let (lower, upper) = roots.split_at(roots.len() / 2);
+        let is_lower = b.with_constant(Builder::ult, fat.selector, self.selector(upper[0]).into());
+        let [then, otherwise] = [lower, upper].map(|half| b.nested(|b| self.choose(b, fat, half, arm)).0);
+        b.list.push(Stmt::branch(is_lower, then, otherwise));
+    }
+
+    /// The offset as a whole number of the largest steps that it is known to take, so that a typed path can be found.
+    fn pointer_into(&self, b: &mut Builder, root: Root, fat: Fat, fact: &Fact, access: &Inst) -> Value {
+        let Root::Variable(var) = root else { return b.emit(Op::Physical, Type::Pointer, &[fat.address]) };
+        let element = b.program[var].is_descriptor_array().then(|| b.with_constant(Builder::sub, fat.selector, self.selector(root).into()));
+        let start = b.emit(Op::Address(var), Type::Pointer, element.as_slice());
+        let promised = match access.op {
+            Op::Load(flags) | Op::Store(flags) => 1 << flags.align_log2.min(4),
+            Op::Atomic(_) => access.args.get(1).map_or(access.ty, |&operand| b.ty(operand)).bytes(),
+            _ => 1,
+        };
+        let (stride, residue) = match u32::try_from(fact.modulus) {
+            Ok(0) => (0, fact.residue as u32),
+            Ok(modulus) if modulus >= promised => (modulus, fact.residue.rem_euclid(modulus.into()) as u32),
+            _ => (promised, 0),
+        };
+        let residue = b.u32(residue);
+        let first = b.emit(Op::Offset { stride: 1, indexes_array: false }, Type::Pointer, &[start, residue]);
+        let rest = b.sub(fat.offset, residue);
+        let steps = match stride {
+            0 => return first,
+            _ if stride.is_power_of_two() => b.with_constant(Builder::shr, rest, stride.ilog2().into()),
+            _ => b.with_constant(Builder::udiv, rest, stride.into()),
+        };
+        b.emit(Op::Offset { stride, indexes_array: false }, Type::Pointer, &[first, steps])
+    }
+}
+
+/// How many selectors a variable takes.
+fn descriptor_count(program: &Program, var: crate::ir::Var) -> u32 {
+    // An array whose length is left open has at most as many elements as any driver binds.
+    let open = (limits::POINTER_TARGETS as u32) << 10;
+    program[var].resource.and_then(|resource| resource.array).map_or(1, |length| length.unwrap_or(open))
+}
+
+/// `offset + index * stride`, at the width of `offset`.
+fn advance(b: &mut Builder, offset: Value, index: Value, stride: u32) -> Value {
+    let index = b.resize_signed(index, b.ty(offset).scalar());
+    let distance = b.with_constant(Builder::mul, index, stride.into());
+    b.add(offset, distance)
+}
