@@ -8,6 +8,8 @@ pub const ID_BOUND: usize = 4_194_303;
 pub const INSTRUCTIONS: usize = 4_000_000;
 /// Depth of nested control flow after inlining. This is SPIR-V's own universal limit.
 pub const NESTING: usize = 1023;
+/// Invocations in a workgroup. A device may allow fewer.
+pub const INVOCATIONS: usize = 1 << 16;
 /// Depth of nested calls.
 pub const CALL_DEPTH: usize = 256;
 /// Depth of nested types.

@@ -3,3 +3,4 @@
 pub mod disassembly;
 #[cfg(feature = "naga")]
 pub mod naga;
+pub mod spirv;

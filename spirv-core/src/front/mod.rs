@@ -3,5 +3,6 @@
 pub mod builder;
 mod expand;
 pub mod spirv;
+mod structurize;
 #[cfg(feature = "naga")]
 pub mod wgsl;

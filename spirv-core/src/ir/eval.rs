@@ -5,7 +5,7 @@
 
 use half::f16;
 
-use super::{GlOp, Scalar, SpvOp};
+use super::{GlOp, Scalar, SpvOp, Type};
 
 #[inline(always)]
 pub fn signed(scalar: Scalar, bits: u64) -> i64 {
@@ -30,6 +30,13 @@ pub fn from_f64(scalar: Scalar, value: f64) -> u64 {
         Scalar::F32 => (value as f32).to_bits().into(),
         _ => value.to_bits(),
     }
+}
+
+/// The lanes that little-endian `bytes`, padded with zeros, hold.
+pub fn from_bytes(ty: Type, bytes: &[u8]) -> [u64; 4] {
+    let size = ty.scalar().bytes() as usize;
+    let lane = |at: usize| bytes.iter().skip(at * size).take(size).rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+    std::array::from_fn(lane)
 }
 
 /// Narrows so that a second rounding, to far fewer bits, gives what one rounding would have.

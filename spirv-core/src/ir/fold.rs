@@ -61,7 +61,6 @@ fn identity(program: &mut Program, op: Op, ty: Type, args: &[Value]) -> Option<V
         (Op::Alu(Bitcast), Op::Alu(Bitcast)) | (Op::Alu(LogicalNot), Op::Alu(LogicalNot)) => undone,
         (Op::Alu(UConvert | SConvert), Op::Alu(UConvert | SConvert)) if source.ty.bytes() > ty.bytes() => undone,
         (Op::FromInteger, Op::ToInteger) => undone,
-        (Op::ToInteger, Op::FromInteger) => undone,
         (Op::Offset { .. }, _) => (program.constant(args[1]) == Some(0)).then_some(first),
         (Op::PointersEqual, _) if first == args[1] => Some(program.splat(ty, 1)),
         (Op::Alu(Select), _) => match (program.constant(first), program.constant(args[1]), program.constant(args[2])) {

@@ -32,5 +32,5 @@ pub use op::{AccessFlags, Atomic, GlOp, Op, Opaque, OpaqueId, OpaqueOperand, Ref
 pub use program::{Inst, Local, Origin, OriginId, Program, Resource, Space, Value, Var, Variable};
 pub use rewrite::Rewrite;
 pub use shape::{Member, Shape, ShapeKind};
-pub use stmt::{Case, Label, LoopHint, LoopParts, Stmt, walk};
+pub use stmt::{Case, Label, LoopHint, LoopParts, Stmt, depth, walk};
 pub use types::{OpaqueType, Scalar, Type};

@@ -183,4 +183,28 @@ pub enum OpaqueOperand {
     Value(Arc<Shape>),
     /// The instruction's next operand, a pointer, with the declared type of what it points at.
     Pointer(Arc<Shape>),
+    /// The image or sampler that the instruction's next operand points at, with the type that is wanted of it.
+    Handle(Arc<Shape>),
+    /// The sampled image of this type that the next two operands, which point at an image and a sampler, make.
+    Sampled(Arc<Shape>),
+}
+
+impl OpaqueOperand {
+    pub fn as_type(&self) -> Option<&Shape> {
+        if let Self::Type(shape) = self { Some(shape) } else { None }
+    }
+}
+
+impl Opaque {
+    /// What each of the instruction's IR operands is.
+    pub fn arguments(&self) -> impl Iterator<Item = &OpaqueOperand> {
+        self.operands.iter().flat_map(|operand| {
+            let count = match operand {
+                OpaqueOperand::Literal(_) | OpaqueOperand::Constant(_) | OpaqueOperand::Type(_) => 0,
+                OpaqueOperand::Sampled(_) => 2,
+                _ => 1,
+            };
+            std::iter::repeat_n(operand, count)
+        })
+    }
 }

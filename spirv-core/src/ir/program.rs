@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirv::{Capability, ExecutionMode};
 
@@ -97,6 +97,8 @@ pub struct Variable {
     pub space: Space,
     /// Of one descriptor, if the variable is an array of them. A buffer or the push block is always a struct.
     pub shape: Arc<Shape>,
+    /// The bytes that it takes, with any padding after its shape. A run-time array has none.
+    pub size: u32,
     pub resource: Option<Resource>,
     /// A private variable's bytes when an invocation starts, padded with zeros as needed.
     pub initializer: Option<Arc<[u8]>>,
@@ -117,6 +119,7 @@ impl Variable {
         Self {
             name,
             space,
+            size: shape.size,
             shape,
             resource: None,
             initializer: None,
@@ -165,12 +168,24 @@ pub struct Program {
     pub vulkan_memory_model: bool,
     constants: FxHashMap<(Type, [u64; 4]), Value>,
     labels: usize,
+    call_labels: FxHashSet<Label>,
 }
 
 impl Program {
     pub fn new_label(&mut self) -> Label {
         self.labels += 1;
         Label::new(self.labels - 1)
+    }
+
+    /// The label of a block that holds an inlined function, so that a break from it was a return.
+    pub fn new_call_label(&mut self) -> Label {
+        let label = self.new_label();
+        self.call_labels.insert(label);
+        label
+    }
+
+    pub fn is_call_label(&self, label: Label) -> bool {
+        self.call_labels.contains(&label)
     }
 
     pub fn new_local(&mut self, ty: Type, name: Option<Arc<str>>) -> Local {

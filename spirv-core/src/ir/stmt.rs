@@ -125,6 +125,11 @@ pub fn walk<'a>(list: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
     }
 }
 
+/// How deeply constructs nest in `list`.
+pub fn depth(list: &[Stmt]) -> usize {
+    list.iter().flat_map(Stmt::lists).map(|nested| 1 + depth(nested)).max().unwrap_or(0)
+}
+
 /// A loop's body as SPIR-V and WGSL see it: `loop { head; skippable; continuing { tail; break if .. } }`.
 pub struct LoopParts<'a> {
     /// Its values are visible in all the other parts.

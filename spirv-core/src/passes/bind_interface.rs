@@ -12,7 +12,9 @@ use spirv::BuiltIn;
 
 use super::context::Context;
 use super::layout;
-use crate::ir::{AccessFlags, Builder, Member, Op, OpaqueOperand, Program, Resource, Rewrite, Scalar, Shape, ShapeKind};
+use crate::ir::{
+    AccessFlags, Builder, Member, Op, OpaqueOperand, Program, Resource, Rewrite, Scalar, Shape, ShapeKind,
+};
 use crate::ir::{SideTable, Space, SpvOp, Type, Value, Var, Variable};
 use crate::legalized::{Hidden, Layout};
 use crate::{Access, BindingKind, Error, Flavour, Result, Slot, SlotSource};
@@ -26,8 +28,10 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<Layout> {
     (0..).zip(&variables).for_each(|(slot, views)| views.iter().for_each(|&var| slot_of[var] = slot));
 
     let used = program.used_variables().into_iter().find(|&var| program[var].space == Space::Push);
-    let empty = || Variable::new(Some("launch".into()), Space::Push, Shape::structure(Some("Launch".into()), Vec::new()));
-    let mut block = Block { var: used.unwrap_or_else(|| program.variables.push(empty())), hidden: Vec::new(), values: Vec::new() };
+    let empty =
+        || Variable::new(Some("launch".into()), Space::Push, Shape::structure(Some("Launch".into()), Vec::new()));
+    let mut block =
+        Block { var: used.unwrap_or_else(|| program.variables.push(empty())), hidden: Vec::new(), values: Vec::new() };
     let mut prologue = Vec::new();
     let (exact_sizes, split) = (cx.has_exact_sizes(), cx.launcher.is_some_and(|variant| variant.split));
     program.rewrite(|b, _, inst| {
@@ -44,7 +48,8 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<Layout> {
         Ok(Rewrite::Replace(match inst.op {
             Op::Builtin(BuiltIn::NumWorkgroups) if split => axes(b, Hidden::GroupCount),
             Op::Builtin(builtin @ (BuiltIn::WorkgroupId | BuiltIn::GlobalInvocationId)) if split => {
-                let [x, y, z] = if builtin == BuiltIn::WorkgroupId { [1; 3] } else { b.program.workgroup_size.map(u64::from) };
+                let [x, y, z] =
+                    if builtin == BuiltIn::WorkgroupId { [1; 3] } else { b.program.workgroup_size.map(u64::from) };
                 let (origin, scale) = (axes(b, Hidden::GroupOrigin), b.program.intern(inst.ty, [x, y, z, 0]));
                 let (native, start) = (b.emit(inst.op, inst.ty, &[]), b.mul(origin, scale));
                 b.add(native, start)
@@ -69,7 +74,8 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<Layout> {
     program.body.splice(0..0, prologue);
 
     let is_used = used.is_some() || !block.hidden.is_empty();
-    let block_size = if is_used { program[block.var].shape.size.max(program[block.var].size).next_multiple_of(4) } else { 0 };
+    let block_size =
+        if is_used { program[block.var].shape.size.max(program[block.var].size).next_multiple_of(4) } else { 0 };
     if is_used && (block_size > cx.target.limits.push_constant_size || !layout::fits(&program[block.var], cx.target)) {
         slots.push(move_to_buffer(program, cx, block.var, block_size));
         variables.push(vec![block.var]);
@@ -83,7 +89,10 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<Layout> {
             let variable = &mut program[var];
             (variable.writable, variable.coherent) = (slot.access.write, is_coherent);
             variable.aliased |= is_shared;
-            variable.resource.iter_mut().for_each(|resource| (resource.set, resource.binding) = (slot.set, slot.binding));
+            variable
+                .resource
+                .iter_mut()
+                .for_each(|resource| (resource.set, resource.binding) = (slot.set, slot.binding));
         }
     }
     check_counts(&slots, cx)?;
@@ -107,7 +116,8 @@ impl Block {
             _ => (None, Vec::new()),
         };
         // Nothing may lie in the padding that rounds an array or a struct up to its alignment.
-        let ends_plainly = members.iter().max_by_key(|member| member.offset).is_none_or(|last| last.shape.value_type().is_some());
+        let ends_plainly =
+            members.iter().max_by_key(|member| member.offset).is_none_or(|last| last.shape.value_type().is_some());
         let offset = variable.shape.size.max(variable.size).next_multiple_of(if ends_plainly { 4 } else { 32 });
         let label = match hidden {
             Hidden::ByteSize(slot) => format!("size_{slot}"),
@@ -134,14 +144,21 @@ fn slots(program: &Program, cx: &Context) -> (Vec<Slot>, Vec<Vec<Var>>) {
     let mut found: BTreeMap<(usize, u32), (Slot, Vec<Var>)> = BTreeMap::new();
     for var in program.used_variables() {
         let variable = &program[var];
-        let Some(Resource { set, binding, reflected: Some(index), first_element, array, max_size }) = variable.resource else { continue };
+        let Some(Resource { set, binding, reflected: Some(index), first_element, array, max_size }) = variable.resource
+        else {
+            continue;
+        };
         let (slot, views) = found.entry((index, first_element)).or_insert_with(|| {
             let (kind, source) = (kind_of(variable.space), SlotSource::Binding { index, element: first_element });
-            let access = Access { read: false, write: kind == BindingKind::Storage && cx.launcher.is_some_and(|variant| variant.aliased) };
+            let access = Access {
+                read: false,
+                write: kind == BindingKind::Storage && cx.launcher.is_some_and(|variant| variant.aliased),
+            };
             (Slot { set, binding, kind, access, count: Some(0), min_size: 0, max_size, source }, Vec::new())
         });
         slot.count = slot.count.zip(array.unwrap_or(Some(1))).map(|(most, count)| most.max(count));
-        slot.access = Access { read: slot.access.read || accesses[var].read, write: slot.access.write || accesses[var].write };
+        slot.access =
+            Access { read: slot.access.read || accesses[var].read, write: slot.access.write || accesses[var].write };
         (slot.min_size, slot.max_size) = (slot.min_size.max(declared_size(variable, cx)), slot.max_size.min(max_size));
         views.push(var);
     }
@@ -179,9 +196,12 @@ fn accesses(program: &Program) -> SideTable<Var, Access> {
             Op::BufferAddress(var) => accesses[var] = Access { read: true, write: true },
             _ => {}
         }
-        for var in inst.args.iter().filter_map(|&arg| if let Op::Element(var) = program[arg].op { Some(var) } else { None }) {
+        for var in
+            inst.args.iter().filter_map(|&arg| if let Op::Element(var) = program[arg].op { Some(var) } else { None })
+        {
             let effect = effect(program, inst.op);
-            accesses[var] = Access { read: accesses[var].read || effect.read, write: accesses[var].write || effect.write };
+            accesses[var] =
+                Access { read: accesses[var].read || effect.read, write: accesses[var].write || effect.write };
         }
     }
     accesses
@@ -208,13 +228,26 @@ fn move_to_buffer(program: &mut Program, cx: &Context, var: Var, size: u32) -> S
     let variable = &mut program[var];
     variable.space = Space::Uniform;
     let has_narrow_scalars = variable.shape.any_scalar(|scalar| scalar.bits() < Scalar::I32.bits());
-    if size > cx.target.limits.uniform_binding_size.min(16 << 10) || has_narrow_scalars || !layout::fits(variable, cx.target) {
+    if size > cx.target.limits.uniform_binding_size.min(16 << 10)
+        || has_narrow_scalars
+        || !layout::fits(variable, cx.target)
+    {
         variable.space = Space::Storage;
     }
-    variable.resource = Some(Resource { set: 0, binding: 0, reflected: None, first_element: 0, array: None, max_size: u32::MAX });
+    variable.resource =
+        Some(Resource { set: 0, binding: 0, reflected: None, first_element: 0, array: None, max_size: u32::MAX });
     let (kind, access) = (kind_of(variable.space), Access { read: true, write: false });
     let min_size = declared_size(variable, cx).max(size).next_multiple_of(16);
-    Slot { set: 0, binding: 0, kind, access, count: Some(1), min_size, max_size: u32::MAX, source: SlotSource::PushConstants }
+    Slot {
+        set: 0,
+        binding: 0,
+        kind,
+        access,
+        count: Some(1),
+        min_size,
+        max_size: u32::MAX,
+        source: SlotSource::PushConstants,
+    }
 }
 
 /// Keeps the module's numbers where a user binds the buffers, and gives new slots the first free ones.
@@ -251,7 +284,16 @@ pub fn for_reference(program: &mut Program, reflection: &crate::Reflection) -> L
         let crate::Binding { kind, access, count, .. } = *binding;
         let source = SlotSource::Binding { index, element: 0 };
         slot_of.insert(index, slots.len() as u32);
-        slots.push(Slot { set: 0, binding: slots.len() as u32, kind, access, count, min_size: 0, max_size: u32::MAX, source });
+        slots.push(Slot {
+            set: 0,
+            binding: slots.len() as u32,
+            kind,
+            access,
+            count,
+            min_size: 0,
+            max_size: u32::MAX,
+            source,
+        });
     }
     for var in program.variables.keys() {
         if let Some(resource) = &mut program[var].resource

@@ -2,7 +2,7 @@
 
 use crate::ir::{Program, verify};
 use crate::options::Variant;
-use crate::{Change, Result, Target};
+use crate::{Change, Flavour, Result, Target};
 
 pub struct Context<'a> {
     pub target: &'a Target,
@@ -17,6 +17,11 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(target: &'a Target, guards: bool, launcher: Option<Variant>) -> Self {
         Self { target, guards, launcher, report: Vec::new(), pass: "read" }
+    }
+
+    /// Whether the launcher supplies the size of each bound range. The Kernel flavour has no other way to learn it.
+    pub fn has_exact_sizes(&self) -> bool {
+        self.target.flavour == Flavour::Kernel || self.launcher.is_some_and(|variant| variant.exact_sizes)
     }
 
     /// Runs one pass under its name. Debug builds verify the program after it.

@@ -4,7 +4,7 @@ use spirv::{BuiltIn, ExecutionMode};
 
 use super::context::Context;
 use super::pointers::Provenance;
-use crate::ir::{Op, OpaqueOperand, Program, Scalar, Shape, ShapeKind, Space, SpvOp, Type, Value};
+use crate::ir::{Op, Program, Scalar, Space, SpvOp, Type, Value};
 use crate::{Error, Feature, Features, Flavour, Result, limits};
 
 /// Calls `need` for each feature, with an instruction that uses it, or with `None` for the entry point's own.
@@ -27,10 +27,14 @@ pub fn each_needed(program: &Program, provenance: &Provenance, mut need: impl Fn
             }
             Op::Atomic(_) if moved.bits() == 64 => need(Feature::Int64Atomics),
             Op::Atomic(atomic) if atomic.op == SpvOp::AtomicFAddEXT => need(Feature::Float32AtomicAdd),
-            Op::Alu(SpvOp::IAddCarry | SpvOp::ISubBorrow | SpvOp::UMulExtended | SpvOp::SMulExtended) => need(Feature::WideArithmetic),
+            Op::Alu(SpvOp::IAddCarry | SpvOp::ISubBorrow | SpvOp::UMulExtended | SpvOp::SMulExtended) => {
+                need(Feature::WideArithmetic)
+            }
             Op::PackedDot { .. } => need(Feature::DotProduct),
             Op::Address(var) | Op::Element(var) if program[var].space == Space::Handle => need(Feature::Images),
-            Op::Address(var) | Op::Element(var) if program[var].is_descriptor_array() => need(Feature::DescriptorArrays),
+            Op::Address(var) | Op::Element(var) if program[var].is_descriptor_array() => {
+                need(Feature::DescriptorArrays)
+            }
             Op::Builtin(BuiltIn::GlobalInvocationId | BuiltIn::LocalInvocationId | BuiltIn::LocalInvocationIndex) => {}
             Op::Builtin(BuiltIn::WorkgroupId | BuiltIn::NumWorkgroups) => {}
             Op::Builtin(_) => need(Feature::Subgroups),
@@ -52,30 +56,26 @@ pub fn each_needed(program: &Program, provenance: &Provenance, mut need: impl Fn
         for ty in types() {
             if let Type::Opaque(opaque) = ty {
                 need(Feature::CooperativeMatrices);
-                program.opaque_types[opaque].operands.iter().filter_map(component).filter_map(arithmetic).for_each(&mut need);
+                program.opaque_types[opaque]
+                    .operands
+                    .iter()
+                    .filter_map(|operand| arithmetic(operand.as_type()?.value_type()?.scalar()))
+                    .for_each(&mut need);
             }
         }
     }
     for &(mode, width) in &program.modes {
         match mode {
             _ if width.is_some() => need(Feature::FloatControls, None),
-            ExecutionMode::SubgroupUniformControlFlowKHR if uses_subgroups => need(Feature::SubgroupUniformControlFlow, None),
+            ExecutionMode::SubgroupUniformControlFlowKHR if uses_subgroups => {
+                need(Feature::SubgroupUniformControlFlow, None)
+            }
             ExecutionMode::MaximallyReconvergesKHR if uses_subgroups => need(Feature::MaximalReconvergence, None),
             _ => {}
         }
     }
     if program.vulkan_memory_model {
         need(Feature::VulkanMemoryModel, None);
-    }
-}
-
-fn component(operand: &OpaqueOperand) -> Option<Scalar> {
-    match operand {
-        OpaqueOperand::Type(shape) => match **shape {
-            Shape { kind: ShapeKind::Data { ty, .. }, .. } => Some(ty.scalar()),
-            _ => None,
-        },
-        _ => None,
     }
 }
 
@@ -92,7 +92,8 @@ fn arithmetic(scalar: Scalar) -> Option<Feature> {
 
 /// Bytes of this kind of memory in use.
 pub fn memory(program: &Program, space: Space) -> usize {
-    let variables = program.used_variables().into_iter().map(|var| &program[var]).filter(|variable| variable.space == space);
+    let variables =
+        program.used_variables().into_iter().map(|var| &program[var]).filter(|variable| variable.space == space);
     variables.map(|variable| variable.shape.size.max(variable.size) as usize).sum()
 }
 
@@ -105,7 +106,8 @@ pub fn admit(program: &mut Program, cx: &mut Context) -> Result<()> {
     let invocations = program.workgroup_size.iter().product::<u32>() as usize;
     Error::check_limit("the number of invocations in a workgroup", invocations, limits.workgroup_invocations as usize)?;
     if flavour != Flavour::Shader
-        && let Some(value) = program.instructions().into_iter().find(|&value| matches!(program[value].op, Op::Opaque(_)))
+        && let Some(value) =
+            program.instructions().into_iter().find(|&value| matches!(program[value].op, Op::Opaque(_)))
     {
         let is_matrix = |&arg: &Value| matches!(program[arg].ty, Type::Opaque(_));
         return Err(match program[value].args.iter().chain([&value]).any(is_matrix) {
@@ -115,11 +117,16 @@ pub fn admit(program: &mut Program, cx: &mut Context) -> Result<()> {
     }
     if matches!(flavour, Flavour::Reference | Flavour::Kernel) {
         // These follow IEEE 754 by themselves, and have no way to do otherwise.
-        let is_default = |mode| matches!(mode, ExecutionMode::RoundingModeRTE | ExecutionMode::SignedZeroInfNanPreserve);
-        program.modes.retain(|&(mode, _)| !is_default(mode) && !(flavour == Flavour::Reference && mode == ExecutionMode::DenormPreserve));
+        let is_default =
+            |mode| matches!(mode, ExecutionMode::RoundingModeRTE | ExecutionMode::SignedZeroInfNanPreserve);
+        program.modes.retain(|&(mode, _)| {
+            !is_default(mode) && !(flavour == Flavour::Reference && mode == ExecutionMode::DenormPreserve)
+        });
     }
     match program.modes.iter().find(|mode| mode.1.is_some()) {
-        Some((mode, _)) if flavour != Flavour::Shader => Err(Error::missing(format!("the execution mode {mode:?}"), Feature::FloatControls)),
+        Some((mode, _)) if flavour != Flavour::Shader => {
+            Err(Error::missing(format!("the execution mode {mode:?}"), Feature::FloatControls))
+        }
         _ => Ok(()),
     }
 }

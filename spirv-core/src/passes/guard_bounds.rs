@@ -30,8 +30,7 @@ enum Extent {
 }
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
-    let exact_sizes = cx.launcher.is_some_and(|variant| variant.exact_sizes);
-    let robust = cx.target.has(Feature::RobustBuffers) && !exact_sizes;
+    let robust = cx.target.has(Feature::RobustBuffers) && !cx.has_exact_sizes();
     let known = ranges::operands(program, |_, inst| matches!(inst.op, Op::Element(_) | Op::Length(_)));
     let (mut clamped, mut tested) = (0, 0);
 

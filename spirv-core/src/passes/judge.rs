@@ -1,8 +1,8 @@
 //! Refuses what is wrong for every target, now that dead code is gone.
 
 use super::context::Context;
-use crate::ir::{LoopHint, Op, Program, Stmt};
 use crate::Result;
+use crate::ir::{LoopHint, Op, Program, Stmt};
 
 pub fn run(program: &mut Program, _: &mut Context) -> Result<()> {
     judge(program, &program.body, false)

@@ -38,7 +38,12 @@ pub fn fits(variable: &Variable, target: &Target) -> bool {
     match (target.flavour, variable.space) {
         (_, Space::Handle) => true,
         (Flavour::Wgsl, _) => layout_wgsl::fits(variable, target),
-        _ if shape.any(&mut |shape| matches!(&shape.kind, ShapeKind::Struct { members, .. } if members.len() > STRUCT_MEMBERS)) => false,
+        _ if shape.any(
+            &mut |shape| matches!(&shape.kind, ShapeKind::Struct { members, .. } if members.len() > STRUCT_MEMBERS),
+        ) =>
+        {
+            false
+        }
         (Flavour::Shader, Space::Uniform) => vulkan_alignment(shape, 16, true).is_some(),
         (Flavour::Shader, Space::Storage | Space::Push) => vulkan_alignment(shape, 1, true).is_some(),
         (Flavour::Kernel, _) => scalar_alignment(shape).is_some(),
@@ -54,9 +59,12 @@ fn vulkan_alignment(shape: &Shape, least: u32, is_block: bool) -> Option<u32> {
             let align = vulkan_alignment(element, least, false)?.max(least);
             (stride % align == 0 && *stride >= element.size).then_some(align)
         }
-        ShapeKind::Struct { members, .. } if members.is_empty() || (!is_block && shape.runtime_array().is_some()) => None,
+        ShapeKind::Struct { members, .. } if members.is_empty() || (!is_block && shape.runtime_array().is_some()) => {
+            None
+        }
         ShapeKind::Struct { members, .. } => {
-            let aligns: Vec<u32> = members.iter().map(|member| vulkan_alignment(&member.shape, least, false)).collect::<Option<_>>()?;
+            let aligns: Vec<u32> =
+                members.iter().map(|member| vulkan_alignment(&member.shape, least, false)).collect::<Option<_>>()?;
             let whole = aligns.iter().copied().fold(least, u32::max);
             let mut order: Vec<_> = members.iter().zip(aligns).collect();
             order.sort_by_key(|(member, _)| (member.shape.runtime_array().is_some(), member.offset));
@@ -88,7 +96,9 @@ fn scalar_alignment(shape: &Shape) -> Option<u32> {
     match &shape.kind {
         ShapeKind::Data { ty, .. } => Some(ty.scalar().bytes()),
         ShapeKind::Array { element, stride, .. } => placed(element, *stride),
-        ShapeKind::Struct { members, .. } => members.iter().try_fold(1, |widest: u32, member| Some(widest.max(placed(&member.shape, member.offset)?))),
+        ShapeKind::Struct { members, .. } => {
+            members.iter().try_fold(1, |widest: u32, member| Some(widest.max(placed(&member.shape, member.offset)?)))
+        }
         ShapeKind::Opaque { .. } => Some(1),
     }
 }

@@ -50,7 +50,8 @@ struct Lowering<'p> {
 
 impl Lowering<'_> {
     fn is_native(&self, reach: Reach, target: Label) -> bool {
-        [reach.innermost, reach.skippable, reach.innermost_loop.filter(|_| self.breaks_loop_from_switch)].contains(&Some(target))
+        [reach.innermost, reach.skippable, reach.innermost_loop.filter(|_| self.breaks_loop_from_switch)]
+            .contains(&Some(target))
     }
 
     /// Leaves the innermost construct on the way to `target`.

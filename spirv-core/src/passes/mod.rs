@@ -1,26 +1,154 @@
 //! The passes, and their order.
 
+mod bind_interface;
 mod context;
 mod emulate;
+mod features;
 mod guard_arithmetic;
 mod guard_bounds;
 #[cfg(test)]
 mod guard_tests;
+mod judge;
+mod layout;
 pub mod layout_wgsl;
+mod lower_exits;
 mod lower_subgroups;
+mod pointers;
+mod promote;
+mod prune;
 mod ranges;
+mod reflect;
+mod simplify;
 mod software_math;
+mod split_descriptor_arrays;
 #[cfg(feature = "naga")]
 pub mod wgsl;
 
-use crate::front::spirv::Binary;
-use crate::options::Variant;
-use crate::{Error, Legalized, Options, Reflection, Result, Target};
+use std::sync::Arc;
 
-pub fn reflect(_: &Binary, _: &Options) -> Result<Reflection> {
-    Err(Error::internal("read", "the reader is not written yet"))
+use context::Context;
+
+use crate::front::spirv::{self, Binary, Counts};
+use crate::ir::{Program, Space, verify};
+use crate::legalized::{Code, Layout};
+use crate::options::Variant;
+use crate::{Error, Flavour, Legalized, Options, Reflection, Result, Target, back, limits};
+
+/// Each round of promotion uncovers one more level of pointers to pointers, and each round of folding one more
+/// branch that hangs on another. Real modules need two or three.
+const CLEAN_UP_ROUNDS: usize = 12;
+
+/// Passes recurse over nested statements and calls, to a depth that `limits` bounds, on whatever thread calls them.
+fn with_deep_stack<R>(work: impl FnOnce() -> R) -> R {
+    const BYTES: usize = 256 << 20;
+    stacker::maybe_grow(BYTES / 2, BYTES, work)
 }
 
-pub fn legalize(_: &Binary, _: &Target, _: &Options, _: Option<Variant>) -> Result<Legalized> {
-    Err(Error::internal("read", "the reader is not written yet"))
+pub fn reflect(binary: &Binary, options: &Options) -> Result<Reflection> {
+    let target = Target::reference();
+    with_deep_stack(|| Ok(understand(binary, options, &mut Context::new(&target, true, None))?.1))
+}
+
+pub fn legalize(binary: &Binary, target: &Target, options: &Options, launcher: Option<Variant>) -> Result<Legalized> {
+    let target = options.without.iter().fold(target.clone(), Target::without);
+    let cx = &mut Context::new(&target, !options.unchecked, launcher);
+    with_deep_stack(|| {
+        let (mut program, reflection) = understand(binary, options, cx)?;
+        cx.run("admit", &mut program, features::admit)?;
+        #[cfg_attr(not(feature = "naga"), expect(unused_mut, reason = "only WGSL revises the layout"))]
+        let mut layout = match target.flavour {
+            Flavour::Reference => bind_interface::for_reference(&mut program, &reflection),
+            _ => lower(&mut program, cx)?,
+        };
+        let features = cx.run("check", &mut program, features::check)?;
+        verify::program(&program, "check")?;
+        let guarded = cx.guards && reflection.needs_trust.is_none();
+        let name = program.name.clone();
+        let code = match target.flavour {
+            Flavour::Reference => Code::Reference(Arc::new(program)),
+            Flavour::Shader => Code::Spirv(back::spirv::write(&program, &target)?),
+            #[cfg(feature = "naga")]
+            Flavour::Wgsl => Code::Naga(Arc::new(back::naga::write(&program, &target, &mut layout)?)),
+            flavour => return Err(Error::unsupported(format!("the {flavour:?} flavour"), "it has no writer", None)),
+        };
+        let entry_point = match &code {
+            #[cfg(feature = "naga")]
+            Code::Naga(code) => code.entry_point().into(),
+            _ => name,
+        };
+        Ok(Legalized {
+            code,
+            entry_point,
+            reflection,
+            layout,
+            features,
+            guarded,
+            report: std::mem::take(&mut cx.report),
+        })
+    })
+}
+
+/// What is the same for every target.
+fn understand(binary: &Binary, options: &Options, cx: &mut Context) -> Result<(Program, Reflection)> {
+    let (mut program, source) = tracing::debug_span!("read").in_scope(|| spirv::read(binary, options))?;
+    cx.run("read", &mut program, |_, cx| Ok(report_reading(cx, &source.counts)))?;
+    for _ in 0..CLEAN_UP_ROUNDS {
+        let promoted = !cx.target.keeps_variables && cx.run("promote", &mut program, promote::run)?;
+        let reshaped = cx.run("simplify", &mut program, simplify::run)?;
+        cx.run("prune", &mut program, prune::run)?;
+        if !reshaped && !(promoted && program.used_variables().iter().any(|&var| program[var].space == Space::Private))
+        {
+            break;
+        }
+    }
+    cx.run("judge", &mut program, judge::run)?;
+    let reflection = cx.run("reflect", &mut program, |program, _| reflect::run(program, source))?;
+    Ok((program, reflection))
+}
+
+fn report_reading(cx: &mut Context, counts: &Counts) {
+    cx.changed("calls inlined", counts.calls);
+    cx.changed("unreachable blocks removed", counts.dead_blocks);
+    // The Kernel flavour has no merges, and needs none.
+    let structure = if cx.target.flavour == Flavour::Kernel { Context::changed } else { Context::repaired };
+    structure(cx, "missing merges derived", counts.structure.missing_merges);
+    structure(cx, "wrong merges replaced", counts.structure.wrong_merges);
+    structure(cx, "irreducible loops given one header", counts.structure.irreducible_loops);
+    cx.repaired("values carried to uses that they do not dominate", counts.undominated_values);
+    cx.repaired("phi operands truncated", counts.wide_phi_operands);
+    cx.repaired("scalars indexed as lanes", counts.lanes_of_scalars);
+    cx.repaired("pointer casts made byte offsets", counts.pointer_casts);
+}
+
+/// Fits the program to the target.
+fn lower(program: &mut Program, cx: &mut Context) -> Result<Layout> {
+    cx.run("split_descriptor_arrays", program, split_descriptor_arrays::run)?;
+    cx.run("emulate_atomics", program, emulate::atomics::run)?;
+    cx.run("resolve_pointers", program, pointers::resolve::run)?;
+    cx.run("prune", program, prune::run)?;
+    cx.run("retype_memory", program, pointers::retype::run)?;
+    cx.run("guard_bounds", program, guard_bounds::run)?;
+    let layout = cx.run("bind_interface", program, bind_interface::run)?;
+    cx.run("software_math", program, software_math::run)?;
+    cx.run("lower_subgroups", program, lower_subgroups::run)?;
+    #[cfg(feature = "naga")]
+    if cx.target.flavour == Flavour::Wgsl {
+        wgsl::lower(program, cx)?;
+    }
+    cx.run("guard_arithmetic", program, guard_arithmetic::run)?;
+    emulate::arithmetic(program, cx)?;
+    match cx.target.flavour {
+        #[cfg(feature = "naga")]
+        Flavour::Wgsl => wgsl::finish(program, cx, settle)?,
+        _ => settle(program, cx)?,
+    }
+    Ok(layout)
+}
+
+/// Tidies what the lowerings left, and gives jumps the form that writers need.
+fn settle(program: &mut Program, cx: &mut Context) -> Result<()> {
+    cx.run("simplify", program, simplify::run)?;
+    cx.run("prune", program, prune::run)?;
+    cx.run("lower_exits", program, lower_exits::run)?;
+    Error::check_limit("the nesting of control flow", crate::ir::depth(&program.body), limits::NESTING)
 }

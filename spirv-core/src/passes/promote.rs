@@ -43,9 +43,12 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<bool> {
     }
     program.prepend(|b| b.program.variables.keys().for_each(|var| declare(b, var, &mut candidates[var].cells)));
     program.rewrite(|b, _, inst| {
-        let (Op::Load(_) | Op::Store(_), Some(&pointer)) = (inst.op, inst.args.first()) else { return Ok(Rewrite::Keep) };
+        let (Op::Load(_) | Op::Store(_), Some(&pointer)) = (inst.op, inst.args.first()) else {
+            return Ok(Rewrite::Keep);
+        };
         let Some((var, offset)) = places[pointer] else { return Ok(Rewrite::Keep) };
-        let Some((start, &Cell { ty, holds_pointers, local: Some(local) })) = candidates[var].cells.range(..=offset as u32).next_back()
+        let Some((start, &Cell { ty, holds_pointers, local: Some(local) })) =
+            candidates[var].cells.range(..=offset as u32).next_back()
         else {
             return Ok(Rewrite::Keep);
         };
@@ -69,11 +72,15 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<bool> {
 
 /// The pointers that are a private variable plus a constant, and how each variable is used.
 fn survey(program: &Program) -> (SideTable<Value, Option<(Var, i64)>>, SideTable<Var, Candidate>) {
-    let (mut places, mut candidates) = (SideTable::<Value, Option<(Var, i64)>>::default(), SideTable::<Var, Candidate>::default());
+    let (mut places, mut candidates) =
+        (SideTable::<Value, Option<(Var, i64)>>::default(), SideTable::<Var, Candidate>::default());
     for value in program.instructions() {
         let inst = &program[value];
         let place = inst.args.first().and_then(|&pointer| places[pointer]);
-        let index = inst.args.get(1).and_then(|&index| Some(eval::signed(program[index].ty.scalar(), program.constant(index)?)));
+        let index = inst
+            .args
+            .get(1)
+            .and_then(|&index| Some(eval::signed(program[index].ty.scalar(), program.constant(index)?)));
         match (inst.op, place, index) {
             (Op::Address(var), ..) if program[var].space == Space::Private => places[value] = Some((var, 0)),
             (Op::Offset { stride, .. }, Some((var, offset)), Some(index)) => {
@@ -83,11 +90,17 @@ fn survey(program: &Program) -> (SideTable<Value, Option<(Var, i64)>>, SideTable
                 let stored = inst.args.get(1).map(|&stored| &program[stored]);
                 let ty = stored.map_or(inst.ty, |stored| stored.ty);
                 let inside = (0..=i64::from(program[var].size) - i64::from(ty.bytes())).contains(&offset);
-                candidates[var].stays_in_memory |= flags.volatile || !inside || (stored.is_some() && !program[var].writable);
-                let is_pointer = stored.filter(|stored| stored.op != Op::Constant(0)).map(|stored| stored.op == Op::ToInteger);
+                candidates[var].stays_in_memory |=
+                    flags.volatile || !inside || (stored.is_some() && !program[var].writable);
+                let is_pointer =
+                    stored.filter(|stored| stored.op != Op::Constant(0)).map(|stored| stored.op == Op::ToInteger);
                 candidates[var].accesses.push((offset as u32, ty, is_pointer));
             }
-            _ => inst.args.iter().filter_map(|&arg| places[arg]).for_each(|(var, _)| candidates[var].stays_in_memory = true),
+            _ => inst
+                .args
+                .iter()
+                .filter_map(|&arg| places[arg])
+                .for_each(|(var, _)| candidates[var].stays_in_memory = true),
         }
     }
     (places, candidates)
@@ -127,7 +140,8 @@ fn declare(b: &mut Builder, var: Var, cells: &mut BTreeMap<u32, Cell>) {
         let local = b.program.new_local(if cell.holds_pointers { Type::Pointer } else { cell.ty }, name.clone());
         cell.local = Some(local);
         if let Some(bytes) = &initializer {
-            let value = b.program.constant_from_bytes(cell.ty, bytes, offset);
+            let value =
+                b.program.intern(cell.ty, eval::from_bytes(cell.ty, bytes.get(offset as usize..).unwrap_or_default()));
             b.set(local, value);
         }
     }

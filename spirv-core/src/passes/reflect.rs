@@ -24,10 +24,15 @@ pub fn run(program: &mut Program, source: Source) -> Result<Reflection> {
                 accesses[var].read |= read || (is_named && matches!(inst.op, Op::ToInteger | Op::PointersEqual));
                 accesses[var].write |= write && program[var].writable;
             }
-            if write && !fact.is_physical() && fact.variables().all(|var| !program[var].writable && program[var].space != Space::Handle)
+            if write
+                && !fact.is_physical()
+                && fact.variables().all(|var| !program[var].writable && program[var].space != Space::Handle)
                 && let Some(var) = fact.variables().next()
             {
-                let reason = format!("it writes {}, which is constant, uniform or a program-scope global", program[var].describe());
+                let reason = format!(
+                    "it writes {}, which is constant, uniform or a program-scope global",
+                    program[var].describe()
+                );
                 return Err(program.refuse(value, reason));
             }
             if (read || write) && fact.is_physical() {
@@ -35,13 +40,15 @@ pub fn run(program: &mut Program, source: Source) -> Result<Reflection> {
             }
         }
         if matches!(inst.op, Op::Opaque(_)) {
-            needs_trust.get_or_insert_with(|| format!("{} is passed to the driver unchecked", program.describe(inst.origin)));
+            needs_trust
+                .get_or_insert_with(|| format!("{} is passed to the driver unchecked", program.describe(inst.origin)));
         }
     }
     let mut features = Features::default();
     features::each_needed(program, &provenance, |feature, _| features.set(feature, true));
     if let Some(leak) = provenance.leak {
-        needs_trust.get_or_insert_with(|| format!("{} stores a buffer's address", program.describe(program[leak].origin)));
+        needs_trust
+            .get_or_insert_with(|| format!("{} stores a buffer's address", program.describe(program[leak].origin)));
         features.set(crate::Feature::PhysicalAddresses, true);
     }
     let (push_constants, push_size) = push_constants(program, &source, &provenance)?;
@@ -63,18 +70,28 @@ fn bindings(program: &mut Program, accesses: &SideTable<Var, Access>, is_kernel:
     program.used_variables().into_iter().for_each(|var| is_named[var] = true);
     let mut groups = BTreeMap::<(u32, u32), Vec<Var>>::new();
     for (var, variable) in program.variables.iter() {
-        variable.resource.into_iter().for_each(|resource| groups.entry((resource.set, resource.binding)).or_default().push(var));
+        variable
+            .resource
+            .into_iter()
+            .for_each(|resource| groups.entry((resource.set, resource.binding)).or_default().push(var));
     }
     let mut bindings = Vec::new();
     for ((set, binding), all) in groups {
-        all.iter().for_each(|&var| program[var].resource.iter_mut().for_each(|resource| resource.reflected = Some(bindings.len())));
+        all.iter().for_each(|&var| {
+            program[var].resource.iter_mut().for_each(|resource| resource.reflected = Some(bindings.len()))
+        });
         // Variables that belong to other entry points may say something else about the binding.
         let used: Vec<Var> = all.iter().copied().filter(|&var| is_named[var]).collect();
-        let deciding: Vec<&Variable> = if used.is_empty() { &all } else { &used }.iter().map(|&var| &program[var]).collect();
+        let deciding: Vec<&Variable> =
+            if used.is_empty() { &all } else { &used }.iter().map(|&var| &program[var]).collect();
         let first = deciding[0];
         let count = |variable: &Variable| variable.resource.and_then(|resource| resource.array).unwrap_or(Some(1));
         if !used.is_empty() && deciding.iter().any(|other| other.space != first.space) {
-            return Err(Error::unsupported(format!("binding {set}:{binding}"), "it is used as two kinds of descriptor", None));
+            return Err(Error::unsupported(
+                format!("binding {set}:{binding}"),
+                "it is used as two kinds of descriptor",
+                None,
+            ));
         }
         let any = |test: fn(&Access) -> bool| all.iter().any(|&var| test(&accesses[var]));
         let write = any(|access| access.write);
@@ -100,8 +117,12 @@ fn names<'a>(variables: impl Iterator<Item = &'a Variable> + Clone) -> Vec<Strin
         ShapeKind::Struct { name, members } => Some((name, members)),
         _ => None,
     });
-    let members = blocks.clone().filter_map(|(_, members)| if let [only] = &members[..] { only.name.as_ref() } else { None });
-    let all = variables.filter_map(|variable| variable.name.as_ref()).chain(blocks.filter_map(|block| block.0.as_ref())).chain(members);
+    let members =
+        blocks.clone().filter_map(|(_, members)| if let [only] = &members[..] { only.name.as_ref() } else { None });
+    let all = variables
+        .filter_map(|variable| variable.name.as_ref())
+        .chain(blocks.filter_map(|block| block.0.as_ref()))
+        .chain(members);
     let mut seen = rustc_hash::FxHashSet::default();
     all.filter(|name| seen.insert(*name)).cloned().collect()
 }
@@ -121,9 +142,15 @@ fn push_constants(program: &Program, source: &Source, provenance: &Provenance) -
     let is_block = |var: &Var| program[*var].space == Space::Push;
     let used: Vec<Var> = program.used_variables().into_iter().filter(is_block).collect();
     if used.len() > 1 {
-        return Err(Error::unsupported(format!("the entry point `{}`", program.name), "it uses two blocks of push constants", None));
+        return Err(Error::unsupported(
+            format!("the entry point `{}`", program.name),
+            "it uses two blocks of push constants",
+            None,
+        ));
     }
-    let Some(var) = used.first().copied().or(program.variables.keys().find(is_block)) else { return Ok((Vec::new(), 0)) };
+    let Some(var) = used.first().copied().or(program.variables.keys().find(is_block)) else {
+        return Ok((Vec::new(), 0));
+    };
     let ShapeKind::Struct { members, .. } = &program[var].shape.kind else { return Ok((Vec::new(), 0)) };
     let is_read = read_bytes(program, provenance, var);
     let constants = members.iter().enumerate().map(|(at, member)| {
@@ -131,12 +158,22 @@ fn push_constants(program: &Program, source: &Source, provenance: &Provenance) -
         member.shape.for_each_leaf(member.offset, &mut |offset, leaf| {
             if let ShapeKind::Data { ty, signed } = leaf.kind {
                 let scalar = ty.scalar();
-                scalars.extend((0..ty.lanes()).map(|lane| (offset + u32::from(lane) * scalar.bytes(), scalar.declared(signed))));
+                scalars.extend(
+                    (0..ty.lanes()).map(|lane| (offset + u32::from(lane) * scalar.bytes(), scalar.declared(signed))),
+                );
             }
         });
-        let (argument, size) = source.push_arguments.get(at).map_or((None, member.shape.size), |&(number, size)| (Some(number), size));
+        let (argument, size) =
+            source.push_arguments.get(at).map_or((None, member.shape.size), |&(number, size)| (Some(number), size));
         let used = is_read.iter().skip(member.offset as usize).take(size as usize).any(|&read| read);
-        PushConstant { name: member.name.clone().unwrap_or(at.to_string()), argument, offset: member.offset, size, scalars, used }
+        PushConstant {
+            name: member.name.clone().unwrap_or(at.to_string()),
+            argument,
+            offset: member.offset,
+            size,
+            scalars,
+            used,
+        }
     });
     Ok((constants.collect(), program[var].size))
 }
@@ -146,12 +183,17 @@ fn read_bytes(program: &Program, provenance: &Provenance, block: Var) -> Vec<boo
     let mut is_read = vec![false; program[block].size as usize];
     let forms = linearize(program, 8);
     let reads_block = |&value: &Value| {
-        matches!(program[value].op, Op::Load(_)) && provenance.facts[program[value].args[0]].variables().any(|var| var == block)
+        matches!(program[value].op, Op::Load(_))
+            && provenance.facts[program[value].args[0]].variables().any(|var| var == block)
     };
     for value in program.instructions().into_iter().filter(reads_block) {
         match &forms[program[value].args[0]] {
             Some(Linear { bytes, .. }) if bytes.terms.iter().all(|term| term.in_array) => {
-                is_read.iter_mut().skip(bytes.constant as usize).take(program[value].ty.bytes() as usize).for_each(|read| *read = true);
+                is_read
+                    .iter_mut()
+                    .skip(bytes.constant as usize)
+                    .take(program[value].ty.bytes() as usize)
+                    .for_each(|read| *read = true);
             }
             _ => return vec![true; is_read.len()],
         }

@@ -72,7 +72,8 @@ impl Survey {
             if let Op::Set(local) = program[value].op {
                 let stored = program[value].args[0];
                 let same = [Contents::Nothing, Contents::Always(stored)].contains(&self.contents[local]);
-                self.contents[local] = if same && program[stored].op.is_constant() { Contents::Always(stored) } else { Contents::Various };
+                self.contents[local] =
+                    if same && program[stored].op.is_constant() { Contents::Always(stored) } else { Contents::Various };
                 self.sets[local].push(start);
             }
         }
@@ -147,7 +148,12 @@ impl Simplifier<'_> {
             (Stmt::Switch { label, cases, .. }, Some(selected)) => {
                 let matched = cases.iter().position(|case| case.literals.contains(&(selected as u32)));
                 let first = matched.or(cases.iter().position(|case| case.is_default)).unwrap_or(0);
-                return self.block(label, cases.into_iter().skip(first).flat_map(|case| case.body).collect(), is_last, out);
+                return self.block(
+                    label,
+                    cases.into_iter().skip(first).flat_map(|case| case.body).collect(),
+                    is_last,
+                    out,
+                );
             }
             (Stmt::Switch { label, selector, cases }, None) => {
                 let mut runs_off = true;
@@ -185,7 +191,11 @@ impl Simplifier<'_> {
         let continues = runs_off || self.breaks[label] > 0;
         self.breaks[label] -= drop_final_breaks(&mut body, label);
         self.spliced |= self.breaks[label] == 0;
-        if self.breaks[label] == 0 { out.append(&mut body) } else { out.push(Stmt::Block { label, body }) }
+        if self.breaks[label] == 0 {
+            out.append(&mut body)
+        } else {
+            out.push(Stmt::Block { label, body })
+        }
         continues
     }
 

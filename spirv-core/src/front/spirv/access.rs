@@ -26,7 +26,8 @@ impl Place {
     pub fn offset(mut self, b: &mut Builder, index: Value, stride: u32, matrix: Option<MatrixLayout>) -> Self {
         let distance = b.program.constant(index).unwrap_or(1).wrapping_mul(stride.into());
         self.flags.align_log2 = self.flags.align_log2.min(distance.trailing_zeros() as u8);
-        let pointer = b.emit(Op::Offset { stride, indexes_array: self.faithful }, Type::Pointer, &[self.pointer, index]);
+        let pointer =
+            b.emit(Op::Offset { stride, indexes_array: self.faithful }, Type::Pointer, &[self.pointer, index]);
         Self { pointer, matrix, ..self }
     }
 
@@ -148,10 +149,12 @@ pub fn copy(b: &mut Builder, to: Place, from: Place, ty: &Ty) {
 /// Copies `size` bytes, in the widest integers that the alignments and a constant size allow.
 pub fn copy_bytes(b: &mut Builder, to: Place, from: Place, size: Value) {
     let known = b.program.constant(size);
-    let unit_log2 = to.flags.align_log2.min(from.flags.align_log2).min(known.unwrap_or(1).trailing_zeros().min(2) as u8);
+    let unit_log2 =
+        to.flags.align_log2.min(from.flags.align_log2).min(known.unwrap_or(1).trailing_zeros().min(2) as u8);
     let unit = Type::from([Scalar::I8, Scalar::I16, Scalar::I32][usize::from(unit_log2)]);
     let copy_one = |b: &mut Builder, index: Value| {
-        let [to, from] = [to, from].map(|place| Place { faithful: false, ..place }.offset(b, index, unit.bytes(), None));
+        let [to, from] =
+            [to, from].map(|place| Place { faithful: false, ..place }.offset(b, index, unit.bytes(), None));
         let value = b.emit(Op::Load(from.flags), unit, &[from.pointer]);
         b.emit(Op::Store(to.flags), Type::Void, &[to.pointer, value]);
     };
@@ -195,7 +198,12 @@ pub fn zero(b: &mut Builder, place: Place, ty: &Ty, share: Option<(Value, Value)
 
 /// The bytes of a value, if all its parts are constants.
 pub fn constant_bytes(program: &Program, ty: &Ty, parts: &[Value]) -> Option<Vec<u8>> {
-    fn write(ty: &Ty, matrix: Option<MatrixLayout>, bytes: &mut [u8], scalars: &mut impl Iterator<Item = u64>) -> Option<()> {
+    fn write(
+        ty: &Ty,
+        matrix: Option<MatrixLayout>,
+        bytes: &mut [u8],
+        scalars: &mut impl Iterator<Item = u64>,
+    ) -> Option<()> {
         match (&ty.kind, ty.repeated()) {
             _ if ty.parts == 0 => Some(()),
             (Kind::Struct { fields, .. }, _) => fields

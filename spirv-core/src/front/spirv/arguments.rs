@@ -24,7 +24,9 @@ impl<'m> Reader<'m, '_> {
             return Err(entry.header.malformed("is a GLCompute entry point, which cannot have parameters"));
         }
         let names = self.argument_names(entry);
-        let known = |key: &String| names.iter().enumerate().any(|(at, name)| name.as_ref() == Some(key) || at.to_string() == *key);
+        let known = |key: &String| {
+            names.iter().enumerate().any(|(at, name)| name.as_ref() == Some(key) || at.to_string() == *key)
+        };
         if let Some(key) = self.options.local_memory.keys().find(|key| !known(key)) {
             return Err(Error::Argument(format!("local memory was given for `{key}`, but there is no such argument")));
         }
@@ -73,7 +75,13 @@ impl<'m> Reader<'m, '_> {
         Ok(copy)
     }
 
-    fn argument(&mut self, inst: &Instruction, number: u32, name: Option<String>, block: &mut (Var, Vec<Member>)) -> Result<Val> {
+    fn argument(
+        &mut self,
+        inst: &Instruction,
+        number: u32,
+        name: Option<String>,
+        block: &mut (Var, Vec<Member>),
+    ) -> Result<Val> {
         let ty = self.type_at(inst, 0)?;
         let class = match ty.kind {
             Kind::Pointer { class, .. } if !self.is_by_value(inst) => class,
@@ -98,7 +106,11 @@ impl<'m> Reader<'m, '_> {
                 Error::check_limit("a variable's size in bytes", size as usize, limits::VARIABLE_BYTES)?;
                 Variable::new(name, Space::Workgroup, Shape::array(element, Some(size.div_ceil(stride).max(1)), stride))
             }
-            _ => return Err(self.unsupported(format!("argument {number} points into {class:?} memory, which no caller has"))),
+            _ => {
+                return Err(
+                    self.unsupported(format!("argument {number} points into {class:?} memory, which no caller has"))
+                );
+            }
         };
         let var = self.b.program.variables.push(variable);
         Ok(self.address_of(var, ty))

@@ -43,9 +43,15 @@ impl Reader<'_, '_> {
         for &id in constituents {
             let value = self.value(inst, id)?;
             if !value.view.is_portable() {
-                return Err(self.unsupported("it holds a pointer to descriptors, or into a matrix with a layout of its own"));
+                return Err(
+                    self.unsupported("it holds a pointer to descriptors, or into a matrix with a layout of its own")
+                );
             }
-            if let Kind::Vector { .. } = ty.kind { parts.extend(self.scalars(&value)) } else { parts.extend(value.parts) }
+            if let Kind::Vector { .. } = ty.kind {
+                parts.extend(self.scalars(&value))
+            } else {
+                parts.extend(value.parts)
+            }
         }
         if let Kind::Vector { .. } = ty.kind { self.vector(inst, &parts) } else { self.typed(inst, ty, parts) }
     }
@@ -79,7 +85,9 @@ impl Reader<'_, '_> {
                     (element, 0)
                 }
                 (_, Some((element, Some(count)))) if index < count => (element, element.parts * index as usize),
-                (Kind::Opaque { .. }, _) => return Err(self.unsupported("index the cooperative matrix in a step of its own")),
+                (Kind::Opaque { .. }, _) => {
+                    return Err(self.unsupported("index the cooperative matrix in a step of its own"));
+                }
                 _ => return Err(inst.malformed("has an index outside its composite")),
             };
             (ty, start) = (child, start + skipped);
@@ -159,7 +167,8 @@ impl Reader<'_, '_> {
             return Err(inst.malformed("has a condition of the wrong length"));
         }
         let choices = condition.parts.iter().cycle().zip(then.parts.iter().zip(&otherwise.parts));
-        let parts = choices.map(|(&condition, (&then, &otherwise))| self.b.select(condition, then, otherwise)).collect();
+        let parts =
+            choices.map(|(&condition, (&then, &otherwise))| self.b.select(condition, then, otherwise)).collect();
         let view = View { faithful: then.view.faithful && otherwise.view.faithful, ..then.view };
         Ok(Val { view, ..self.typed(inst, ty, parts)? })
     }

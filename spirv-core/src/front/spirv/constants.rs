@@ -36,7 +36,9 @@ impl Reader<'_, '_> {
     /// `specialized` is `Some` for a specialization constant, with the value that the workgroup size gives it, if any.
     fn scalar_constant(&mut self, inst: &Instruction, specialized: Option<Option<u32>>) -> Result<Val> {
         let ty = self.type_at(inst, 0)?;
-        let Kind::Scalar { scalar, signed, .. } = ty.kind else { return Err(inst.malformed("is not of a scalar type")) };
+        let Kind::Scalar { scalar, signed, .. } = ty.kind else {
+            return Err(inst.malformed("is not of a scalar type"));
+        };
         let mut bits = match inst.op {
             Op::ConstantTrue | Op::SpecConstantTrue => 1,
             Op::ConstantFalse | Op::SpecConstantFalse => 0,
@@ -45,11 +47,19 @@ impl Reader<'_, '_> {
         };
         let spec_id = self.index.decoration(inst.word(1)?, None, Decoration::SpecId);
         if let (Some(from_size), Some(id)) = (specialized, spec_id) {
-            let (declared, name) = (scalar.declared(signed), self.index.name(inst.word(1)?).map(|name| name.to_string()));
+            let (declared, name) =
+                (scalar.declared(signed), self.index.name(inst.word(1)?).map(|name| name.to_string()));
             if let Some(number) = self.options.spec.get(&id).copied().or(from_size.map(Number::from)) {
-                bits = number.to_bits(declared).map_err(|error| Error::Argument(format!("spec constant {id}: {error}")))?;
+                bits = number
+                    .to_bits(declared)
+                    .map_err(|error| Error::Argument(format!("spec constant {id}: {error}")))?;
             }
-            self.source.spec_constants.push(SpecConstant { id, name, ty: declared, value: Number::from_bits(bits, declared) });
+            self.source.spec_constants.push(SpecConstant {
+                id,
+                name,
+                ty: declared,
+                value: Number::from_bits(bits, declared),
+            });
         }
         let value = self.b.constant(scalar.into(), bits);
         Ok(Val::new(ty, [value].into()))

@@ -21,7 +21,9 @@ impl<'m> Reader<'m, '_> {
             return Err(self.unsupported(format!("it calls `{}`, which has no body; link that in first", callee.name)));
         }
         if self.frames.iter().any(|frame| frame.function.id == callee.id) {
-            return Err(self.unsupported(format!("it calls `{}` from within itself, and GPUs have no recursion", callee.name)));
+            return Err(
+                self.unsupported(format!("it calls `{}` from within itself, and GPUs have no recursion", callee.name))
+            );
         }
         Error::check_limit("the depth of nested calls", self.frames.len(), limits::CALL_DEPTH)?;
         if callee.parameters().count() != inst.rest(3).len() {
@@ -59,7 +61,8 @@ impl<'m> Reader<'m, '_> {
         let outer = take(&mut self.b.list);
         let outcome = self.read_blocks(&function);
         self.b.list = outer;
-        let (nodes, result) = (take(&mut self.frame().nodes), self.frame().incoming.remove(&function.id).unwrap_or(result));
+        let (nodes, result) =
+            (take(&mut self.frame().nodes), self.frame().incoming.remove(&function.id).unwrap_or(result));
         self.frames.pop();
         outcome?;
         let call = is_call.then(|| self.b.program.new_call_label());
@@ -125,7 +128,10 @@ impl<'m> Reader<'m, '_> {
         match (inst.op, node(0), node(1)) {
             (Op::SelectionMerge, Ok(merge), _) => {
                 let hint = SelectionControl::from_bits_truncate(inst.word(1).unwrap_or(0));
-                Merge::Selection { merge, hint: if hint.bits().is_power_of_two() { hint } else { SelectionControl::NONE } }
+                Merge::Selection {
+                    merge,
+                    hint: if hint.bits().is_power_of_two() { hint } else { SelectionControl::NONE },
+                }
             }
             (Op::LoopMerge, Ok(merge), Ok(latch)) => {
                 let hint = match LoopControl::from_bits_truncate(inst.word(2).unwrap_or(0)) {
@@ -139,7 +145,12 @@ impl<'m> Reader<'m, '_> {
         }
     }
 
-    fn read_terminator(&mut self, function: &Function<'m>, block: &Block<'m>, reached: &mut Vec<usize>) -> Result<Exit> {
+    fn read_terminator(
+        &mut self,
+        function: &Function<'m>,
+        block: &Block<'m>,
+        reached: &mut Vec<usize>,
+    ) -> Result<Exit> {
         let inst = &block.terminator;
         let target = |at| function.block_named(inst, inst.word(at)?);
         // These exits name blocks. They are renumbered once nothing more can fail.
@@ -174,7 +185,13 @@ impl<'m> Reader<'m, '_> {
         Ok(exit)
     }
 
-    fn switch(&mut self, inst: &Instruction, selector: Value, mut cases: Vec<(u64, usize)>, default: usize) -> Result<Exit> {
+    fn switch(
+        &mut self,
+        inst: &Instruction,
+        selector: Value,
+        mut cases: Vec<(u64, usize)>,
+        default: usize,
+    ) -> Result<Exit> {
         let ty = self.b.ty(selector);
         let mut seen = FxHashSet::default();
         cases.iter_mut().for_each(|case| case.0 &= ty.scalar().mask());
@@ -234,7 +251,9 @@ impl<'m> Reader<'m, '_> {
             && to.scalar().is_int()
         {
             if from.bytes() < to.bytes() {
-                return Err(self.unsupported(format!("an {from} comes into an {to}, and widening it would need a sign")));
+                return Err(
+                    self.unsupported(format!("an {from} comes into an {to}, and widening it would need a sign"))
+                );
             }
             value.parts[0] = self.b.resize(value.parts[0], to.scalar());
             self.source.counts.wide_phi_operands += 1;

@@ -69,19 +69,24 @@ impl<'m> Reader<'m, '_> {
                 Some([0, 1, 2].map(|axis| lanes[axis] as u32))
             }
             (None, Some(inst)) => {
-                let mut axis = |at| if inst.op == Op::ExecutionModeId { self.constant_at(inst, at) } else { inst.word(at) };
+                let mut axis =
+                    |at| if inst.op == Op::ExecutionModeId { self.constant_at(inst, at) } else { inst.word(at) };
                 Some([axis(2)?, axis(3)?, axis(4)?])
             }
             (None, None) => None,
         };
         let size = match (declared, self.options.local_size) {
             (Some(declared), Some(given)) if declared != given => {
-                return Err(Error::Argument(format!("the module fixes its workgroup size at {declared:?}, not {given:?}")));
+                return Err(Error::Argument(format!(
+                    "the module fixes its workgroup size at {declared:?}, not {given:?}"
+                )));
             }
             (declared, given) => declared.or(given).unwrap_or(DEFAULT_WORKGROUP_SIZE),
         };
         if size.contains(&0) {
-            return Err(Error::Argument(format!("the workgroup size {size:?} has no invocations; check its spec constants")));
+            return Err(Error::Argument(format!(
+                "the workgroup size {size:?} has no invocations; check its spec constants"
+            )));
         }
         let invocations = size.iter().fold(1usize, |product, &axis| product.saturating_mul(axis as usize));
         Error::check_limit("the number of invocations in a workgroup", invocations, crate::limits::INVOCATIONS)?;

@@ -46,7 +46,8 @@ impl<'m> Reader<'m, '_> {
     /// The function `id`, which the instruction at word `user` names.
     pub fn function(&mut self, id: u32, user: usize) -> Result<Rc<Function<'m>>> {
         let index = self.index;
-        let positions = index.functions.get(&id).ok_or_else(|| Error::malformed(user, format!("%{id} is not a function")))?;
+        let positions =
+            index.functions.get(&id).ok_or_else(|| Error::malformed(user, format!("%{id} is not a function")))?;
         self.functions.entry(id).or_insert_with(|| Function::parse(index, id, positions.clone()).map(Rc::new)).clone()
     }
 }
@@ -73,7 +74,13 @@ impl<'m> Function<'m> {
             };
             function.by_label.insert(all[start].word(0)?, function.blocks.len());
             let phis = body.iter().filter(|inst| inst.op == Op::Phi).count();
-            function.blocks.push(Block { start: function.positions.start + start, body, terminator, phis, outgoing: Vec::new() });
+            function.blocks.push(Block {
+                start: function.positions.start + start,
+                body,
+                terminator,
+                phis,
+                outgoing: Vec::new(),
+            });
         }
         let mut successors = Vec::new();
         for block in 0..function.blocks.len() {

@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 use spirv::{AddressingModel, Capability, Decoration, MemoryModel, Op};
 
 use super::binary::{Binary, Instruction};
@@ -22,7 +21,7 @@ pub struct Index<'m> {
     /// For each id, one more than the position of the instruction that defines it.
     definitions: Vec<u32>,
     names: FxHashMap<Subject, Arc<str>>,
-    decorations: FxHashMap<Subject, SmallVec<[&'m [u32]; 2]>>,
+    decorations: FxHashMap<Subject, Vec<&'m [u32]>>,
     /// The positions of the types, constants and variables outside functions.
     pub globals: Vec<usize>,
     /// The positions from each `OpFunction` up to its `OpFunctionEnd`.

@@ -1,6 +1,9 @@
 //! Sends each instruction of a function to the code that reads it.
 
-use rspirv::grammar::{GLSL_STD_450_INSTRUCTION_TABLE, LogicalOperand, OPENCL_STD_100_INSTRUCTION_TABLE};
+use rspirv::grammar::{
+    GLSL_STD_450_INSTRUCTION_TABLE, LogicalOperand, OPENCL_STD_100_INSTRUCTION_TABLE,
+    SPV_AMD_SHADER_TRINARY_MINMAX_INSTRUCTION_TABLE,
+};
 use spirv::{Decoration, FPRoundingMode, NonsemanticShaderDebuginfo100Op as DebugOp, Op, OpenclStd100Op};
 
 use super::binary::Instruction;
@@ -15,7 +18,9 @@ use crate::ir::{Builder, GlOp, Scalar, Type};
 impl<'m> Reader<'m, '_> {
     pub fn read_instruction(&mut self, inst: &Instruction<'m>) -> Result<()> {
         let value = match inst.op {
-            Op::Nop | Op::SelectionMerge | Op::LoopMerge | Op::LifetimeStart | Op::LifetimeStop | Op::AssumeTrueKHR => None,
+            Op::Nop | Op::SelectionMerge | Op::LoopMerge | Op::LifetimeStart | Op::LifetimeStop | Op::AssumeTrueKHR => {
+                None
+            }
             Op::Line | Op::NoLine => {
                 let file = inst.word(0).ok().and_then(|file| self.index.strings.get(&file).cloned());
                 self.line = file.zip(inst.word(1).ok());
@@ -52,7 +57,9 @@ impl<'m> Reader<'m, '_> {
         use Op::*;
         Some(match inst.op {
             Undef => self.type_at(inst, 0).and_then(|ty| self.zero(ty)),
-            CopyObject | CopyLogical => self.value_at(inst, 2).and_then(|value| self.retyped(inst, value, self.type_at(inst, 0)?)),
+            CopyObject | CopyLogical => {
+                self.value_at(inst, 2).and_then(|value| self.retyped(inst, value, self.type_at(inst, 0)?))
+            }
             CompositeConstruct => self.construct(inst),
             CompositeConstructReplicateEXT => self.replicate(inst),
             CompositeExtract => self.extract(inst),
@@ -62,10 +69,18 @@ impl<'m> Reader<'m, '_> {
             VectorInsertDynamic => self.insert_dynamic(inst),
             Select => self.select(inst),
             SampledImage | Image => self.regroup_handles(inst),
-            AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain | UntypedAccessChainKHR
-            | UntypedInBoundsAccessChainKHR | UntypedPtrAccessChainKHR | UntypedInBoundsPtrAccessChainKHR => self.access_chain(inst),
+            AccessChain
+            | InBoundsAccessChain
+            | PtrAccessChain
+            | InBoundsPtrAccessChain
+            | UntypedAccessChainKHR
+            | UntypedInBoundsAccessChainKHR
+            | UntypedPtrAccessChainKHR
+            | UntypedInBoundsPtrAccessChainKHR => self.access_chain(inst),
             PtrEqual | PtrNotEqual | PtrDiff => self.compare_pointers(inst),
-            ConvertPtrToU | ConvertUToPtr | PtrCastToGeneric | GenericCastToPtr | GenericCastToPtrExplicit => self.cast_pointer(inst),
+            ConvertPtrToU | ConvertUToPtr | PtrCastToGeneric | GenericCastToPtr | GenericCastToPtrExplicit => {
+                self.cast_pointer(inst)
+            }
             Bitcast if self.bitcasts_pointer(inst) => self.cast_pointer(inst),
             SizeOf => self.size_of(inst),
             op if grammar::result_position(op) == Some(1) => return self.arithmetic(inst).transpose(),
@@ -75,7 +90,8 @@ impl<'m> Reader<'m, '_> {
 
     fn bitcasts_pointer(&self, inst: &Instruction) -> bool {
         let operand = inst.word(2).ok().and_then(|id| self.index.definition(id));
-        let is_pointer = |inst: &Instruction| self.type_at(inst, 0).is_ok_and(|ty| matches!(ty.kind, Kind::Pointer { .. }));
+        let is_pointer =
+            |inst: &Instruction| self.type_at(inst, 0).is_ok_and(|ty| matches!(ty.kind, Kind::Pointer { .. }));
         is_pointer(inst) || operand.is_some_and(|operand| is_pointer(&operand))
     }
 
@@ -107,13 +123,21 @@ impl<'m> Reader<'m, '_> {
         let unknown = || inst.malformed(format_args!("is the unknown instruction {number} of {set}"));
         match &**set {
             "GLSL.std.450" => {
-                let (op, entry) = GlOp::from_u32(number).zip(GLSL_STD_450_INSTRUCTION_TABLE.lookup_opcode(number)).ok_or_else(unknown)?;
+                let (op, entry) = GlOp::from_u32(number)
+                    .zip(GLSL_STD_450_INSTRUCTION_TABLE.lookup_opcode(number))
+                    .ok_or_else(unknown)?;
                 self.expand(inst, 4, entry.operands, |b, call| Some(expand::glsl(b, op, call)))
             }
             "OpenCL.std" => {
                 let entry = OPENCL_STD_100_INSTRUCTION_TABLE.lookup_opcode(number);
                 let (op, entry) = OpenclStd100Op::from_u32(number).zip(entry).ok_or_else(unknown)?;
                 self.expand(inst, 4, entry.operands, |b, call| Some(expand::opencl(b, op, call)))
+            }
+            "SPV_AMD_shader_trinary_minmax" => {
+                let entry = SPV_AMD_SHADER_TRINARY_MINMAX_INSTRUCTION_TABLE.lookup_opcode(number);
+                let (op, entry) =
+                    spirv::SpvAmdShaderTrinaryMinmaxOp::from_u32(number).zip(entry).ok_or_else(unknown)?;
+                self.expand(inst, 4, entry.operands, |b, call| Some(expand::trinary_minmax(b, op, call)))
             }
             "NonSemantic.Shader.DebugInfo.100" if number == DebugOp::DebugLine as u32 => {
                 let source = inst.word(4).ok().and_then(|source| self.index.definition(source));
@@ -149,7 +173,10 @@ impl<'m> Reader<'m, '_> {
         let rounding = self.index.decoration(id, None, Decoration::FPRoundingMode).and_then(FPRoundingMode::from_u32);
         let saturate = self.index.has(id, Decoration::SaturatedConversion);
         self.b.exact = self.index.has(id, Decoration::NoContraction) || self.forbids_contraction();
-        match expansion(&mut self.b, &Call { result: &result, operands: &operands, literals: &literals, rounding, saturate }) {
+        match expansion(
+            &mut self.b,
+            &Call { result: &result, operands: &operands, literals: &literals, rounding, saturate },
+        ) {
             None => Ok(None),
             Some(Ok(parts)) => self.typed(inst, ty, parts).map(Some),
             Some(Err(Fault::IllTyped)) => Err(inst.malformed("has operands or a result of the wrong type")),

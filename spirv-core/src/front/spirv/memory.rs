@@ -42,7 +42,9 @@ impl Reader<'_, '_> {
     /// An operand that points at memory.
     pub fn pointer_at(&mut self, inst: &Instruction, at: usize) -> Result<Val> {
         match self.value_at(inst, at)? {
-            pointer if pointer.view.descriptors.is_some() => Err(self.unsupported("it uses a whole array of descriptors")),
+            pointer if pointer.view.descriptors.is_some() => {
+                Err(self.unsupported("it uses a whole array of descriptors"))
+            }
             pointer if class_of(&pointer.ty).is_some() => Ok(pointer),
             _ => Err(inst.malformed("needs a pointer")),
         }
@@ -69,8 +71,10 @@ impl Reader<'_, '_> {
         let base = self.value_at(inst, next - 1)?;
         let mut ty = if is_typed { self.pointee(inst, &base.ty)? } else { self.type_at(inst, 2)? };
         let Some(&pointer) = base.parts.first() else { return Err(inst.malformed("needs a pointer")) };
-        let mut place = Place::new(pointer, View { faithful: base.view.faithful && is_typed, ..base.view }, AccessFlags::default());
-        if !matches!(inst.op, AccessChain | InBoundsAccessChain | UntypedAccessChainKHR | UntypedInBoundsAccessChainKHR) {
+        let mut place =
+            Place::new(pointer, View { faithful: base.view.faithful && is_typed, ..base.view }, AccessFlags::default());
+        if !matches!(inst.op, AccessChain | InBoundsAccessChain | UntypedAccessChainKHR | UntypedInBoundsAccessChainKHR)
+        {
             let element = self.index_at(inst, next)?;
             next += 1;
             if self.b.program.constant(element) != Some(0) {
@@ -90,7 +94,9 @@ impl Reader<'_, '_> {
             (place, ty) = self.step_inside(inst, at, place, &ty, &result)?;
         }
         let declared = self.pointee(inst, &result).ok();
-        let keeps_type = declared.is_some_and(|declared| Rc::ptr_eq(&declared, &ty) || declared.single() == ty.single() && ty.single().is_some());
+        let keeps_type = declared.is_some_and(|declared| {
+            Rc::ptr_eq(&declared, &ty) || declared.single() == ty.single() && ty.single().is_some()
+        });
         let matrix = place.matrix.filter(|layout| match &ty.kind {
             Kind::Matrix { column, .. } => layout.row_major || layout.stride != column.natural_stride(),
             _ => true,
@@ -109,7 +115,9 @@ impl Reader<'_, '_> {
                 let element = self.b.add(first, element);
                 Ok(Place { pointer: self.b.emit(Op::Address(var), Type::Pointer, &[element]), ..place })
             }
-            _ if base.view.descriptors.is_some() || is_block && class_of(&base.ty) == Some(StorageClass::StorageBuffer) => {
+            _ if base.view.descriptors.is_some()
+                || is_block && class_of(&base.ty) == Some(StorageClass::StorageBuffer) =>
+            {
                 Err(self.unsupported("it steps from one descriptor to another; index their array instead"))
             }
             _ => {
@@ -119,10 +127,19 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn step_inside(&mut self, inst: &Instruction, at: usize, place: Place, ty: &Ty, result: &Ty) -> Result<(Place, Rc<Ty>)> {
+    fn step_inside(
+        &mut self,
+        inst: &Instruction,
+        at: usize,
+        place: Place,
+        ty: &Ty,
+        result: &Ty,
+    ) -> Result<(Place, Rc<Ty>)> {
         match (&ty.kind, ty.repeated()) {
             (Kind::Struct { fields, .. }, _) => {
-                let field = fields.get(self.constant_at(inst, at)? as usize).ok_or_else(|| inst.malformed("names no member"))?;
+                let field = fields
+                    .get(self.constant_at(inst, at)? as usize)
+                    .ok_or_else(|| inst.malformed("names no member"))?;
                 Ok((place.member(&mut self.b, field.offset, field.matrix), field.ty.clone()))
             }
             (_, Some((element, _))) | (Kind::Opaque { component: Some(element), .. }, _) => {
@@ -197,7 +214,9 @@ impl Reader<'_, '_> {
 
     pub fn store(&mut self, inst: &Instruction, pointer: &Val, value: Val, flags: AccessFlags) -> Result<()> {
         if !value.view.is_portable() {
-            return Err(self.unsupported("it stores a pointer to descriptors, or into a matrix with a layout of its own"));
+            return Err(
+                self.unsupported("it stores a pointer to descriptors, or into a matrix with a layout of its own")
+            );
         }
         let ty = self.accessed_type(inst, pointer, &value.ty)?;
         let value = self.typed(inst, ty, value.parts)?;
@@ -210,8 +229,10 @@ impl Reader<'_, '_> {
         let size = (inst.op == Spv::CopyMemorySized).then(|| self.index_at(inst, 2)).transpose()?;
         let first = 2 + usize::from(size.is_some());
         let (to_flags, second) = self.access_flags(inst, first, &to)?;
-        let (from_flags, _) = self.access_flags(inst, if second < inst.operands.len() { second } else { first }, &from)?;
-        let (to_place, from_place) = (Place::new(to.parts[0], to.view, to_flags), Place::new(from.parts[0], from.view, from_flags));
+        let (from_flags, _) =
+            self.access_flags(inst, if second < inst.operands.len() { second } else { first }, &from)?;
+        let (to_place, from_place) =
+            (Place::new(to.parts[0], to.view, to_flags), Place::new(from.parts[0], from.view, from_flags));
         if let Some(size) = size {
             let size = match self.value_at(inst, 2)?.parts[0] {
                 narrow if self.b.ty(narrow).bytes() < 4 => self.b.resize(narrow, Scalar::I32),
@@ -235,7 +256,8 @@ impl Reader<'_, '_> {
         let at = if inst.op == Spv::ArrayLength { 2 } else { 3 };
         let pointer = self.pointer_at(inst, at)?;
         let block = if at == 2 { self.pointee(inst, &pointer.ty)? } else { self.type_at(inst, 2)? };
-        let (offset, stride) = block.shape(None).runtime_array().ok_or_else(|| inst.malformed("needs a run-time array"))?;
+        let (offset, stride) =
+            block.shape(None).runtime_array().ok_or_else(|| inst.malformed("needs a run-time array"))?;
         let length = self.b.emit(Op::ArrayLength { offset, stride }, Type::I32, &pointer.parts);
         self.integer_result(inst, length, |b, value, scalar| b.resize(value, scalar))
     }
@@ -291,7 +313,11 @@ impl Reader<'_, '_> {
                 if op == Spv::Bitcast { self.b.bitcast(address, to) } else { self.b.resize(address, to.scalar()) }
             }
             (_, _, op) => {
-                let address = if op == Spv::Bitcast { self.b.bitcast(source, width) } else { self.b.resize(source, width.scalar()) };
+                let address = if op == Spv::Bitcast {
+                    self.b.bitcast(source, width)
+                } else {
+                    self.b.resize(source, width.scalar())
+                };
                 self.b.emit(Op::FromInteger, Type::Pointer, &[address])
             }
         };

@@ -22,6 +22,7 @@ mod types;
 mod values;
 mod variables;
 
+use std::mem::take;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -29,8 +30,6 @@ use rustc_hash::FxHashMap;
 use spirv::{ExecutionModel, MemoryModel};
 
 pub use binary::{Binary, Instruction};
-pub use binary::Binary;
-use binary::Instruction;
 use index::Index;
 use types::Ty;
 use values::Val;
@@ -108,8 +107,10 @@ pub fn read(binary: &Binary, options: &Options) -> Result<(Program, Source)> {
         source: Source { is_kernel, ..Source::default() },
     };
     reader.read_entry_point(entry.function)?;
-    let Reader { b, source, orders_device_memory, .. } = reader;
-    program.body = b.list;
+    let (body, source, orders_device_memory) =
+        (take(&mut reader.b.list), take(&mut reader.source), reader.orders_device_memory);
+    drop(reader);
+    program.body = body;
     if is_kernel && orders_device_memory {
         // OpenCL's global memory is coherent under fences; Vulkan's only where it is declared so.
         program.variables.keys().for_each(|var| program[var].coherent |= program[var].space == Space::Storage);

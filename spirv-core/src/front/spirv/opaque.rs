@@ -22,8 +22,10 @@ fn is_image_instruction(op: Spv) -> bool {
 /// Capabilities whose instructions mean the same in any compute shader, so that they can be written back unread.
 fn passes_through(capability: Capability) -> bool {
     use Capability::*;
-    matches!(capability, CooperativeMatrixKHR | CooperativeMatrixNV | TensorAddressingNV | CooperativeMatrixConversionsNV)
-        || matches!(capability, ShaderClockKHR | GroupNonUniformPartitionedEXT | QuadControlKHR)
+    matches!(
+        capability,
+        CooperativeMatrixKHR | CooperativeMatrixNV | TensorAddressingNV | CooperativeMatrixConversionsNV
+    ) || matches!(capability, ShaderClockKHR | GroupNonUniformPartitionedEXT | QuadControlKHR)
 }
 
 impl Reader<'_, '_> {
@@ -34,7 +36,8 @@ impl Reader<'_, '_> {
     /// The last resort for an instruction that nothing else reads.
     pub fn pass_through(&mut self, inst: &Instruction) -> Result<Option<Val>> {
         let capabilities = grammar::entry(inst.op).map_or(&[][..], |entry| entry.capabilities);
-        let is_enabled = |capability: &Capability| passes_through(*capability) && self.index.capabilities.contains(capability);
+        let is_enabled =
+            |capability: &Capability| passes_through(*capability) && self.index.capabilities.contains(capability);
         if is_image_instruction(inst.op) || capabilities.iter().any(is_enabled) {
             self.opaque(inst)
         } else {
@@ -75,13 +78,20 @@ impl Reader<'_, '_> {
             for position in at..at + literals + ids {
                 let word = inst.word(position)?;
                 let is_literal = position < at + literals;
-                operands.push(if is_literal { OpaqueOperand::Literal(word) } else { self.opaque_operand(inst, word, &mut args)? });
+                operands.push(if is_literal {
+                    OpaqueOperand::Literal(word)
+                } else {
+                    self.opaque_operand(inst, word, &mut args)?
+                });
             }
             at += literals + ids;
         }
         let aggregate = || self.unsupported("its result is an aggregate or a pointer, which cannot be passed through");
         let is_value = |ty: &&std::rc::Rc<super::Ty>| !matches!(ty.kind, Kind::Handle { .. });
-        let shape = result.as_ref().map(|ty| Some(ty).filter(is_value).and_then(|ty| ty.declared()).ok_or_else(aggregate)).transpose()?;
+        let shape = result
+            .as_ref()
+            .map(|ty| Some(ty).filter(is_value).and_then(|ty| ty.declared()).ok_or_else(aggregate))
+            .transpose()?;
         let ty = shape.as_ref().and_then(|shape| shape.value_type()).unwrap_or(Type::Void);
         let id = self.b.program.opaque.push(Opaque { opcode: inst.op, result: shape, operands });
         let value = self.b.emit(Op::Opaque(id), ty, &args);
@@ -99,7 +109,9 @@ impl Reader<'_, '_> {
         let value = self.value(inst, id)?;
         let is_null = |part| self.b.program.constant(part).is_some();
         let (operand, taken): (Option<OpaqueOperand>, usize) = match &value.ty.kind {
-            Kind::Handle { shape, sampled: true } if !is_null(value.parts[1]) => (Some(OpaqueOperand::Sampled(shape.clone())), 2),
+            Kind::Handle { shape, sampled: true } if !is_null(value.parts[1]) => {
+                (Some(OpaqueOperand::Sampled(shape.clone())), 2)
+            }
             Kind::Handle { shape, .. } => (Some(OpaqueOperand::Handle(shape.clone())), 1),
             Kind::Pointer { .. } if value.view.is_portable() => {
                 let mut pointee = self.pointee(inst, &value.ty)?;

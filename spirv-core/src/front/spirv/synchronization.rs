@@ -15,7 +15,10 @@ fn canonical(given: Semantics, scope: Scope, can_acquire: bool, can_release: boo
     let acquires = can_acquire && given.intersects(Semantics::ACQUIRE | both);
     let releases = can_release && given.intersects(Semantics::RELEASE | both);
     let mut memory = given & (Semantics::UNIFORM_MEMORY | Semantics::WORKGROUP_MEMORY | Semantics::IMAGE_MEMORY);
-    memory.set(Semantics::UNIFORM_MEMORY, given.intersects(Semantics::UNIFORM_MEMORY | Semantics::CROSS_WORKGROUP_MEMORY));
+    memory.set(
+        Semantics::UNIFORM_MEMORY,
+        given.intersects(Semantics::UNIFORM_MEMORY | Semantics::CROSS_WORKGROUP_MEMORY),
+    );
     let order = match (acquires, releases) {
         _ if memory.is_empty() || scope == Scope::Invocation => return Semantics::empty(),
         (false, false) => return Semantics::empty(),
@@ -28,14 +31,23 @@ fn canonical(given: Semantics, scope: Scope, can_acquire: bool, can_release: boo
 
 pub fn is_atomic(op: Spv) -> bool {
     (Spv::AtomicLoad..=Spv::AtomicXor).contains(&op)
-        || matches!(op, Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT | Spv::AtomicFlagTestAndSet | Spv::AtomicFlagClear)
+        || matches!(
+            op,
+            Spv::AtomicFAddEXT
+                | Spv::AtomicFMinEXT
+                | Spv::AtomicFMaxEXT
+                | Spv::AtomicFlagTestAndSet
+                | Spv::AtomicFlagClear
+        )
 }
 
 /// The core subgroup opcode that `op` means, and whether `op` has a scope operand.
 pub fn subgroup_opcode(op: Spv) -> Option<(Spv, bool)> {
     use Spv::*;
     Some(match op {
-        _ if (GroupNonUniformElect..=GroupNonUniformQuadSwap).contains(&op) || op == GroupNonUniformRotateKHR => (op, true),
+        _ if (GroupNonUniformElect..=GroupNonUniformQuadSwap).contains(&op) || op == GroupNonUniformRotateKHR => {
+            (op, true)
+        }
         GroupAll => (GroupNonUniformAll, true),
         GroupAny => (GroupNonUniformAny, true),
         GroupBroadcast => (GroupNonUniformShuffle, true),
@@ -128,7 +140,11 @@ impl Reader<'_, '_> {
         let atomic = Op::Atomic(Atomic { op, scope, semantics: semantics | given & Semantics::VOLATILE });
         let old = self.b.emit(atomic, if result.is_some() { accessed } else { Type::Void }, &values);
         let Some(result) = result else { return Ok(None) };
-        let old = if inst.op == AtomicFlagTestAndSet { self.b.with_constant(Builder::ne, old, 0) } else { self.b.bitcast(old, ty) };
+        let old = if inst.op == AtomicFlagTestAndSet {
+            self.b.with_constant(Builder::ne, old, 0)
+        } else {
+            self.b.bitcast(old, ty)
+        };
         self.typed(inst, result, [old].into()).map(Some)
     }
 
@@ -149,13 +165,17 @@ impl Reader<'_, '_> {
         };
         let cluster = cluster_at.map(|at| self.constant_at(inst, at)).transpose()?.map(|size| size.min(255) as u8);
         let subgroup = Op::Subgroup(Subgroup { op, operation, cluster });
-        let second = (at + 1 < cluster_at.unwrap_or(inst.operands.len())).then(|| self.single_at(inst, at + 1)).transpose()?;
+        let second =
+            (at + 1 < cluster_at.unwrap_or(inst.operands.len())).then(|| self.single_at(inst, at + 1)).transpose()?;
         let second = second.map(|index| self.b.resize(index, Scalar::I32));
-        if op == GroupNonUniformQuadSwap && second.and_then(|direction| self.b.program.constant(direction)).is_none_or(|d| d > 2) {
+        if op == GroupNonUniformQuadSwap
+            && second.and_then(|direction| self.b.program.constant(direction)).is_none_or(|d| d > 2)
+        {
             return Err(inst.malformed("needs the constant direction 0, 1 or 2"));
         }
         let types = self.part_types(&result)?;
-        let counts = matches!(op, GroupNonUniformBallotBitCount | GroupNonUniformBallotFindLSB | GroupNonUniformBallotFindMSB);
+        let counts =
+            matches!(op, GroupNonUniformBallotBitCount | GroupNonUniformBallotFindLSB | GroupNonUniformBallotFindMSB);
         let emit = |b: &mut Builder, ty: Type, first: Option<Value>| {
             let args: Parts = first.into_iter().chain(second).collect();
             let value = b.emit(subgroup, if counts { Type::I32 } else { ty }, &args);

@@ -29,17 +29,46 @@ pub struct Ty {
 pub enum Kind {
     Void,
     /// `stored` is the integer that holds a boolean in memory, and otherwise the scalar itself.
-    Scalar { scalar: Scalar, stored: Scalar, signed: bool },
-    Vector { element: Rc<Ty>, lanes: u32 },
-    Matrix { column: Rc<Ty>, columns: u32 },
-    Array { element: Rc<Ty>, length: Option<u32>, stride: u32 },
-    Struct { id: u32, fields: Vec<Field>, shape: Arc<Shape> },
+    Scalar {
+        scalar: Scalar,
+        stored: Scalar,
+        signed: bool,
+    },
+    Vector {
+        element: Rc<Ty>,
+        lanes: u32,
+    },
+    Matrix {
+        column: Rc<Ty>,
+        columns: u32,
+    },
+    Array {
+        element: Rc<Ty>,
+        length: Option<u32>,
+        stride: u32,
+    },
+    Struct {
+        id: u32,
+        fields: Vec<Field>,
+        shape: Arc<Shape>,
+    },
     /// `pointee` is an id, since a pointer may be declared before it. An untyped pointer has none.
-    Pointer { class: StorageClass, pointee: Option<u32>, stride: Option<u32>, stored: Scalar },
+    Pointer {
+        class: StorageClass,
+        pointee: Option<u32>,
+        stride: Option<u32>,
+        stored: Scalar,
+    },
     /// An image or a sampler. Its value is a pointer to its variable; a sampled image is one of each, or one and null.
-    Handle { shape: Arc<Shape>, sampled: bool },
+    Handle {
+        shape: Arc<Shape>,
+        sampled: bool,
+    },
     /// A cooperative matrix, or another type that is only passed through.
-    Opaque { shape: Arc<Shape>, component: Option<Rc<Ty>> },
+    Opaque {
+        shape: Arc<Shape>,
+        component: Option<Rc<Ty>>,
+    },
 }
 
 pub struct Field {
@@ -100,7 +129,9 @@ impl Ty {
             (_, Some(ty), _) => types.extend([ty]),
             (Kind::Handle { .. }, ..) => types.extend([Type::Pointer; 2]),
             (Kind::Struct { fields, .. }, ..) => fields.iter().for_each(|field| field.ty.part_types(types)),
-            (_, _, Some((element, Some(count)))) if self.parts > 0 => (0..count).for_each(|_| element.part_types(types)),
+            (_, _, Some((element, Some(count)))) if self.parts > 0 => {
+                (0..count).for_each(|_| element.part_types(types))
+            }
             _ => {}
         }
     }
@@ -112,7 +143,9 @@ impl Ty {
             (Kind::Matrix { column, .. }, None) => (column.natural_stride(), None),
             (Kind::Matrix { column, .. }, Some(MatrixLayout { row_major: true, .. })) => (column.step(None).0, matrix),
             (_, Some(layout)) => (layout.stride, None),
-            (Kind::Vector { element, .. } | Kind::Opaque { component: Some(element), .. }, None) => (element.size, None),
+            (Kind::Vector { element, .. } | Kind::Opaque { component: Some(element), .. }, None) => {
+                (element.size, None)
+            }
             _ => (0, None),
         }
     }
@@ -198,7 +231,9 @@ impl Reader<'_, '_> {
             }
             Op::TypeMatrix => {
                 let (column, columns) = (self.type_at(inst, 1)?, inst.word(2)?);
-                if !column.single().is_some_and(|ty| ty.lanes() > 1 && ty.scalar().is_float()) || !(2..=4).contains(&columns) {
+                if !column.single().is_some_and(|ty| ty.lanes() > 1 && ty.scalar().is_float())
+                    || !(2..=4).contains(&columns)
+                {
                     return Err(inst.malformed("is not 2, 3 or 4 vectors of floats"));
                 }
                 let size = column.natural_stride() * columns;
@@ -220,7 +255,8 @@ impl Reader<'_, '_> {
             Op::TypeInt => Scalar::int(inst.word(1)?),
             _ => Scalar::float(inst.word(1)?).filter(|_| inst.operands.len() == 2),
         };
-        let reason = "integers have 8, 16, 32 or 64 bits, and floats are IEEE 754's of 16, 32 or 64 (not bfloat16 or fp8)";
+        let reason =
+            "integers have 8, 16, 32 or 64 bits, and floats are IEEE 754's of 16, 32 or 64 (not bfloat16 or fp8)";
         let scalar = scalar.ok_or_else(|| unsupported(inst, reason))?;
         let stored = match scalar {
             Scalar::Bool if self.is_kernel => Scalar::I8,
@@ -258,7 +294,8 @@ impl Reader<'_, '_> {
             let offset = self.index.decoration(id, Some(member), Decoration::Offset);
             let offset = offset.or(whole.size.checked_next_multiple_of(align)).unwrap_or(u32::MAX);
             let row_major = self.index.decorations(id, Some(member), Decoration::RowMajor).next().is_some();
-            let stride = self.index.decoration(id, Some(member), Decoration::MatrixStride).filter(|_| ty.holds_matrix());
+            let stride =
+                self.index.decoration(id, Some(member), Decoration::MatrixStride).filter(|_| ty.holds_matrix());
             if stride.is_some_and(|stride| !(1..1 << 28).contains(&stride)) {
                 return Err(inst.malformed("has a matrix with an impossible stride"));
             }

@@ -106,7 +106,9 @@ impl<'m> Reader<'m, '_> {
 
     fn local_value(&mut self, user: &Instruction, id: u32) -> Result<Val> {
         let undefined = || user.malformed(format_args!("uses %{id}, which is not a value that it can see"));
-        let (Some(frame), Some(position)) = (self.frames.last(), self.index.position(id)) else { return Err(undefined()) };
+        let (Some(frame), Some(position)) = (self.frames.last(), self.index.position(id)) else {
+            return Err(undefined());
+        };
         let home = frame.function.block_at(position).ok_or_else(undefined)?;
         let known = frame.values.get(&id).cloned();
         if frame.function.dominators.dominates(home, frame.block)
@@ -198,7 +200,8 @@ impl<'m> Reader<'m, '_> {
 
     pub fn carrier(&mut self, ty: Rc<Ty>, id: u32) -> Result<Carrier> {
         let name = self.index.name(id);
-        let locals = self.part_types(&ty)?.into_iter().map(|part| self.b.program.new_local(part, name.clone())).collect();
+        let locals =
+            self.part_types(&ty)?.into_iter().map(|part| self.b.program.new_local(part, name.clone())).collect();
         Ok(Carrier { ty, locals, matrix: None })
     }
 

@@ -51,7 +51,11 @@ impl Reader<'_, '_> {
             None => self.b.emit(Op::Address(var), Type::Pointer, &[]),
         };
         // C compilers step outside an inner array when that is convenient.
-        Val { ty: pointer, parts: [address].into(), view: View { descriptors, faithful: !self.is_kernel, matrix: None } }
+        Val {
+            ty: pointer,
+            parts: [address].into(),
+            view: View { descriptors, faithful: !self.is_kernel, matrix: None },
+        }
     }
 
     /// A variable that the caller does not bind.
@@ -119,8 +123,16 @@ impl Reader<'_, '_> {
         self.index.definition(id).is_some_and(|inst| matches!(inst.op, Spv::ConstantNull | Spv::Undef))
     }
 
-    fn initialize_private(&mut self, inst: &Instruction, var: Var, address: &Val, data: &Rc<Ty>, id: u32) -> Result<()> {
-        let has_opaque = self.b.program[var].shape.any(&mut |shape| matches!(shape.value_type(), Some(Type::Opaque(_))));
+    fn initialize_private(
+        &mut self,
+        inst: &Instruction,
+        var: Var,
+        address: &Val,
+        data: &Rc<Ty>,
+        id: u32,
+    ) -> Result<()> {
+        let has_opaque =
+            self.b.program[var].shape.any(&mut |shape| matches!(shape.value_type(), Some(Type::Opaque(_))));
         if self.is_null(id) && !has_opaque {
             self.b.program[var].initializer = Some([].into());
             return Ok(());
@@ -164,21 +176,30 @@ impl Reader<'_, '_> {
 
     fn bound_variable(&mut self, inst: &Instruction, declaration: &Declaration) -> Result<Var> {
         let (index, id) = (self.index, declaration.id);
-        let binding = index.decoration(id, None, Decoration::Binding).ok_or_else(|| inst.malformed("has no Binding"))?;
+        let binding =
+            index.decoration(id, None, Decoration::Binding).ok_or_else(|| inst.malformed("has no Binding"))?;
         let mut resource = resource(index.decoration(id, None, Decoration::DescriptorSet).unwrap_or(0), binding);
         let mut data = &declaration.data;
         if let Kind::Array { element, length, .. } = &data.kind
             && self.is_descriptor(element)
         {
-            let length = length.or(self.options.descriptor_counts.get(&(resource.set, binding)).copied().filter(|&n| n > 0));
-            Error::check_limit("the length of an array of descriptors", length.unwrap_or(0) as usize, limits::POINTER_TARGETS)?;
+            let length =
+                length.or(self.options.descriptor_counts.get(&(resource.set, binding)).copied().filter(|&n| n > 0));
+            Error::check_limit(
+                "the length of an array of descriptors",
+                length.unwrap_or(0) as usize,
+                limits::POINTER_TARGETS,
+            )?;
             (resource.array, data) = (Some(length), element);
         }
-        let (block, members) = if let Kind::Struct { id, fields, .. } = &data.kind { (*id, fields.len() as u32) } else { (0, 0) };
+        let (block, members) =
+            if let Kind::Struct { id, fields, .. } = &data.kind { (*id, fields.len() as u32) } else { (0, 0) };
         let (space, shape) = match (declaration.class, &data.kind) {
             (StorageClass::UniformConstant, Kind::Handle { shape, .. }) => (Space::Handle, shape.clone()),
             (StorageClass::UniformConstant, _) => return Err(unsupported(inst, "put loose uniforms in a block")),
-            (StorageClass::Uniform, _) if !index.has(block, Decoration::BufferBlock) => (Space::Uniform, as_block(data.shape(None))),
+            (StorageClass::Uniform, _) if !index.has(block, Decoration::BufferBlock) => {
+                (Space::Uniform, as_block(data.shape(None)))
+            }
             _ => (Space::Storage, as_block(data.shape(None))),
         };
         let nests_unsized = shape.any(&mut |shape| {
@@ -198,7 +219,9 @@ impl Reader<'_, '_> {
 
     fn is_descriptor(&self, ty: &Ty) -> bool {
         match ty.kind {
-            Kind::Struct { id, .. } => self.index.has(id, Decoration::Block) || self.index.has(id, Decoration::BufferBlock),
+            Kind::Struct { id, .. } => {
+                self.index.has(id, Decoration::Block) || self.index.has(id, Decoration::BufferBlock)
+            }
             _ => matches!(ty.kind, Kind::Handle { .. }),
         }
     }
@@ -210,7 +233,9 @@ impl Reader<'_, '_> {
         let lanes = match builtin {
             WorkgroupSize | EnqueuedWorkgroupSize | GlobalSize | GlobalOffset => 3,
             GlobalLinearId | WorkDim | SubgroupMaxSize | NumEnqueuedSubgroups | DeviceIndex => 1,
-            other => verify::builtin_type(other).ok_or_else(|| unsupported(inst, &format!("compute has no builtin {other:?}")))?.lanes(),
+            other => verify::builtin_type(other)
+                .ok_or_else(|| unsupported(inst, &format!("compute has no builtin {other:?}")))?
+                .lanes(),
         };
         match data.single() {
             Some(Type::Data(scalar, count)) if scalar.is_int() && count == lanes => Ok((builtin, scalar)),
@@ -235,7 +260,8 @@ impl Reader<'_, '_> {
                 self.b.mul(groups, size)
             }
             GlobalLinearId => {
-                let (id, extent) = (self.builtin_value(GlobalInvocationId, scalar), self.builtin_value(GlobalSize, scalar));
+                let (id, extent) =
+                    (self.builtin_value(GlobalInvocationId, scalar), self.builtin_value(GlobalSize, scalar));
                 let (id, extent) = (self.b.lanes(id), self.b.lanes(extent));
                 [1, 0].into_iter().fold(id[2], |above, axis| {
                     let scaled = self.b.mul(above, extent[axis]);

@@ -68,7 +68,11 @@ impl Emitter<'_, '_> {
 
     /// Appends `body`, in a block only if something breaks from it.
     fn close(&mut self, label: Label, body: Vec<Stmt>) {
-        if self.used.contains(&label) { self.b.list.push(Stmt::Block { label, body }) } else { self.b.list.extend(body) }
+        if self.used.contains(&label) {
+            self.b.list.push(Stmt::Block { label, body })
+        } else {
+            self.b.list.extend(body)
+        }
     }
 
     /// What `fill` emits, such that its end is `place`.
@@ -150,7 +154,9 @@ impl Emitter<'_, '_> {
                 Some(hint) => self.repeat(target, hint, next)?,
                 None => return Ok(self.go(node, target, next)),
             },
-            Exit::Branch { condition, then, otherwise } => return self.branch(node, condition, [then, otherwise], next),
+            Exit::Branch { condition, then, otherwise } => {
+                return self.branch(node, condition, [then, otherwise], next);
+            }
             Exit::Switch { selector, cases, default } => self.switch(node, selector, &cases, default, next)?,
         }
         Ok(None)
@@ -202,7 +208,8 @@ impl Emitter<'_, '_> {
         let weights = targets.map(|to| if self.is_inline(node, to) { self.tree.dominators.weight(to) } else { 0 });
         let heavy = usize::from(weights[1] > weights[0]);
         let light = targets[1 - heavy];
-        let light_jumps_away = weights[1 - heavy] == 0 && Place::Node(light) != next && !self.guarded.contains_key(&light);
+        let light_jumps_away =
+            weights[1 - heavy] == 0 && Place::Node(light) != next && !self.guarded.contains_key(&light);
         let in_sequence = weights[heavy] > 0 && declared.is_none() && (light_jumps_away || self.depth > NESTED_ARMS);
         let mut arms = [Vec::new(), Vec::new()];
         if in_sequence {
@@ -215,12 +222,19 @@ impl Emitter<'_, '_> {
         Ok(in_sequence.then_some(targets[heavy]))
     }
 
-    fn switch(&mut self, node: usize, selector: Value, edges: &[(u32, usize)], default: usize, next: Place) -> Result<()> {
+    fn switch(
+        &mut self,
+        node: usize,
+        selector: Value,
+        edges: &[(u32, usize)],
+        default: usize,
+        next: Place,
+    ) -> Result<()> {
         let tree = self.tree;
         let mut literals: FxHashMap<usize, Vec<u32>> = FxHashMap::default();
         edges.iter().for_each(|&(literal, target)| literals.entry(target).or_default().push(literal));
         let targets = || edges.iter().map(|edge| edge.1).chain([default]);
-        let falls_into = |this: &Self, case| tree.falls_into[case].filter(|_| this.is_inline(node, case));
+        let falls_into = |this: &Self, case: usize| tree.falls_into[case].filter(|_| this.is_inline(node, case));
         let mut seen: FxHashSet<usize> = targets().filter_map(|case| falls_into(self, case)).collect();
         self.breakable(next, |this, label| {
             let mut cases = Vec::new();

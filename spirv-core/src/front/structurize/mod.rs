@@ -39,8 +39,16 @@ pub enum Exit {
     /// Leaves the function.
     Return,
     Goto(usize),
-    Branch { condition: Value, then: usize, otherwise: usize },
-    Switch { selector: Value, cases: Vec<(u32, usize)>, default: usize },
+    Branch {
+        condition: Value,
+        then: usize,
+        otherwise: usize,
+    },
+    Switch {
+        selector: Value,
+        cases: Vec<(u32, usize)>,
+        default: usize,
+    },
 }
 
 /// What the input declares about a node. A target that is never reached is `None`.
@@ -48,8 +56,15 @@ pub enum Exit {
 pub enum Merge {
     #[default]
     None,
-    Selection { merge: Option<usize>, hint: SelectionControl },
-    Loop { merge: Option<usize>, latch: Option<usize>, hint: LoopHint },
+    Selection {
+        merge: Option<usize>,
+        hint: SelectionControl,
+    },
+    Loop {
+        merge: Option<usize>,
+        latch: Option<usize>,
+        hint: LoopHint,
+    },
 }
 
 /// How much of the structure had to be supplied.

@@ -96,7 +96,13 @@ impl Virtual<'_> {
         for (at, node) in nodes.iter().enumerate() {
             let undeclared_loop = flow.is_header[at] && !matches!(node.merge, Merge::Loop { .. });
             let undeclared_selection = match node.exit {
-                _ if matches!(node.merge, Merge::Selection { .. } | Merge::Loop { hint: LoopHint::Irreducible, .. }) => false,
+                _ if matches!(
+                    node.merge,
+                    Merge::Selection { .. } | Merge::Loop { hint: LoopHint::Irreducible, .. }
+                ) =>
+                {
+                    false
+                }
                 Exit::Branch { then, otherwise, .. } => !is_named[then] && !is_named[otherwise],
                 Exit::Switch { .. } => true,
                 _ => false,
@@ -151,7 +157,8 @@ impl Tree {
                 self.inline[node] = false;
                 Vec::push(&mut self.followers[owner], node);
             }
-            let is_declared = !matches!(nodes[node].merge, Merge::None | Merge::Loop { hint: LoopHint::Irreducible, .. });
+            let is_declared =
+                !matches!(nodes[node].merge, Merge::None | Merge::Loop { hint: LoopHint::Irreducible, .. });
             let is_preheader = self.loop_hint[node].is_some();
             let too_deep = depth[node] >= DERIVED_DEPTH && !is_declared && !is_preheader && children[node].len() > 1;
             if let Some(owner) = flattened_by[node].or(too_deep.then_some(node)) {

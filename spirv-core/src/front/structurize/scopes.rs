@@ -66,7 +66,8 @@ impl Mender<'_> {
         let outer = take(&mut self.b.list);
         for mut stmt in take(list) {
             stmt.lists_mut().for_each(|nested| self.write_strays(nested));
-            let carried = if let Stmt::Inst(value) = stmt { self.carrier[value].map(|local| (local, value)) } else { None };
+            let carried =
+                if let Stmt::Inst(value) = stmt { self.carrier[value].map(|local| (local, value)) } else { None };
             self.b.list.push(stmt);
             if let Some((local, value)) = carried {
                 self.b.origin = self.b.program[value].origin;

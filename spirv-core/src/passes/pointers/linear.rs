@@ -34,13 +34,17 @@ pub fn linearize(program: &Program, most_terms: usize) -> SideTable<Value, Optio
     for value in program.instructions() {
         let inst = &program[value];
         match inst.op {
-            Op::Address(var) => forms[value] = Some(Linear { var, descriptor: inst.args.first().copied(), bytes: Sum::default() }),
+            Op::Address(var) => {
+                forms[value] = Some(Linear { var, descriptor: inst.args.first().copied(), bytes: Sum::default() })
+            }
             Op::Offset { stride, indexes_array } => {
                 let (Some(mut form), index) = (forms[inst.args[0]].clone(), inst.args[1]) else { continue };
                 // After a step that may leave its array, no index is known to match the level that it seems to.
                 form.bytes.terms.iter_mut().for_each(|term| term.in_array &= indexes_array);
                 match program.constant(index).map(|bits| eval::signed(program[index].ty.scalar(), bits)) {
-                    Some(index) => form.bytes.constant = form.bytes.constant.wrapping_add(index.wrapping_mul(stride.into())),
+                    Some(index) => {
+                        form.bytes.constant = form.bytes.constant.wrapping_add(index.wrapping_mul(stride.into()))
+                    }
                     None => form.bytes.terms.push(Term { index, stride, in_array: indexes_array }),
                 }
                 forms[value] = Some(form).filter(|form| form.bytes.terms.len() <= most_terms);
@@ -100,7 +104,9 @@ impl Sum {
                     let is_lane = found.lanes() > 1 && lane.bytes() == ty.bytes() && ty.data().is_some();
                     return (is_lane && rest.constant == 0 && rest.terms.is_empty()).then_some((path, lane));
                 }
-                ShapeKind::Opaque { ty: found, .. } if ty == Type::Opaque(*found) => return at_start.then_some((path, ty)),
+                ShapeKind::Opaque { ty: found, .. } if ty == Type::Opaque(*found) => {
+                    return at_start.then_some((path, ty));
+                }
                 ShapeKind::Opaque { component, .. } => {
                     let component = component.as_deref()?;
                     path.push(rest.take_index(component.size, None, false)?);
@@ -117,7 +123,8 @@ impl Sum {
                         let end = member.shape.runtime_array().map_or(i64::from(member.shape.size), |_| i64::MAX);
                         members.len() == 1 || (0..end).contains(&rest.constant.wrapping_sub(member.offset.into()))
                     };
-                    let likely = members.partition_point(|member| i64::from(member.offset) <= rest.constant).saturating_sub(1);
+                    let likely =
+                        members.partition_point(|member| i64::from(member.offset) <= rest.constant).saturating_sub(1);
                     let at = (likely..members.len()).take(1).chain(0..members.len()).find(holds)?;
                     path.push(Sum::fixed(at as i64));
                     rest.constant = rest.constant.wrapping_sub(members[at].offset.into());

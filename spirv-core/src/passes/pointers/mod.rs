@@ -12,4 +12,4 @@ pub mod retype;
 mod words;
 
 pub use linear::{Linear, linearize};
-pub use provenance::{Provenance, Root};
+pub use provenance::Provenance;

@@ -45,8 +45,12 @@ pub fn known_factor(program: &Program, mut index: Value) -> u64 {
     }
     let inst = &program[index];
     let zeros = match inst.op {
-        Op::Alu(SpvOp::IMul | SpvOp::BitwiseAnd) => inst.args.iter().find_map(|&arg| program.constant(arg)).map(u64::trailing_zeros),
-        Op::Alu(SpvOp::ShiftLeftLogical) => program.constant(inst.args[1]).map(|count| count as u32 % inst.ty.scalar().bits()),
+        Op::Alu(SpvOp::IMul | SpvOp::BitwiseAnd) => {
+            inst.args.iter().find_map(|&arg| program.constant(arg)).map(u64::trailing_zeros)
+        }
+        Op::Alu(SpvOp::ShiftLeftLogical) => {
+            program.constant(inst.args[1]).map(|count| count as u32 % inst.ty.scalar().bits())
+        }
         _ => None,
     };
     1 << zeros.unwrap_or(0).min(7)
@@ -109,7 +113,8 @@ impl Provenance {
         let mut relevant = Vec::new();
         for value in instructions {
             let inst = &program[value];
-            let moved = if inst.ty == Type::Void { inst.args.last().map(|&arg| program[arg].ty) } else { Some(inst.ty) };
+            let moved =
+                if inst.ty == Type::Void { inst.args.last().map(|&arg| program[arg].ty) } else { Some(inst.ty) };
             if moved.is_some_and(follows) {
                 relevant.push(value);
                 inst.args.iter().for_each(|&arg| readers.of_value[arg].push(value));
@@ -135,8 +140,12 @@ impl Provenance {
         while let Some(value) = queue.pop_front() {
             queued[value] = false;
             let inst = &program[value];
-            let mut wake = |values: &[Value]| queue.extend(values.iter().filter(|&&user| !std::mem::replace(&mut queued[user], true)));
-            let own_memory = |fact: &Fact| -> SmallVec<[Var; 2]> { fact.variables().filter(|&var| !program[var].space.is_buffer()).collect() };
+            let mut wake = |values: &[Value]| {
+                queue.extend(values.iter().filter(|&&user| !std::mem::replace(&mut queued[user], true)))
+            };
+            let own_memory = |fact: &Fact| -> SmallVec<[Var; 2]> {
+                fact.variables().filter(|&var| !program[var].space.is_buffer()).collect()
+            };
             let fact = match (inst.op, &inst.args[..]) {
                 (Op::Set(local), &[stored]) => {
                     if self.locals[local].join(&self.facts[stored]) {
@@ -164,7 +173,11 @@ impl Provenance {
                 _ => self.transfer(program, value),
             };
             if self.facts[value].join(&fact) {
-                Error::check_limit("the number of variables that one pointer may point into", self.facts[value].roots.len(), limits::POINTER_TARGETS)?;
+                Error::check_limit(
+                    "the number of variables that one pointer may point into",
+                    self.facts[value].roots.len(),
+                    limits::POINTER_TARGETS,
+                )?;
                 wake(&readers.of_value[value]);
             }
         }
@@ -179,7 +192,8 @@ impl Provenance {
             args.iter().for_each(|&arg| _ = fact.join(&self.facts[arg]));
             fact
         };
-        let has_small_constant = || inst.args.iter().any(|&arg| program.constant(arg).is_some_and(|bits| bits <= ADDRESS_ALIGNMENT.into()));
+        let has_small_constant =
+            || inst.args.iter().any(|&arg| program.constant(arg).is_some_and(|bits| bits <= ADDRESS_ALIGNMENT.into()));
         match inst.op {
             Op::Address(var) => Fact::of(Root::Variable(var)),
             Op::Physical => Fact::of(Root::Physical),

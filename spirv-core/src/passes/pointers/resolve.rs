@@ -86,13 +86,19 @@ struct Resolver<'a> {
 impl<'a> Resolver<'a> {
     fn new(program: &mut Program, provenance: &'a Provenance) -> Result<Self> {
         let instructions = program.instructions();
-        let conversions: Vec<Value> = instructions.iter().copied().filter(|&value| program[value].op == Op::ToInteger).collect();
-        let mut roots: Vec<Root> = program.used_variables().into_iter().map(Root::Variable).chain([Root::Physical]).collect();
+        let conversions: Vec<Value> =
+            instructions.iter().copied().filter(|&value| program[value].op == Op::ToInteger).collect();
+        let mut roots: Vec<Root> =
+            program.used_variables().into_iter().map(Root::Variable).chain([Root::Physical]).collect();
         // A narrow address has few bits to spare, so only the variables that need a number get one.
         let is_narrow = conversions.iter().any(|&value| program[value].ty == Type::I32);
         if is_narrow {
-            let is_plain = |inst: &Inst| matches!(inst.op, Op::Offset { .. } | Op::Load(_) | Op::Store(_) | Op::Atomic(_));
-            let mixed = instructions.iter().filter(|&&value| !is_plain(&program[value])).flat_map(|&value| &program[value].args);
+            let is_plain =
+                |inst: &Inst| matches!(inst.op, Op::Offset { .. } | Op::Load(_) | Op::Store(_) | Op::Atomic(_));
+            let mixed = instructions
+                .iter()
+                .filter(|&&value| !is_plain(&program[value]))
+                .flat_map(|&value| &program[value].args);
             roots = mixed.flat_map(|&arg| provenance.facts[arg].roots.iter().copied()).collect();
             roots.sort_unstable();
             roots.dedup();
@@ -107,8 +113,15 @@ impl<'a> Resolver<'a> {
             let span = if program[value].ty == Type::I32 { 1u64 << narrow_offset_bits } else { 1 << 32 };
             let room = span.saturating_sub((ADDRESS_ALIGNMENT + 16).into());
             for var in provenance.facts[value].variables() {
-                Error::check_limit("the size of a variable whose address is taken", program[var].size as usize, room as usize)?;
-                program[var].resource.iter_mut().for_each(|resource| resource.max_size = resource.max_size.min(room as u32));
+                Error::check_limit(
+                    "the size of a variable whose address is taken",
+                    program[var].size as usize,
+                    room as usize,
+                )?;
+                program[var]
+                    .resource
+                    .iter_mut()
+                    .for_each(|resource| resource.max_size = resource.max_size.min(room as u32));
             }
         }
         let (fat, plain, locals) = Default::default();
@@ -131,7 +144,11 @@ impl<'a> Resolver<'a> {
         }
         let address = b.constant(Type::I64, 0);
         let Op::Address(var) = b.program[base].op else {
-            return Fat { selector: b.u32(0), offset: b.with_constant(Builder::sub, offset, ADDRESS_ALIGNMENT.into()), address };
+            return Fat {
+                selector: b.u32(0),
+                offset: b.with_constant(Builder::sub, offset, ADDRESS_ALIGNMENT.into()),
+                address,
+            };
         };
         let mut selector = b.u32(self.selector(Root::Variable(var)));
         if let Some(&element) = b.program[base].args.first() {
@@ -143,7 +160,10 @@ impl<'a> Resolver<'a> {
 
     fn locals(&mut self, b: &mut Builder, local: Local) -> [Local; 3] {
         let name = b.program[local].name.clone();
-        *self.locals.entry(local).or_insert_with(|| [Type::I32, Type::I32, Type::I64].map(|ty| b.program.new_local(ty, name.clone())))
+        *self
+            .locals
+            .entry(local)
+            .or_insert_with(|| [Type::I32, Type::I32, Type::I64].map(|ty| b.program.new_local(ty, name.clone())))
     }
 
     fn lower(&mut self, b: &mut Builder, value: Value, inst: &Inst) -> Result<Rewrite> {
@@ -161,7 +181,8 @@ impl<'a> Resolver<'a> {
                     return Ok(Rewrite::Keep);
                 }
                 let fat = self.fatten(b, pointer);
-                let address = if facts[value].is_physical() { advance(b, fat.address, index, stride) } else { fat.address };
+                let address =
+                    if facts[value].is_physical() { advance(b, fat.address, index, stride) } else { fat.address };
                 Fat { offset: advance(b, fat.offset, index, stride), address, ..fat }
             }
             (Op::Alu(SpvOp::Select), &[condition, then, otherwise]) if inst.ty == Type::Pointer => {
@@ -180,7 +201,10 @@ impl<'a> Resolver<'a> {
             }
             (Op::Set(local), &[pointer]) if is_pointer(b, pointer) => {
                 let fat = self.fatten(b, pointer);
-                self.locals(b, local).into_iter().zip([fat.selector, fat.offset, fat.address]).for_each(|(part, to)| b.set(part, to));
+                self.locals(b, local)
+                    .into_iter()
+                    .zip([fat.selector, fat.offset, fat.address])
+                    .for_each(|(part, to)| b.set(part, to));
                 return Ok(Rewrite::Remove);
             }
             (Op::FromInteger, &[address]) => self.decode(b, value, address)?,
@@ -221,7 +245,8 @@ impl<'a> Resolver<'a> {
         let is_physical = self.check_unmixed(b, value, b.ty(address))?;
         let (selector, biased) = match b.ty(address) {
             _ if is_physical => {
-                let (is_null, null, physical) = (b.with_constant(Builder::eq, address, 0), b.u32(0), b.u32(self.selector(Root::Physical)));
+                let (is_null, null, physical) =
+                    (b.with_constant(Builder::eq, address, 0), b.u32(0), b.u32(self.selector(Root::Physical)));
                 (b.select(is_null, null, physical), b.resize(address, Scalar::I32))
             }
             Type::I32 => {
@@ -281,7 +306,13 @@ impl<'a> Resolver<'a> {
         });
     }
 
-    fn choose(&mut self, b: &mut Builder, fat: Fat, roots: &[Root], arm: &mut dyn FnMut(&mut Self, &mut Builder, Root)) {
+    fn choose(
+        &mut self,
+        b: &mut Builder,
+        fat: Fat,
+        roots: &[Root],
+        arm: &mut dyn FnMut(&mut Self, &mut Builder, Root),
+    ) {
         if let [] | [_] = roots {
             return roots.iter().for_each(|&root| arm(self, b, root));
         }
@@ -294,7 +325,9 @@ impl<'a> Resolver<'a> {
     /// The offset as a whole number of the largest steps that it is known to take, so that a typed path can be found.
     fn pointer_into(&self, b: &mut Builder, root: Root, fat: Fat, fact: &Fact, access: &Inst) -> Value {
         let Root::Variable(var) = root else { return b.emit(Op::Physical, Type::Pointer, &[fat.address]) };
-        let element = b.program[var].is_descriptor_array().then(|| b.with_constant(Builder::sub, fat.selector, self.selector(root).into()));
+        let element = b.program[var]
+            .is_descriptor_array()
+            .then(|| b.with_constant(Builder::sub, fat.selector, self.selector(root).into()));
         let start = b.emit(Op::Address(var), Type::Pointer, element.as_slice());
         let promised = match access.op {
             Op::Load(flags) | Op::Store(flags) => 1 << flags.align_log2.min(4),

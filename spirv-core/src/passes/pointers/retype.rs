@@ -44,6 +44,11 @@ struct Access {
 }
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
+    if cx.launcher.is_some_and(|variant| variant.aliased) {
+        // One buffer cannot be both uniform and writable storage everywhere.
+        let uniform: Vec<Var> = program.variables.keys().filter(|&var| program[var].space == Space::Uniform).collect();
+        uniform.into_iter().for_each(|var| program[var].space = Space::Storage);
+    }
     let mut accesses = collect(program, cx.target)?;
     accesses.sort_by_key(|access| access.place.var);
     let mut redeclared = 0;
@@ -84,7 +89,8 @@ fn collect(program: &mut Program, target: &Target) -> Result<Vec<Access>> {
         if let (Some(resource), Flavour::Wgsl) = (resource, target.flavour) {
             let leader = *leaders.entry((resource.reflected, resource.first_element)).or_insert(var);
             (leader_of[var], is_merged[leader]) = (Some(leader), leader != var);
-            (program[leader].size, program[leader].coherent) = (program[leader].size.max(size), program[leader].coherent || coherent);
+            (program[leader].size, program[leader].coherent) =
+                (program[leader].size.max(size), program[leader].coherent || coherent);
         }
     }
     let mut accesses = Vec::new();
@@ -107,9 +113,11 @@ fn collect(program: &mut Program, target: &Target) -> Result<Vec<Access>> {
                 add(0, unit.into(), 4, Purpose::Length(offset, stride));
             }
             Op::Opaque(id) => {
-                for (at, shape) in program.opaque[id].argument_shapes().enumerate() {
+                for (at, shape) in program.opaque[id].arguments().enumerate() {
                     match shape {
-                        OpaqueOperand::Pointer(pointee) => add(at, pointee.value_type().unwrap_or(Type::Void), pointee.size, Purpose::Exact),
+                        OpaqueOperand::Pointer(pointee) => {
+                            add(at, pointee.value_type().unwrap_or(Type::Void), pointee.size, Purpose::Exact)
+                        }
                         _ => add(at, Type::Void, 1, Purpose::Exact),
                     }
                 }
@@ -124,7 +132,9 @@ impl Access {
     fn has_path(&self, variable: &Variable, exact_sizes: bool) -> bool {
         match (self.purpose, self.place.bytes.path(&variable.shape, self.ty)) {
             _ if variable.space == Space::Handle => self.ty == Type::Void,
-            (Purpose::Length(offset, stride), _) => exact_sizes || variable.shape.runtime_array() == Some((offset, stride)),
+            (Purpose::Length(offset, stride), _) => {
+                exact_sizes || variable.shape.runtime_array() == Some((offset, stride))
+            }
             (Purpose::Exact, path) => path.is_some_and(|path| path.1 == self.ty),
             (Purpose::Move, path) => path.is_some(),
         }
@@ -157,7 +167,10 @@ fn plan(program: &mut Program, cx: &Context, accesses: &mut [Access]) -> Result<
         return Ok(false);
     }
     if let Some(access) = accesses.iter().find(|access| access.ty.data().is_none() || variable.space == Space::Handle) {
-        return Err(program.refuse(access.inst, format!("{} holds opaque values, and is accessed as another type", variable.describe())));
+        return Err(program.refuse(
+            access.inst,
+            format!("{} holds opaque values, and is accessed as another type", variable.describe()),
+        ));
     }
     if variable.space == Space::Storage && target.flavour != Flavour::Wgsl {
         let mut views = FxHashMap::default();
@@ -173,9 +186,19 @@ fn plan(program: &mut Program, cx: &Context, accesses: &mut [Access]) -> Result<
     }
     for access in accesses {
         if let Some((view, element)) = access.view {
-            program[view].padded |= element.lanes() == 1 && piece_bytes(element.scalar(), access.ty, access.align) < element.bytes();
-            if access.purpose == Purpose::Exact && (element != access.ty || element.lanes() == 3 || access.align < element.bytes()) {
-                return Err(program.refuse(access.inst, format!("it needs {} to be an aligned array of {}, which its other uses forbid", variable.describe(), access.ty)));
+            program[view].padded |=
+                element.lanes() == 1 && piece_bytes(element.scalar(), access.ty, access.align) < element.bytes();
+            if access.purpose == Purpose::Exact
+                && (element != access.ty || element.lanes() == 3 || access.align < element.bytes())
+            {
+                return Err(program.refuse(
+                    access.inst,
+                    format!(
+                        "it needs {} to be an aligned array of {}, which its other uses forbid",
+                        variable.describe(),
+                        access.ty
+                    ),
+                ));
             }
         }
     }
@@ -191,8 +214,11 @@ fn common_element(program: &Program, target: &Target, variable: &Variable, acces
     let is_split = |access: &Access| piece_bytes(Scalar::I32, access.ty, access.align) < 4;
     match accesses.iter().find(|access| access.purpose == Purpose::Exact) {
         // Other accesses may need to write part of an element, which takes integer atomics on 32 bits or more.
-        Some(exact) if !exact.ty.scalar().is_int() && elements.any(|element| element.scalar().bytes() < exact.ty.scalar().bytes())
-            || exact.ty.lanes() > 1 && accesses.iter().any(|access| access.element(target, variable.space) != exact.ty) =>
+        Some(exact)
+            if !exact.ty.scalar().is_int()
+                && elements.any(|element| element.scalar().bytes() < exact.ty.scalar().bytes())
+                || exact.ty.lanes() > 1
+                    && accesses.iter().any(|access| access.element(target, variable.space) != exact.ty) =>
         {
             Err(program.refuse(exact.inst, format!("{} is also accessed in narrower pieces", variable.describe())))
         }
@@ -202,7 +228,8 @@ fn common_element(program: &Program, target: &Target, variable: &Variable, acces
             let scalars = || accesses.iter().map(|access| access.element(target, variable.space).scalar());
             let narrowest = scalars().min_by_key(|scalar| scalar.bits()).unwrap_or(Scalar::I32);
             let unit = if scalars().all(|scalar| scalar == narrowest) { narrowest } else { narrowest.to_int() };
-            let needs_words = accesses.iter().any(|access| is_split(access) && access.element(target, variable.space) == Type::I32);
+            let needs_words =
+                accesses.iter().any(|access| is_split(access) && access.element(target, variable.space) == Type::I32);
             Ok(if needs_words || !layout::can_hold(target, variable.space, unit) { Type::I32 } else { unit.into() })
         }
     }
@@ -215,7 +242,9 @@ fn as_array(variable: &Variable, element: Type) -> Variable {
     let signed = !variable.shape.any(&mut |shape| matches!(shape.kind, ShapeKind::Data { signed: false, .. }));
     let array = Shape::array(Shape::data(element, signed && element.scalar().is_int()), length, element.bytes());
     let (name, member) = match &variable.shape.kind {
-        ShapeKind::Struct { name, members } => (name.clone(), members.first().filter(|_| members.len() == 1).and_then(|only| only.name.clone())),
+        ShapeKind::Struct { name, members } => {
+            (name.clone(), members.first().filter(|_| members.len() == 1).and_then(|only| only.name.clone()))
+        }
         _ => (None, None),
     };
     let shape = Shape::structure(name, vec![Member { name: member.or(Some("data".into())), offset: 0, shape: array }]);
@@ -226,7 +255,9 @@ fn as_array(variable: &Variable, element: Type) -> Variable {
 fn element_pointer(b: &mut Builder, view: Var, descriptor: Option<Value>, index: Value) -> Value {
     let mut path: Vec<Value> = descriptor.into_iter().chain([b.u32(0)]).collect();
     match b.program[view].space {
-        Space::Uniform => path.extend([b.with_constant(Builder::shr, index, 2), b.with_constant(Builder::and, index, 3)]),
+        Space::Uniform => {
+            path.extend([b.with_constant(Builder::shr, index, 2), b.with_constant(Builder::and, index, 3)])
+        }
         _ => path.push(index),
     }
     b.emit(Op::Element(view), Type::Pointer, &path)
@@ -258,13 +289,19 @@ fn lower(b: &mut Builder, cx: &Context, inst: &Inst, access: &Access) -> Rewrite
         };
         return Rewrite::Replace(layout::elements_within(b, size, offset, stride));
     }
-    let in_pieces = access.view.filter(|(_, element)| element.bytes() != access.ty.bytes() || access.align < element.bytes());
+    let in_pieces =
+        access.view.filter(|(_, element)| element.bytes() != access.ty.bytes() || access.align < element.bytes());
     let (Some((view, element)), Op::Load(flags) | Op::Store(flags)) = (in_pieces, inst.op) else {
         let (pointer, found) = exact_pointer(b, access);
-        let operands = inst.args[1..].iter().map(|&operand| if found == access.ty { operand } else { b.bitcast(operand, found) });
+        let operands =
+            inst.args[1..].iter().map(|&operand| if found == access.ty { operand } else { b.bitcast(operand, found) });
         let args: Vec<Value> = [pointer].into_iter().chain(operands).collect();
         let value = b.emit(inst.op, if inst.ty == Type::Void { inst.ty } else { found }, &args);
-        return Rewrite::Replace(if found == access.ty || inst.ty == Type::Void { value } else { b.bitcast(value, inst.ty) });
+        return Rewrite::Replace(if found == access.ty || inst.ty == Type::Void {
+            value
+        } else {
+            b.bitcast(value, inst.ty)
+        });
     };
     let (unit, space) = (element.scalar(), b.program[view].space);
     let within = match access.align < unit.bytes() {
@@ -282,7 +319,10 @@ fn lower(b: &mut Builder, cx: &Context, inst: &Inst, access: &Access) -> Rewrite
         within,
         align: access.align,
         flags,
-        shared: [(Space::Storage, Scope::Device), (Space::Workgroup, Scope::Workgroup)].into_iter().find(|pair| pair.0 == space).map(|pair| pair.1),
+        shared: [(Space::Storage, Scope::Device), (Space::Workgroup, Scope::Workgroup)]
+            .into_iter()
+            .find(|pair| pair.0 == space)
+            .map(|pair| pair.1),
     };
     let Some(&stored) = inst.args.get(1) else { return Rewrite::Replace(words.load(b, inst.ty)) };
     if space == Space::Storage && cx.guards && cx.has_exact_sizes() && b.program[view].padded {
@@ -315,7 +355,8 @@ fn lower_physical(b: &mut Builder, target: &Target, value: Value, inst: &Inst) -
     let unit = narrower.filter(|&unit| layout::can_hold(target, Space::Storage, unit)).unwrap_or(Scalar::I32);
     let address = b.program[inst.args[0]].args[0];
     let loose_bits = if align < unit.bytes() { u64::from(unit.bytes() - 1) } else { 0 };
-    let (start, within) = (b.with_constant(Builder::and, address, !loose_bits), b.with_constant(Builder::and, address, loose_bits));
+    let (start, within) =
+        (b.with_constant(Builder::and, address, !loose_bits), b.with_constant(Builder::and, address, loose_bits));
     let element = |b: &mut Builder, index| {
         let distance = b.with_constant(Builder::mul, index, unit.bytes().into());
         let distance = b.resize(distance, Scalar::I64);
@@ -342,7 +383,8 @@ fn note_usage(program: &mut Program, target: &Target) {
         match (op, pointer) {
             (Op::Atomic(_), Some(Op::Element(var))) => program[var].atomic = true,
             (Op::Load(flags) | Op::Store(flags), Some(Op::Element(var))) if !program.vulkan_memory_model => {
-                program[var].coherent |= program[var].space == Space::Storage && (flags.non_private || flags.coherent.is_some());
+                program[var].coherent |=
+                    program[var].space == Space::Storage && (flags.non_private || flags.coherent.is_some());
             }
             _ => {}
         }

@@ -35,7 +35,8 @@ impl Words<'_> {
     fn locate(&self, b: &mut Builder, distance: u32) -> (Value, Value) {
         let byte = b.with_constant(Builder::add, self.within, distance.into());
         let elements = b.with_constant(Builder::shr, byte, self.unit.bytes().ilog2().into());
-        let (index, inside) = (b.add(self.first, elements), b.with_constant(Builder::and, byte, (self.unit.bytes() - 1).into()));
+        let (index, inside) =
+            (b.add(self.first, elements), b.with_constant(Builder::and, byte, (self.unit.bytes() - 1).into()));
         let shift = b.with_constant(Builder::shl, inside, 3);
         ((self.element)(b, index), b.resize(shift, self.unit.to_int()))
     }
@@ -65,7 +66,8 @@ impl Words<'_> {
         let (ty, lanes) = (b.ty(value), b.lanes(value));
         let piece = piece_bytes(self.unit, ty, self.align);
         let is_whole = piece == self.unit.bytes();
-        let pieces = regroup(b, &lanes, ty.scalar().bytes(), piece, if is_whole { self.unit } else { self.unit.to_int() });
+        let pieces =
+            regroup(b, &lanes, ty.scalar().bytes(), piece, if is_whole { self.unit } else { self.unit.to_int() });
         for (distance, bits) in (0..).step_by(piece as usize).zip(pieces) {
             let (pointer, shift) = self.locate(b, distance);
             if is_whole {
@@ -79,7 +81,11 @@ impl Words<'_> {
                 // Clearing only the bits that must go lets several invocations store the same value at once.
                 let kept = b.or(others, bits);
                 for (op, operand) in [(SpvOp::AtomicAnd, kept), (SpvOp::AtomicOr, bits)] {
-                    b.emit(Op::Atomic(Atomic { op, scope, semantics: MemorySemantics::empty() }), b.ty(bits), &[pointer, operand]);
+                    b.emit(
+                        Op::Atomic(Atomic { op, scope, semantics: MemorySemantics::empty() }),
+                        b.ty(bits),
+                        &[pointer, operand],
+                    );
                 }
             } else {
                 let old = b.emit(Op::Load(self.flags()), b.ty(bits), &[pointer]);

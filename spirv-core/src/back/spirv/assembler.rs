@@ -1,0 +1,226 @@
+//! A module's sections as words, with its types and constants interned.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirv::{Capability, Decoration, MAGIC_NUMBER, Op, StorageClass};
+
+use crate::ir::Scalar;
+use crate::{Error, Result, limits};
+
+pub type Id = u32;
+
+/// A debug name is cut to this many bytes.
+const NAME_BYTES: usize = 1024;
+
+/// A run of instructions.
+#[derive(Default)]
+pub struct Section {
+    words: Vec<u32>,
+    longest: usize,
+}
+
+impl Section {
+    /// The operands are the `pieces` in a row.
+    pub fn push(&mut self, op: Op, pieces: &[&[u32]]) {
+        let length = 1 + pieces.iter().map(|piece| piece.len()).sum::<usize>();
+        self.longest = self.longest.max(length);
+        self.words.push((length as u32) << 16 | op as u32);
+        pieces.iter().for_each(|piece| self.words.extend_from_slice(piece));
+    }
+
+    /// Replaces the last instruction, an `old` with no operands.
+    pub fn replace_last(&mut self, old: Op, new: Op, operands: &[u32]) {
+        self.words.pop_if(|word| *word == 1 << 16 | old as u32);
+        self.push(new, &[operands]);
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.words.extend(other.words);
+        self.longest = self.longest.max(other.longest);
+    }
+}
+
+pub fn string(text: &str) -> Vec<u32> {
+    let mut words = vec![0; text.len() / 4 + 1];
+    text.bytes().enumerate().for_each(|(at, byte)| words[at / 4] |= u32::from(byte) << (at % 4 * 8));
+    words
+}
+
+#[derive(Default)]
+pub struct Assembler {
+    /// The SPIR-V version is 1.`minor`.
+    pub minor: u8,
+    last_id: Id,
+    capabilities: BTreeSet<Capability>,
+    extensions: BTreeSet<String>,
+    imports: Vec<(&'static str, Id)>,
+    /// The memory model, the entry point and its execution modes.
+    pub entry: Section,
+    names: Section,
+    decorations: Section,
+    pub globals: Section,
+    /// The entry point's function.
+    pub code: Section,
+    interned: FxHashMap<(Op, SmallVec<[u32; 4]>), Id>,
+}
+
+impl Assembler {
+    pub fn new(minor: u8) -> Self {
+        Self { minor, ..Self::default() }
+    }
+
+    pub fn id(&mut self) -> Id {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub fn require(&mut self, capability: Capability) {
+        self.capabilities.insert(capability);
+    }
+
+    pub fn has(&self, capability: Capability) -> bool {
+        self.capabilities.contains(&capability)
+    }
+
+    /// Declares an extension, unless it became core in version 1.`core_since` and the module has that.
+    pub fn extend(&mut self, extension: &str, core_since: Option<u8>) {
+        if core_since.is_none_or(|minor| self.minor < minor) && !self.extensions.contains(extension) {
+            self.extensions.insert(extension.into());
+        }
+    }
+
+    pub fn import(&mut self, set: &'static str) -> Id {
+        let known = self.imports.iter().find(|import| import.0 == set).map(|import| import.1);
+        known.unwrap_or_else(|| {
+            let id = self.id();
+            self.imports.push((set, id));
+            id
+        })
+    }
+
+    /// Names an id, or one member of a struct.
+    pub fn name(&mut self, id: Id, member: Option<u32>, name: &str) {
+        let end = (0..=name.len().min(NAME_BYTES)).rfind(|&end| name.is_char_boundary(end)).unwrap_or(0);
+        let op = if member.is_some() { Op::MemberName } else { Op::Name };
+        self.names.push(op, &[&[id], member.as_slice(), &string(&name[..end])]);
+    }
+
+    pub fn decorate(&mut self, id: Id, member: Option<u32>, decoration: Decoration, operands: &[u32]) {
+        let op = if member.is_some() { Op::MemberDecorate } else { Op::Decorate };
+        self.decorations.push(op, &[&[id], member.as_slice(), &[decoration as u32], operands]);
+    }
+
+    /// A type that is not shared, so that it can take decorations of its own.
+    pub fn new_type(&mut self, op: Op, operands: &[u32]) -> Id {
+        let id = self.id();
+        self.globals.push(op, &[&[id], operands]);
+        id
+    }
+
+    fn intern(&mut self, op: Op, key: SmallVec<[u32; 4]>, declare: impl FnOnce(&mut Self) -> Id) -> Id {
+        let key = (op, key);
+        self.interned.get(&key).copied().unwrap_or_else(|| {
+            let id = declare(self);
+            self.interned.insert(key, id);
+            id
+        })
+    }
+
+    pub fn ty(&mut self, op: Op, operands: &[u32]) -> Id {
+        self.intern(op, operands.into(), |this| this.new_type(op, operands))
+    }
+
+    pub fn array(&mut self, element: Id, length: Option<u32>, stride: Option<u32>) -> Id {
+        let length = length.map(|length| self.u32(length));
+        let op = if length.is_some() { Op::TypeArray } else { Op::TypeRuntimeArray };
+        self.intern(op, [element, length.unwrap_or(0), stride.unwrap_or(0)][..].into(), |this| {
+            let id = this.new_type(op, &[&[element], length.as_slice()].concat());
+            stride.into_iter().for_each(|stride| this.decorate(id, None, Decoration::ArrayStride, &[stride]));
+            id
+        })
+    }
+
+    pub fn pointer(&mut self, class: StorageClass, pointee: Id) -> Id {
+        self.ty(Op::TypePointer, &[class as u32, pointee])
+    }
+
+    /// A scalar or a vector, with the capability that it needs.
+    pub fn data(&mut self, scalar: Scalar, lanes: u8, signed: bool) -> Id {
+        let signed = signed && scalar.is_int();
+        self.intern(Op::TypeVector, [scalar as u32, lanes.into(), signed.into()][..].into(), |this| {
+            let capability = match scalar {
+                _ if lanes > 1 => {
+                    let lane = this.data(scalar, 1, signed);
+                    return this.new_type(Op::TypeVector, &[lane, lanes.into()]);
+                }
+                Scalar::Bool => return this.new_type(Op::TypeBool, &[]),
+                Scalar::I8 => Some(Capability::Int8),
+                Scalar::I16 => Some(Capability::Int16),
+                Scalar::I64 => Some(Capability::Int64),
+                Scalar::F16 => Some(Capability::Float16),
+                Scalar::F64 => Some(Capability::Float64),
+                Scalar::I32 | Scalar::F32 => None,
+            };
+            this.capabilities.extend(capability);
+            match scalar.is_int() {
+                true => this.new_type(Op::TypeInt, &[scalar.bits(), signed.into()]),
+                false => this.new_type(Op::TypeFloat, &[scalar.bits()]),
+            }
+        })
+    }
+
+    pub fn constant(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
+        self.intern(op, [ty].iter().chain(operands).copied().collect(), |this| {
+            let id = this.id();
+            this.globals.push(op, &[&[ty, id], operands]);
+            id
+        })
+    }
+
+    /// A scalar or a vector with these bits in its lanes.
+    pub fn data_constant(&mut self, scalar: Scalar, lanes: &[u64], signed: bool) -> Id {
+        let ty = self.data(scalar, lanes.len() as u8, signed);
+        match *lanes {
+            [bits] if scalar == Scalar::Bool => {
+                self.constant(if bits != 0 { Op::ConstantTrue } else { Op::ConstantFalse }, ty, &[])
+            }
+            [bits] if scalar.bits() == 64 => self.constant(Op::Constant, ty, &[bits as u32, (bits >> 32) as u32]),
+            [bits] if signed && scalar.is_int() => {
+                self.constant(Op::Constant, ty, &[crate::ir::eval::signed(scalar, bits) as u32])
+            }
+            [bits] => self.constant(Op::Constant, ty, &[bits as u32]),
+            _ => {
+                let lanes: SmallVec<[Id; 4]> =
+                    lanes.iter().map(|&bits| self.data_constant(scalar, &[bits], signed)).collect();
+                self.constant(Op::ConstantComposite, ty, &lanes)
+            }
+        }
+    }
+
+    pub fn u32(&mut self, value: u32) -> Id {
+        self.data_constant(Scalar::I32, &[value.into()], false)
+    }
+
+    /// Appends an instruction with a result to the code.
+    pub fn emit(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
+        let id = self.id();
+        self.code.push(op, &[&[ty, id], operands]);
+        id
+    }
+
+    pub fn finish(self) -> Result<Vec<u32>> {
+        Error::check_limit("the output's id bound", self.last_id as usize + 1, limits::ID_BOUND)?;
+        let header = vec![MAGIC_NUMBER, u32::from_be_bytes([0, 1, self.minor, 0]), 0, self.last_id + 1, 0];
+        let mut module = Section { words: header, longest: 0 };
+        self.capabilities.iter().for_each(|&capability| module.push(Op::Capability, &[&[capability as u32]]));
+        self.extensions.iter().for_each(|extension| module.push(Op::Extension, &[&string(extension)]));
+        self.imports.iter().for_each(|&(set, id)| module.push(Op::ExtInstImport, &[&[id], &string(set)]));
+        [self.entry, self.names, self.decorations, self.globals, self.code]
+            .into_iter()
+            .for_each(|section| module.append(section));
+        Error::check_limit("the number of words in one instruction of the output", module.longest, u16::MAX.into())?;
+        Ok(module.words)
+    }
+}

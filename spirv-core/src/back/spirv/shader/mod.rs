@@ -1,0 +1,143 @@
+//! The Vulkan flavour: its entry point, builtins, memory model and extended instructions.
+
+mod memory;
+mod opaque;
+mod variables;
+
+use rustc_hash::FxHashMap;
+use spirv::{AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl};
+use spirv::{MemoryModel, MemorySemantics, Op as Spv, Scope, StorageClass};
+
+use super::assembler::{Id, string};
+use super::{Dialect, Writer};
+use crate::ir::{Atomic, GlOp, Inst, Op, Program, Shape, SideTable, Type, Value, Var};
+use crate::{Result, Target};
+
+#[derive(Default)]
+struct Shader {
+    /// Zero until a variable is declared.
+    variables: SideTable<Var, Id>,
+    builtins: FxHashMap<BuiltIn, Id>,
+    structs: FxHashMap<(*const Shape, variables::Form), Id>,
+    interface: Vec<Id>,
+}
+
+pub fn write(program: &Program, target: &Target) -> Result<Vec<u32>> {
+    let (mut w, mut shader) = (Writer::new(program, target.spirv_version.1), Shader::default());
+    w.asm.require(Capability::Shader);
+    let void = w.ty(Type::Void);
+    let signature = w.asm.ty(Spv::TypeFunction, &[void]);
+    let main = w.asm.emit(Spv::Function, void, &[FunctionControl::NONE.bits(), signature]);
+    w.asm.name(main, None, &program.name);
+    w.body(&mut shader);
+    opaque::declare_capabilities(&mut w);
+
+    let is_physical = w.asm.has(Capability::PhysicalStorageBufferAddresses);
+    let addressing = if is_physical { AddressingModel::PhysicalStorageBuffer64 } else { AddressingModel::Logical };
+    let model = if program.vulkan_memory_model { MemoryModel::Vulkan } else { MemoryModel::GLSL450 };
+    if program.vulkan_memory_model {
+        w.asm.require(Capability::VulkanMemoryModel);
+        w.asm.extend("SPV_KHR_vulkan_memory_model", Some(5));
+    }
+    w.asm.entry.push(Spv::MemoryModel, &[&[addressing as u32, model as u32]]);
+    w.asm
+        .entry
+        .push(Spv::EntryPoint, &[&[ExecutionModel::GLCompute as u32, main], &string(&program.name), &shader.interface]);
+    w.asm.entry.push(Spv::ExecutionMode, &[&[main, ExecutionMode::LocalSize as u32], &program.workgroup_size]);
+    execution_modes(&mut w, main);
+    w.asm.finish()
+}
+
+fn execution_modes(w: &mut Writer, main: Id) {
+    use ExecutionMode::*;
+    let uses_subgroups = w.program.instructions().iter().any(|&value| matches!(w.program[value].op, Op::Subgroup(_)));
+    for &(mode, width) in &w.program.modes {
+        let float_control = |capability| (Some(capability), "SPV_KHR_float_controls", Some(4));
+        let (capability, extension, core_since) = match mode {
+            DenormPreserve => float_control(Capability::DenormPreserve),
+            DenormFlushToZero => float_control(Capability::DenormFlushToZero),
+            SignedZeroInfNanPreserve => float_control(Capability::SignedZeroInfNanPreserve),
+            RoundingModeRTE => float_control(Capability::RoundingModeRTE),
+            RoundingModeRTZ => float_control(Capability::RoundingModeRTZ),
+            SubgroupUniformControlFlowKHR if uses_subgroups => (None, "SPV_KHR_subgroup_uniform_control_flow", None),
+            MaximallyReconvergesKHR if uses_subgroups => (None, "SPV_KHR_maximal_reconvergence", None),
+            _ => continue,
+        };
+        capability.into_iter().for_each(|capability| w.asm.require(capability));
+        w.asm.extend(extension, core_since);
+        w.asm.entry.push(Spv::ExecutionMode, &[&[main, mode as u32], width.as_slice()]);
+    }
+}
+
+fn scope(w: &mut Writer, scope: Scope) -> Id {
+    let scope = match (scope, w.program.vulkan_memory_model) {
+        (Scope::QueueFamily, false) => Scope::Device,
+        _ => scope,
+    };
+    match scope {
+        Scope::Device if w.program.vulkan_memory_model => w.asm.require(Capability::VulkanMemoryModelDeviceScope),
+        Scope::Subgroup => w.asm.require(Capability::GroupNonUniformVote),
+        _ => {}
+    }
+    w.asm.u32(scope as u32)
+}
+
+impl Dialect for Shader {
+    fn memory(&mut self, w: &mut Writer, inst: &Inst) -> Option<Id> {
+        match inst.op {
+            Op::Load(flags) => Some(self.load(w, inst, flags)),
+            Op::Store(flags) => {
+                self.store(w, inst, flags);
+                None
+            }
+            Op::Length(var) => Some(self.length(w, var, &inst.args)),
+            Op::Opaque(id) => self.opaque(w, id, inst),
+            // A pointer is written by the access that uses it, which knows its type.
+            _ => None,
+        }
+    }
+
+    fn atomic_pointer(&mut self, w: &mut Writer, pointer: Value, ty: Type) -> (Id, bool) {
+        let pointer = self.pointer(w, pointer, ty);
+        (pointer.id, pointer.signed)
+    }
+
+    fn ordering(&mut self, w: &mut Writer, Atomic { scope: memory, mut semantics, .. }: Atomic) -> [Id; 2] {
+        if !w.program.vulkan_memory_model {
+            semantics -= MemorySemantics::MAKE_AVAILABLE | MemorySemantics::MAKE_VISIBLE | MemorySemantics::VOLATILE;
+        }
+        [scope(w, memory), w.asm.u32(semantics.bits())]
+    }
+
+    fn builtin(&mut self, w: &mut Writer, builtin: BuiltIn, ty: Type) -> Id {
+        let variable = self.builtins.get(&builtin).copied().unwrap_or_else(|| {
+            use BuiltIn::*;
+            match builtin {
+                SubgroupSize | SubgroupLocalInvocationId | SubgroupId | NumSubgroups => {
+                    w.asm.require(Capability::GroupNonUniform)
+                }
+                _ if ty.lanes() == 4 => w.asm.require(Capability::GroupNonUniformBallot),
+                _ => {}
+            }
+            let pointee = w.ty(ty);
+            let id = self.global(w, StorageClass::Input, pointee, None);
+            w.asm.decorate(id, None, Decoration::BuiltIn, &[builtin as u32]);
+            self.builtins.insert(builtin, id);
+            id
+        });
+        w.emit(Spv::Load, ty, &[variable])
+    }
+
+    fn math(&mut self, w: &mut Writer, op: GlOp, inst: &Inst) -> Id {
+        let (set, args) = (w.asm.import("GLSL.std.450"), w.values(&inst.args));
+        let result = w.emit(Spv::ExtInst, inst.ty, &[&[set, op as u32], &args[..]].concat());
+        if inst.exact && op == GlOp::Fma {
+            self.keep_exact(w, result);
+        }
+        result
+    }
+
+    fn keep_exact(&mut self, w: &mut Writer, result: Id) {
+        w.asm.decorate(result, None, Decoration::NoContraction, &[]);
+    }
+}

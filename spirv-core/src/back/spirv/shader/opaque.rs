@@ -1,0 +1,123 @@
+//! Writes back the instructions that no pass models, with the types that the module declared for them.
+
+use rspirv::dr::Operand;
+use spirv::{Capability, Op as Spv};
+
+use super::Shader;
+use super::memory::mark_non_uniform;
+use crate::back::spirv::Writer;
+use crate::back::spirv::assembler::Id;
+use crate::back::spirv::values::is_signed;
+use crate::front::spirv::grammar;
+use crate::ir::{Inst, Op, OpaqueId, OpaqueOperand, Shape, Space, Type, Value};
+
+impl Shader {
+    pub fn opaque(&mut self, w: &mut Writer, id: OpaqueId, inst: &Inst) -> Option<Id> {
+        let opaque = &w.program.opaque[id];
+        let (mut args, mut operands) = (inst.args.iter().copied(), Vec::new());
+        for operand in &opaque.operands {
+            operands.push(match operand {
+                OpaqueOperand::Value(shape) => w.value_as(args.next()?, is_signed(shape)),
+                OpaqueOperand::Pointer(shape) => self.pointer(w, args.next()?, shape.value_type()?).id,
+                OpaqueOperand::Handle(shape) => self.handle(w, args.next()?, Some(shape))?,
+                OpaqueOperand::Sampled(shape) => {
+                    let (image, sampler, ty) = (args.next()?, args.next()?, w.leaf_type(shape));
+                    let Type::Opaque(sampled) = shape.value_type()? else { return None };
+                    let wanted = w.program.opaque_types[sampled].operands.iter().find_map(OpaqueOperand::as_type);
+                    let parts = [self.handle(w, image, wanted)?, self.handle(w, sampler, None)?];
+                    let combined = w.asm.emit(Spv::SampledImage, ty, &parts);
+                    if is_non_uniform(w, image) || is_non_uniform(w, sampler) {
+                        mark_non_uniform(w, combined);
+                    }
+                    combined
+                }
+                fixed => w.fixed_operand(fixed)?,
+            });
+        }
+        let capabilities = grammar::entry(opaque.opcode).map_or(&[][..], |entry| entry.capabilities);
+        let declared = capabilities.iter().find(|capability| w.program.declared_capabilities.contains(capability));
+        let usable = declared
+            .or(capabilities.last())
+            .filter(|&&capability| !matches!(capability, Capability::Kernel | Capability::Matrix));
+        usable.into_iter().for_each(|&capability| require_with_extension(w, capability));
+        match &opaque.result {
+            Some(shape) => Some(w.emit_as(opaque.opcode, inst.ty, is_signed(shape), &operands)),
+            None => {
+                w.asm.code.push(opaque.opcode, &[&operands]);
+                None
+            }
+        }
+    }
+
+    /// Loads an image or a sampler. Where only the image of a combined one is `wanted`, takes that out.
+    fn handle(&mut self, w: &mut Writer, pointer: Value, wanted: Option<&Shape>) -> Option<Id> {
+        let ty = w.program.element_shape(pointer)?.value_type()?;
+        let address = self.pointer(w, pointer, ty).id;
+        let (found, wanted) = (w.ty(ty), wanted.map(|shape| w.leaf_type(shape)));
+        let loaded = w.asm.emit(Spv::Load, found, &[address]);
+        if is_non_uniform(w, pointer) {
+            mark_non_uniform(w, loaded);
+        }
+        Some(wanted.filter(|&wanted| wanted != found).map_or(loaded, |image| w.asm.emit(Spv::Image, image, &[loaded])))
+    }
+}
+
+fn is_non_uniform(w: &Writer, handle: Value) -> bool {
+    w.program[handle].args.first().is_some_and(|&element| w.program.constant(element).is_none())
+}
+
+fn require_with_extension(w: &mut Writer, capability: Capability) {
+    w.asm.require(capability);
+    let extensions = Operand::Capability(capability).required_extensions();
+    let declared =
+        extensions.iter().find(|&&extension| w.program.declared_extensions.iter().any(|name| name == extension));
+    declared.or(extensions.first()).into_iter().for_each(|extension| w.asm.extend(extension, None));
+}
+
+/// Which capabilities an opaque type or its operands need is not modelled, so the module's own word is taken for the
+/// families that are in use.
+pub fn declare_capabilities(w: &mut Writer) {
+    use Capability::*;
+    let program = w.program;
+    if program.opaque.len() == 0 && program.opaque_types.len() == 0 {
+        return;
+    }
+    let instructions = program.instructions();
+    let has_images = program.used_variables().iter().any(|&var| program[var].space == Space::Handle);
+    let has_matrices = instructions
+        .iter()
+        .any(|&value| matches!(program[value].op, Op::Opaque(_)) || matches!(program[value].ty, Type::Opaque(_)));
+    for &capability in &program.declared_capabilities {
+        let is_needed = match capability {
+            CooperativeMatrixKHR
+            | CooperativeMatrixNV
+            | CooperativeMatrixConversionsNV
+            | TensorAddressingNV
+            | CooperativeMatrixTensorAddressingNV
+            | CooperativeMatrixBlockLoadsNV => has_matrices,
+            ImageGatherExtended
+            | StorageImageMultisample
+            | SampledImageArrayDynamicIndexing
+            | StorageImageArrayDynamicIndexing
+            | ImageCubeArray
+            | MinLod
+            | Sampled1D
+            | Image1D
+            | SampledCubeArray
+            | SampledBuffer
+            | ImageBuffer
+            | ImageMSArray
+            | StorageImageExtendedFormats
+            | ImageQuery
+            | StorageImageReadWithoutFormat
+            | StorageImageWriteWithoutFormat
+            | SampledImageArrayNonUniformIndexing
+            | StorageImageArrayNonUniformIndexing
+            | Int64ImageEXT => has_images,
+            _ => false,
+        };
+        if is_needed {
+            require_with_extension(w, capability);
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Declares variables and their types, each when it is first used.
+
+use std::sync::Arc;
+
+use spirv::{Capability, Decoration, Op as Spv, StorageClass};
+
+use super::Shader;
+use crate::back::spirv::Writer;
+use crate::back::spirv::assembler::Id;
+use crate::ir::{Scalar, Shape, ShapeKind, Space, Var, Variable, eval};
+
+/// How a type is decorated. Vulkan wants a layout in buffers, and forbids one elsewhere.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Form {
+    Plain,
+    LaidOut,
+    Block,
+}
+
+/// A table that is only read is `Private`, which drivers place in constant memory.
+pub fn class_of(variable: &Variable) -> StorageClass {
+    match variable.space {
+        Space::Private if variable.initializer.is_some() => StorageClass::Private,
+        Space::Private => StorageClass::Function,
+        Space::Workgroup => StorageClass::Workgroup,
+        Space::Storage => StorageClass::StorageBuffer,
+        Space::Uniform => StorageClass::Uniform,
+        Space::Push => StorageClass::PushConstant,
+        Space::Handle => StorageClass::UniformConstant,
+    }
+}
+
+/// Declares what it takes to keep `scalar` in a buffer.
+pub fn require_storage(w: &mut Writer, scalar: Scalar, is_uniform: bool) {
+    match (scalar.bits(), is_uniform) {
+        (8, false) => w.asm.require(Capability::StorageBuffer8BitAccess),
+        (8, true) => w.asm.require(Capability::UniformAndStorageBuffer8BitAccess),
+        (16, false) => w.asm.require(Capability::StorageBuffer16BitAccess),
+        (16, true) => w.asm.require(Capability::UniformAndStorageBuffer16BitAccess),
+        _ => {}
+    }
+    if scalar.bits() == 8 {
+        w.asm.extend("SPV_KHR_8bit_storage", Some(5));
+    }
+}
+
+impl Shader {
+    pub fn global(&mut self, w: &mut Writer, class: StorageClass, pointee: Id, initializer: Option<Id>) -> Id {
+        let (pointer, id) = (w.asm.pointer(class, pointee), w.asm.id());
+        w.asm.globals.push(Spv::Variable, &[&[pointer, id, class as u32], initializer.as_slice()]);
+        if class == StorageClass::Input || w.asm.minor >= 4 {
+            self.interface.push(id);
+        }
+        id
+    }
+
+    pub fn variable(&mut self, w: &mut Writer, var: Var) -> Id {
+        if self.variables[var] == 0 {
+            self.variables[var] = self.declare(w, &w.program[var]);
+        }
+        self.variables[var]
+    }
+
+    /// The type of the variable, or of one of its descriptors.
+    pub fn variable_type(&mut self, w: &mut Writer, variable: &Variable) -> Id {
+        let is_block = variable.space.is_buffer() || variable.space == Space::Push;
+        self.shape_type(w, &variable.shape, if is_block { Form::Block } else { Form::Plain })
+    }
+
+    fn declare(&mut self, w: &mut Writer, variable: &Variable) -> Id {
+        let (class, mut ty) = (class_of(variable), self.variable_type(w, variable));
+        if class == StorageClass::Function {
+            return w.function_variable(ty, None, variable.name.as_deref());
+        }
+        if let Some(length) = variable.resource.and_then(|resource| resource.array) {
+            ty = w.asm.array(ty, length, None);
+            if length.is_none() {
+                w.asm.require(Capability::RuntimeDescriptorArray);
+                w.asm.extend("SPV_EXT_descriptor_indexing", Some(5));
+            }
+        }
+        let initializer = variable.initializer.as_ref().map(|bytes| self.initializer(w, &variable.shape, bytes));
+        let id = self.global(w, class, ty, initializer);
+        variable.name.iter().for_each(|name| w.asm.name(id, None, name));
+        if let Some(resource) = variable.resource {
+            w.asm.decorate(id, None, Decoration::DescriptorSet, &[resource.set]);
+            w.asm.decorate(id, None, Decoration::Binding, &[resource.binding]);
+        }
+        if variable.space.is_buffer() {
+            variable.shape.any_scalar(|scalar| {
+                require_storage(w, scalar, variable.space == Space::Uniform);
+                false
+            });
+        }
+        let (is_storage, is_old_model) = (variable.space == Space::Storage, !w.program.vulkan_memory_model);
+        let is_shared = is_old_model && (is_storage || variable.space == Space::Handle);
+        let decorations = [
+            (is_storage && !variable.writable, Decoration::NonWritable),
+            (is_storage && variable.aliased, Decoration::Aliased),
+            (is_shared && variable.coherent, Decoration::Coherent),
+            (is_shared && variable.volatile, Decoration::Volatile),
+        ];
+        decorations
+            .into_iter()
+            .filter(|pair| pair.0)
+            .for_each(|(_, decoration)| w.asm.decorate(id, None, decoration, &[]));
+        id
+    }
+
+    fn shape_type(&mut self, w: &mut Writer, shape: &Arc<Shape>, form: Form) -> Id {
+        let inner = if form == Form::Plain { form } else { Form::LaidOut };
+        match &shape.kind {
+            ShapeKind::Array { element, length, stride } => {
+                let element = self.shape_type(w, element, inner);
+                w.asm.array(element, *length, (form != Form::Plain).then_some(*stride))
+            }
+            ShapeKind::Struct { name, members } => {
+                if let Some(&id) = self.structs.get(&(Arc::as_ptr(shape), form)) {
+                    return id;
+                }
+                let types: Vec<Id> = members.iter().map(|member| self.shape_type(w, &member.shape, inner)).collect();
+                let id = w.asm.new_type(Spv::TypeStruct, &types);
+                name.iter().for_each(|name| w.asm.name(id, None, name));
+                for (at, member) in (0..).zip(members) {
+                    member.name.iter().for_each(|name| w.asm.name(id, Some(at), name));
+                    if form != Form::Plain {
+                        w.asm.decorate(id, Some(at), Decoration::Offset, &[member.offset]);
+                    }
+                }
+                if form == Form::Block {
+                    w.asm.decorate(id, None, Decoration::Block, &[]);
+                }
+                self.structs.insert((Arc::as_ptr(shape), form), id);
+                id
+            }
+            _ => w.leaf_type(shape),
+        }
+    }
+
+    /// The constant that `bytes`, padded with zeros, spell in this shape.
+    fn initializer(&mut self, w: &mut Writer, shape: &Arc<Shape>, bytes: &[u8]) -> Id {
+        let ty = self.shape_type(w, shape, Form::Plain);
+        let from = |offset: u32| bytes.get(offset as usize..).unwrap_or_default();
+        let constituents: Vec<Id> = match &shape.kind {
+            _ if bytes.iter().take(shape.size as usize).all(|&byte| byte == 0) => {
+                return w.asm.constant(Spv::ConstantNull, ty, &[]);
+            }
+            ShapeKind::Array { element, length, stride } => {
+                (0..length.unwrap_or(0)).map(|at| self.initializer(w, element, from(at * stride))).collect()
+            }
+            ShapeKind::Struct { members, .. } => {
+                members.iter().map(|member| self.initializer(w, &member.shape, from(member.offset))).collect()
+            }
+            ShapeKind::Data { ty, signed } => {
+                return w.asm.data_constant(ty.scalar(), &eval::from_bytes(*ty, bytes)[..ty.lanes().into()], *signed);
+            }
+            ShapeKind::Opaque { .. } => return w.asm.constant(Spv::ConstantNull, ty, &[]),
+        };
+        w.asm.constant(Spv::ConstantComposite, ty, &constituents)
+    }
+}
