@@ -39,7 +39,9 @@ pub fn add_dispatchers(b: &mut Builder, nodes: &mut Vec<Node>, flow: &Flow, repa
     }
     let (component, sizes) = components(&edges, flow);
     let mut dispatchers: FxHashMap<usize, Dispatcher> = FxHashMap::default();
-    let mut stubs: FxHashMap<usize, usize> = FxHashMap::default();
+    let mut choices: FxHashMap<usize, u32> = FxHashMap::default();
+    // Edges from inside and from outside cannot share a stub, or it would be a second way in.
+    let mut stubs: FxHashMap<(usize, bool), usize> = FxHashMap::default();
     let mut redirected: FxHashMap<(usize, usize), usize> = FxHashMap::default();
     let original = nodes.len();
     for edge in edges {
@@ -52,9 +54,12 @@ pub fn add_dispatchers(b: &mut Builder, nodes: &mut Vec<Node>, flow: &Flow, repa
             let variable = b.program.new_local(Type::I32, Some("entry_block".into()));
             Dispatcher { node: push(nodes, Node::default()), variable, entries: Vec::new() }
         });
-        let stub = *stubs.entry(edge.to).or_insert_with(|| {
-            let choice = b.u32(dispatcher.entries.len() as u32);
+        let choice = *choices.entry(edge.to).or_insert_with(|| {
             dispatcher.entries.push(edge.to);
+            dispatcher.entries.len() as u32 - 1
+        });
+        let stub = *stubs.entry((edge.to, component[edge.lifted] == id)).or_insert_with(|| {
+            let choice = b.u32(choice);
             let (stmts, ()) = b.nested(|b| b.set(dispatcher.variable, choice));
             push(nodes, Node { stmts, exit: Exit::Goto(dispatcher.node), merge: Merge::None })
         });

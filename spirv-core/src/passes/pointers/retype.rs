@@ -55,22 +55,36 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     for group in accesses.chunk_by_mut(|a, b| a.place.var == b.place.var) {
         redeclared += usize::from(plan(program, cx, group)?);
     }
-    let by_operand: FxHashMap<_, _> = accesses.iter().map(|access| ((access.inst, access.operand), access)).collect();
-    program.rewrite(|b, value, inst| match inst.op {
-        Op::Address(_) | Op::Offset { .. } => Ok(Rewrite::Remove),
-        Op::Opaque(_) => {
-            for at in 0..inst.args.len() {
-                if let Some(access) = by_operand.get(&(value, at)) {
-                    b.program[value].args[at] = exact_pointer(b, access).0;
+    let mut by_operand: FxHashMap<_, _> =
+        accesses.into_iter().map(|access| ((access.inst, access.operand), access)).collect();
+    // An index may itself be a load that has been replaced since the survey.
+    let mut replaced = SideTable::<Value, Option<Value>>::default();
+    program.rewrite(|b, value, inst| {
+        let mut access_at = |operand| {
+            let mut access: Access = by_operand.remove(&(value, operand))?;
+            let Linear { descriptor, bytes, .. } = &mut access.place;
+            let indices = bytes.terms.iter_mut().map(|term| &mut term.index).chain(descriptor);
+            indices.for_each(|index| *index = replaced[*index].unwrap_or(*index));
+            Some(access)
+        };
+        let outcome = match inst.op {
+            Op::Address(_) | Op::Offset { .. } => Rewrite::Remove,
+            Op::Opaque(_) => {
+                for (at, access) in (0..inst.args.len()).filter_map(|at| Some((at, access_at(at)?))) {
+                    b.program[value].args[at] = exact_pointer(b, &access).0;
                 }
+                Rewrite::Keep
             }
-            Ok(Rewrite::Keep)
+            Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::ArrayLength { .. } => match access_at(0) {
+                Some(access) => lower(b, cx, inst, &access),
+                None => lower_physical(b, cx.target, value, inst)?,
+            },
+            _ => Rewrite::Keep,
+        };
+        if let Rewrite::Replace(new) = outcome {
+            replaced[value] = Some(new);
         }
-        Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::ArrayLength { .. } => match by_operand.get(&(value, 0)) {
-            Some(access) => Ok(lower(b, cx, inst, access)),
-            None => lower_physical(b, cx.target, value, inst),
-        },
-        _ => Ok(Rewrite::Keep),
+        Ok(outcome)
     })?;
     note_usage(program, cx.target);
     cx.repaired("variables viewed as plain arrays", redeclared);
