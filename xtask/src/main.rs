@@ -1,2 +1,35 @@
-//! x
-fn main() {}
+//! Development tasks: `cargo xtask --help`. They drive cargo and the `anyspv` program, and link neither.
+
+mod bundle;
+mod conformance;
+mod drivers;
+mod matrix;
+mod outcome;
+mod process;
+mod test;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Development tasks of anyspv.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run every test, then the scripts of tests/cases on every backend
+    Test(test::Test),
+    /// Print the environment of the test drivers as shell `export` lines
+    Env,
+    /// Run an outside suite of scripts and modules, and count what passes
+    Conformance(conformance::Conformance),
+    /// Make one folder that tests a GPU machine with no toolchain
+    Bundle(bundle::Bundle),
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Test(task) => task.run(),
+        Task::Env => drivers::Environment::prepare().map(|environment| print!("{}", environment.exports())),
+        Task::Conformance(task) => task.run(),
+        Task::Bundle(task) => task.run(),
+    }
+}

@@ -63,7 +63,7 @@ impl Legalize {
             tools::validate(words, &self.target)?;
         }
         let module = Module::from_words(words)?;
-        Ok(if extension == "spvasm" { bail!("this build cannot disassemble") } else { module.to_spirv() })
+        Ok(if extension == "spvasm" { module.disassemble().into_bytes() } else { module.to_spirv() })
     }
 
     fn print(&self, out: &mut dyn Write, code: &Legalized) -> io::Result<()> {

@@ -1,0 +1,59 @@
+//! `inspect`, `legalize`, and reading a module.
+
+use serde_json::json;
+
+use crate::{Folder, Output, SAXPY, spirv};
+
+#[test]
+fn inspect_shows_the_interface() {
+    let document = Folder::new().anyspv("--json inspect saxpy.wgsl").json(0);
+    let entry = &document["entry_points"][0];
+    assert_eq!(entry["workgroup_size"], json!([64, 1, 1]));
+    let y = &entry["bindings"][1];
+    assert_eq!(json!([y["names"][0], y["access"], y["element"], y["stride"]]), json!(["y", "read-write", "f32", 4]));
+    assert_eq!(entry["push_constants"][0]["name"], "a");
+}
+
+#[test]
+fn legalized_code_runs_and_is_the_same_each_time() {
+    let folder = Folder::new();
+    folder.write("saxpy.spv", spirv(SAXPY));
+    for name in ["a.spv", "b.spv"] {
+        folder.anyspv(&format!("legalize saxpy.spv --target vulkan1.1 -o {name}")).ends(0);
+    }
+    assert_eq!(folder.read("a.spv"), folder.read("b.spv"));
+    let run = "run a.spv --backend cpu --threads 2 --push 0=3 --bind 0:0=f32:1,2 --out 0:1=f32:";
+    assert_eq!(folder.anyspv(run).ends(0), "0:1 = 3.0 6.0\n");
+}
+
+#[test]
+fn a_damaged_module_gives_one_error_and_leaves_the_output_alone() {
+    let folder = Folder::new();
+    let module = spirv(SAXPY);
+    folder.write("short.spv", &module[..module.len() / 2]);
+    folder.write("text.spv", "not a module");
+    folder.write("empty.spv", "");
+    folder.write("typo.wgsl", "\n  fn main( {}");
+    folder.write("vertex.wgsl", "@vertex fn main() -> @builtin(position) vec4f { return vec4f(); }");
+    folder.write("out.spv", "old");
+    for (name, cause) in [
+        ("short.spv", "truncated"),
+        ("text.spv", "not SPIR-V"),
+        ("empty.spv", "not SPIR-V"),
+        ("absent.spv", "cannot read absent.spv"),
+        ("typo.wgsl", "line 2, column 12"),
+        ("vertex.wgsl", "Vertex"),
+    ] {
+        folder.anyspv(&format!("legalize {name} --target vulkan1.3 -o out.spv")).refuses(cause);
+    }
+    assert_eq!(folder.read("out.spv"), b"old");
+}
+
+#[test]
+fn a_missing_compiler_is_named() {
+    let folder = Folder::new();
+    for (name, program) in [("a.comp", "`glslang`"), ("a.spvasm", "`spirv-as`")] {
+        folder.write(name, "");
+        Output::of(folder.command(&format!("inspect {name}")).env("PATH", folder.path("."))).refuses(program);
+    }
+}

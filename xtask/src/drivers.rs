@@ -1,0 +1,124 @@
+//! Software drivers for all three backends, and the tools that judge them, pinned in one conda environment.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::process;
+
+/// From conda-forge. Intel's OpenCL runtime is proprietary, and serves only the tests.
+const PACKAGES: [(&str, &str); 7] = [
+    ("mesa-lavapipe", "26.2.3"),
+    ("vulkan-validation-layers", "1.4.341.0"),
+    ("libvulkan-loader", "1.4.357.0"),
+    ("spirv-tools", "2026.4"),
+    ("glslang", "16.6.0"),
+    ("level-zero", "1.33.1"),
+    ("intel-opencl-rt", "2026.2.0"),
+];
+
+const VALIDATION: [(&str, &str); 9] = [
+    ("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation"),
+    ("VK_KHRONOS_VALIDATION_VALIDATE_SYNC", "true"),
+    // Without this, what a shader reads and writes is no part of synchronization validation.
+    ("VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC", "true"),
+    ("VK_KHRONOS_VALIDATION_DEBUG_ACTION", "VK_DBG_LAYER_ACTION_LOG_MSG"),
+    ("VK_KHRONOS_VALIDATION_REPORT_FLAGS", "error,warn"),
+    ("ZE_ENABLE_VALIDATION_LAYER", "1"),
+    ("ZE_ENABLE_PARAMETER_VALIDATION", "1"),
+    ("ZE_ENABLE_HANDLE_LIFETIME", "1"),
+    ("ZEL_ENABLE_BASIC_LEAK_CHECKER", "1"),
+];
+
+pub const BACKENDS: [&str; 4] = ["cpu", "vulkan", "levelzero", "wgpu"];
+
+pub const HOW_TO_GET: &str = "on x86-64 Linux, install micromamba, mamba or conda, and the drivers are fetched for you";
+
+/// Whether a validation layer or the leak checker printed `line`. Neither changes an exit status.
+pub fn is_complaint(line: &str) -> bool {
+    ["Validation Error", "Validation Warning", "LEAK"].iter().any(|mark| line.contains(mark))
+}
+
+/// The variables that select the pinned drivers. Without those, it is empty and leaves the machine as it is.
+pub struct Environment(Vec<(&'static str, OsString)>);
+
+impl Environment {
+    /// Installs the drivers under `target/` unless they are there, and builds our Level Zero test driver.
+    pub fn prepare() -> Result<Self> {
+        let prefix = process::target().join("drivers");
+        if !is_installed(&prefix) {
+            let client = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| find_program(name, None));
+            let Some(client) = client.filter(|_| cfg!(all(target_os = "linux", target_arch = "x86_64"))) else {
+                ensure!(std::env::var_os("CI").is_none(), "CI needs every backend: {HOW_TO_GET}");
+                eprintln!("note: using this machine's own drivers and tools; {HOW_TO_GET}");
+                return Ok(Self(Vec::new()));
+            };
+            install(&client, &prefix)?;
+        }
+        let [driver] =
+            process::build(&["build", "--quiet", "-p", "level-zero-test-driver"], ["level_zero_test_driver"])?;
+        let prepend = |name, folder| {
+            let rest = std::env::var_os(name).unwrap_or_default();
+            let rest = std::env::split_paths(&rest).filter(|path| !path.as_os_str().is_empty());
+            std::env::join_paths([prefix.join(folder)].into_iter().chain(rest)).map(|paths| (name, paths))
+        };
+        let mut variables = vec![
+            prepend("PATH", "bin")?,
+            prepend("LD_LIBRARY_PATH", "lib")?,
+            ("VK_DRIVER_FILES", prefix.join("share/vulkan/icd.d/lvp_icd.x86_64.json").into()),
+            ("VK_LAYER_PATH", prefix.join("share/vulkan/explicit_layer.d").into()),
+            ("OCL_ICD_VENDORS", prefix.join("etc/OpenCL/vendors").into()),
+            ("ZE_ENABLE_ALT_DRIVERS", driver.into()),
+            ("ANYSPV_BACKENDS", BACKENDS.join(",").into()),
+        ];
+        variables.extend(VALIDATION.map(|(name, value)| (name, value.into())));
+        Ok(Self(variables))
+    }
+
+    /// Whether the pinned drivers are in use, so that every backend must work.
+    pub fn is_pinned(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    pub fn apply(&self, mut command: Command) -> Command {
+        command.envs(self.0.iter().map(|(name, value)| (name, value)));
+        command
+    }
+
+    pub fn has_program(&self, name: &str) -> bool {
+        let path = self.0.iter().find(|(name, _)| *name == "PATH").map(|(_, path)| path.as_os_str());
+        find_program(name, path).is_some()
+    }
+
+    pub fn exports(&self) -> String {
+        let quoted = |value: &OsStr| value.to_string_lossy().replace('\'', r"'\''");
+        self.0.iter().map(|(name, value)| format!("export {name}='{}'\n", quoted(value))).collect()
+    }
+}
+
+fn find_program(name: &str, path: Option<&OsStr>) -> Option<PathBuf> {
+    let path = path.map(OsStr::to_owned).or_else(|| std::env::var_os("PATH"))?;
+    let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);
+    std::env::split_paths(&path).map(|folder| folder.join(&file)).find(|program| program.is_file())
+}
+
+/// conda writes a package's record once its files are in place.
+fn is_installed(prefix: &Path) -> bool {
+    let records = std::fs::read_dir(prefix.join("conda-meta")).into_iter().flatten().flatten();
+    let records: Vec<_> = records.map(|record| record.file_name().to_string_lossy().into_owned()).collect();
+    PACKAGES
+        .iter()
+        .all(|(name, version)| records.iter().any(|record| record.starts_with(&format!("{name}-{version}-"))))
+}
+
+fn install(client: &Path, prefix: &Path) -> Result<()> {
+    eprintln!("installing the test drivers (about 850 MB) in {}", prefix.display());
+    if prefix.exists() {
+        std::fs::remove_dir_all(prefix).context("cannot remove the old drivers")?;
+    }
+    let mut command = Command::new(client);
+    command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"]);
+    process::run(command.arg(prefix).args(PACKAGES.map(|(name, version)| format!("{name}=={version}"))))
+}
