@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use anyspv::{Feature, Flavour, Legalized, Module, Slot, SlotSource, Target};
 use serde_json::{Value, json};
 
