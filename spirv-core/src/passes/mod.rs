@@ -18,6 +18,7 @@ mod promote;
 mod prune;
 mod ranges;
 mod reflect;
+mod share_integers;
 mod simplify;
 mod software_math;
 mod split_descriptor_arrays;
@@ -127,6 +128,7 @@ fn lower(program: &mut Program, cx: &mut Context) -> Result<Layout> {
     cx.run("resolve_pointers", program, pointers::resolve::run)?;
     cx.run("prune", program, prune::run)?;
     cx.run("retype_memory", program, pointers::retype::run)?;
+    cx.run("share_integers", program, share_integers::run)?;
     cx.run("guard_bounds", program, guard_bounds::run)?;
     let layout = cx.run("bind_interface", program, bind_interface::run)?;
     cx.run("software_math", program, software_math::run)?;

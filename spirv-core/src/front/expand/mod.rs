@@ -6,15 +6,19 @@
 
 mod args;
 mod bitcast;
+mod collective;
 mod glsl;
 mod instructions;
 mod linear;
 mod opencl;
+#[cfg(test)]
+mod tests;
 
 use smallvec::SmallVec;
 use spirv::{FPRoundingMode, OpenclStd100Op, SpvAmdShaderTrinaryMinmaxOp};
 
 use self::args::Args;
+pub use self::collective::{Exchanges, wait_for_copies};
 use crate::ir::{Builder, GlOp, Scalar, SpvOp, Type, Value};
 
 /// A SPIR-V value as IR values. A scalar, a pointer and a vector of up to four are one part. A vector of 8 or 16 is
@@ -67,5 +71,14 @@ pub fn trinary_minmax(b: &mut Builder, op: SpvAmdShaderTrinaryMinmaxOp, call: &C
 }
 
 pub fn opencl(b: &mut Builder, op: OpenclStd100Op, call: &Call) -> Expansion {
-    b.share(|emitter| opencl::expand(&Args { emitter, call }, op))
+    // `ContractionOff` concerns a kernel's own arithmetic, not the inside of a built-in function.
+    let exact = std::mem::replace(&mut b.exact, false);
+    let expansion = b.share(|emitter| opencl::expand(&Args { emitter, call }, op));
+    b.exact = exact;
+    expansion
+}
+
+/// An `OpGroup*` instruction of a whole workgroup. The operands start after the scope.
+pub fn collective(b: &mut Builder, op: SpvOp, call: &Call, exchanges: &mut Exchanges) -> Expansion {
+    b.share(|emitter| collective::expand(&Args { emitter, call }, op, exchanges))
 }

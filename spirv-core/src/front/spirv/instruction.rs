@@ -39,6 +39,7 @@ impl<'m> Reader<'m, '_> {
             Op::Phi => Some(self.phi(inst)?),
             Op::FunctionCall => Some(self.call(inst)?),
             Op::ArrayLength | Op::UntypedArrayLengthKHR => Some(self.array_length(inst)?),
+            _ if self.is_collective(inst) => self.collective(inst)?,
             op if is_atomic(op) => self.atomic(inst)?,
             op => match subgroup_opcode(op) {
                 Some((op, has_scope)) => Some(self.subgroup(inst, op, has_scope)?),
@@ -115,6 +116,25 @@ impl<'m> Reader<'m, '_> {
         }
         let grammar = grammar::operands(inst.op).get(2..).unwrap_or_default();
         self.expand(inst, 2, grammar, |b, call| expand::core(b, inst.op, call))
+    }
+
+    /// Whether it is one of OpenCL's operations of a whole workgroup.
+    fn is_collective(&mut self, inst: &Instruction) -> bool {
+        let scope_at = if inst.op == Op::GroupWaitEvents { 0 } else { 2 };
+        (Op::GroupAsyncCopy..=Op::GroupSMax).contains(&inst.op)
+            && self.scope_at(inst, scope_at).is_ok_and(|scope| scope == spirv::Scope::Workgroup)
+    }
+
+    fn collective(&mut self, inst: &Instruction) -> Result<Option<Val>> {
+        if inst.op == Op::GroupWaitEvents {
+            expand::wait_for_copies(&mut self.b);
+            return Ok(None);
+        }
+        let mut exchanges = std::mem::take(&mut self.exchanges);
+        let grammar = grammar::operands(inst.op).get(3..).unwrap_or_default();
+        let value = self.expand(inst, 3, grammar, |b, call| Some(expand::collective(b, inst.op, call, &mut exchanges)));
+        self.exchanges = exchanges;
+        value
     }
 
     fn extended(&mut self, inst: &Instruction) -> Result<Option<Val>> {

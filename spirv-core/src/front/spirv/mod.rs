@@ -77,6 +77,7 @@ struct Reader<'m, 'p> {
     orders_device_memory: bool,
     /// The one variable that all Workgroup blocks are views of.
     workgroup_block: Option<Var>,
+    exchanges: super::expand::Exchanges,
     source: Source,
 }
 
@@ -104,6 +105,7 @@ pub fn read(binary: &Binary, options: &Options) -> Result<(Program, Source)> {
         work: 0,
         orders_device_memory: false,
         workgroup_block: None,
+        exchanges: Default::default(),
         source: Source { is_kernel, ..Source::default() },
     };
     reader.read_entry_point(entry.function)?;
