@@ -151,8 +151,8 @@ fn what_is_not_understood_fails_the_script() {
 fn a_folder_gives_a_line_for_each_script_and_the_totals() {
     let folder = Folder::new();
     folder.anyspv("test . --backend cpu").refuses("no .amber or .vkscript file");
-    let doubles =
-        "@group(0) @binding(0) var<storage, read_write> d: f64; @compute @workgroup_size(1) fn main() { d *= d; }";
+    let doubles = "enable wgpu_f64; @group(0) @binding(0) var<storage, read_write> d: f64;
+        @compute @workgroup_size(1) fn main() { d *= d; }";
     folder.write("a.amber", amber(PIPELINES));
     folder.write("b.vkscript", "[test]\nssbo 0 subdata int 0 1\nprobe ssbo int 0 0 == 2");
     folder

@@ -152,6 +152,17 @@ fn push_constants(program: &Program, source: &Source, provenance: &Provenance) -
         return Ok((Vec::new(), 0));
     };
     let ShapeKind::Struct { members, .. } = &program[var].shape.kind else { return Ok((Vec::new(), 0)) };
+    // naga wraps a WGSL variable in a block whose one member has no name.
+    let wrapped = match &members[..] {
+        [only] if only.name.is_none() && only.offset == 0 && source.push_arguments.is_empty() => Some(&only.shape.kind),
+        _ => None,
+    };
+    let (members, outer_name) = match wrapped {
+        Some(ShapeKind::Struct { members, .. }) if members.iter().all(|member| member.name.is_some()) => {
+            (members, None)
+        }
+        _ => (members, wrapped.and(program[var].name.clone()).filter(|name| !name.is_empty())),
+    };
     let is_read = read_bytes(program, provenance, var);
     let constants = members.iter().enumerate().map(|(at, member)| {
         let mut scalars = Vec::new();
@@ -167,7 +178,7 @@ fn push_constants(program: &Program, source: &Source, provenance: &Provenance) -
             source.push_arguments.get(at).map_or((None, member.shape.size), |&(number, size)| (Some(number), size));
         let used = is_read.iter().skip(member.offset as usize).take(size as usize).any(|&read| read);
         PushConstant {
-            name: member.name.clone().unwrap_or(at.to_string()),
+            name: member.name.clone().or(outer_name.clone()).unwrap_or(at.to_string()),
             argument,
             offset: member.offset,
             size,
