@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::ir::Program;
-use crate::{Access, BindingKind, Features, Reflection};
+use crate::{Access, BindingKind, Features, PushConstant, Reflection};
 
 /// A module that is valid for one [`Target`](crate::Target). Only the compiler can make one.
 #[derive(Clone, Debug)]
@@ -49,6 +49,39 @@ pub(crate) enum Hidden {
     GroupOrigin(u8),
     /// Along an axis, the workgroups of the whole dispatch.
     GroupCount(u8),
+}
+
+/// A by-value argument of the Kernel flavour.
+pub(crate) enum PushArgument<'a> {
+    Own(&'a PushConstant),
+    Hidden(Hidden),
+}
+
+impl Layout {
+    /// Each with its bytes within the block. An address is no argument, as the code has the pointer.
+    pub fn push_arguments<'a>(
+        &'a self,
+        reflection: &'a Reflection,
+    ) -> impl Iterator<Item = (Range<usize>, PushArgument<'a>)> {
+        let in_buffer = self.slots.iter().any(|slot| slot.source == SlotSource::PushConstants);
+        let own = reflection.push_constants.iter().filter(|constant| constant.used);
+        let hidden =
+            self.hidden.iter().filter(|word| !matches!(word.1, Hidden::AddressLow(_) | Hidden::AddressHigh(_)));
+        (own.map(|constant| (constant.offset, constant.size, PushArgument::Own(constant))))
+            .chain(hidden.map(|&(offset, hidden)| (offset, 4, PushArgument::Hidden(hidden))))
+            .filter(move |&(offset, size, _)| !in_buffer && offset + size <= self.block_size)
+            .map(|(offset, size, argument)| (offset as usize..(offset + size) as usize, argument))
+    }
+}
+
+impl Hidden {
+    /// Its name as an argument, which no source language could have given.
+    pub fn argument_name(self) -> String {
+        match self {
+            Self::ByteSize(slot) => format!("sizeof({slot})"),
+            other => format!("{other:?}"),
+        }
+    }
 }
 
 /// A descriptor of the legalized code, or a pointer argument in the Kernel flavour.
@@ -157,14 +190,20 @@ impl Legalized {
         if in_buffer { 0 } else { self.layout.block_size }
     }
 
-    /// In the Kernel flavour, the arguments that follow the slots' pointers, each as its bytes within the
-    /// [`push_size`](Self::push_size) bytes of constants: one for each of [`Reflection::push_constants`], and then
-    /// one for each word that the code needs besides, such as the size of a bound range.
+    /// In the Kernel flavour, the by-value arguments that follow the slots' pointers, each as its bytes within the
+    /// [`push_size`](Self::push_size) bytes of constants. First come those of [`Reflection::push_constants`] that are
+    /// used, and then a 32-bit word for each of [`sized_slots`](Self::sized_slots).
     pub fn push_arguments(&self) -> impl Iterator<Item = Range<usize>> {
-        let own = self.reflection.push_constants.iter().map(|constant| (constant.offset, constant.size));
-        let all = own.chain(self.layout.hidden.iter().map(|&(offset, _)| (offset, 4)));
-        all.filter(|&(_, size)| size > 0 && self.push_size() > 0)
-            .map(|(offset, size)| offset as usize..(offset + size) as usize)
+        self.layout.push_arguments(&self.reflection).map(|(bytes, _)| bytes)
+    }
+
+    /// The slots whose size in bytes the code takes, each with the offset of that 32-bit word among the constants.
+    /// Without a device's launcher, only the Kernel flavour has any.
+    pub fn sized_slots(&self) -> impl Iterator<Item = (usize, u32)> {
+        self.layout.hidden.iter().filter_map(|&(offset, hidden)| match hidden {
+            Hidden::ByteSize(slot) => Some((slot as usize, offset)),
+            _ => None,
+        })
     }
 
     /// The features that the code needs, after emulation.

@@ -14,8 +14,6 @@ struct Id(usize);
 const DEVICE_TYPE_CPU: u64 = 2;
 const PROGRAM_BUILD_LOG: u32 = 0x1183;
 const KERNEL_NUM_ARGS: u32 = 0x1191;
-const KERNEL_ARG_ADDRESS_QUALIFIER: u32 = 0x1196;
-const KERNEL_ARG_ADDRESS_PRIVATE: u32 = 0x119e;
 const KERNEL_COMPILE_WORK_GROUP_SIZE: u32 = 0x11b1;
 
 macro_rules! calls {
@@ -47,7 +45,6 @@ calls! {
     release_program = clReleaseProgram(Id) -> i32;
     create_kernel = clCreateKernel(Id, *const c_char, *mut i32) -> Id;
     kernel_info = clGetKernelInfo(Id, u32, usize, *mut u32, *mut usize) -> i32;
-    argument_info = clGetKernelArgInfo(Id, u32, u32, usize, *mut u32, *mut usize) -> i32;
     group_info = clGetKernelWorkGroupInfo(Id, Id, u32, usize, *mut [usize; 3], *mut usize) -> i32;
     release_kernel = clReleaseKernel(Id) -> i32;
     set_value = clSetKernelArg(Id, u32, usize, *const u8) -> i32;
@@ -107,7 +104,7 @@ impl Program {
                 return Err(format!("clCreateProgramWithIL gave {status}"));
             }
             let program = Self(id);
-            if (calls.build)(id, 1, device, c"-cl-std=CL3.0 -cl-kernel-arg-info".as_ptr(), null(), null_mut()) == 0 {
+            if (calls.build)(id, 1, device, c"-cl-std=CL3.0".as_ptr(), null(), null_mut()) == 0 {
                 return Ok(program);
             }
             (calls.build_info)(id, *device, PROGRAM_BUILD_LOG, 0, null_mut(), &mut size);
@@ -128,12 +125,8 @@ impl Program {
             }
             (calls.kernel_info)(id, KERNEL_NUM_ARGS, 4, &mut count, null_mut());
             (calls.group_info)(id, *device, KERNEL_COMPILE_WORK_GROUP_SIZE, 24, from_mut(&mut group_size), null_mut());
-            let is_pointer = |index| {
-                let mut space = 0;
-                let status = (calls.argument_info)(id, index, KERNEL_ARG_ADDRESS_QUALIFIER, 4, &mut space, null_mut());
-                assert_eq!(status, 0, "OpenCL does not describe an argument");
-                space != KERNEL_ARG_ADDRESS_PRIVATE
-            };
+            // OpenCL does not describe the arguments of SPIR-V, but it takes a null only for a pointer.
+            let is_pointer = |index| (calls.set_pointer)(id, index, 0) == 0;
             Some(Kernel { id: Mutex::new(id), is_pointer: (0..count).map(is_pointer).collect(), group_size })
         }
     }

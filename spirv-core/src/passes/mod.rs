@@ -12,6 +12,7 @@ mod judge;
 mod layout;
 pub mod layout_wgsl;
 mod lower_exits;
+mod lower_kernel;
 mod lower_subgroups;
 mod pointers;
 mod promote;
@@ -28,6 +29,7 @@ pub mod wgsl;
 use std::sync::Arc;
 
 use context::Context;
+pub use layout::can_hold;
 
 use crate::front::spirv::{self, Binary, Counts};
 use crate::ir::{Program, Space, verify};
@@ -64,13 +66,19 @@ pub fn legalize(binary: &Binary, target: &Target, options: &Options, launcher: O
         let features = cx.run("check", &mut program, features::check)?;
         verify::program(&program, "check")?;
         let guarded = cx.guards && reflection.needs_trust.is_none();
-        let name = program.name.clone();
+        let mut name = program.name.clone();
         let code = match target.flavour {
             Flavour::Reference => Code::Reference(Arc::new(program)),
             Flavour::Shader => Code::Spirv(back::spirv::write(&program, &target)?),
+            Flavour::Kernel => {
+                let words;
+                (words, name) = back::spirv::kernel::write(&program, &target, &reflection, &layout)?;
+                Code::Spirv(words)
+            }
             #[cfg(feature = "naga")]
             Flavour::Wgsl => Code::Naga(Arc::new(back::naga::write(&program, &target, &mut layout)?)),
-            flavour => return Err(Error::unsupported(format!("the {flavour:?} flavour"), "it has no writer", None)),
+            #[cfg(not(feature = "naga"))]
+            Flavour::Wgsl => return Err(Error::unsupported("WGSL", "it needs the cargo feature `naga`", None)),
         };
         let entry_point = match &code {
             #[cfg(feature = "naga")]
@@ -132,6 +140,7 @@ fn lower(program: &mut Program, cx: &mut Context) -> Result<Layout> {
     cx.run("guard_bounds", program, guard_bounds::run)?;
     let layout = cx.run("bind_interface", program, bind_interface::run)?;
     cx.run("software_math", program, software_math::run)?;
+    cx.run("lower_kernel", program, lower_kernel::run)?;
     cx.run("lower_subgroups", program, lower_subgroups::run)?;
     #[cfg(feature = "naga")]
     if cx.target.flavour == Flavour::Wgsl {

@@ -6,6 +6,7 @@
 
 mod assembler;
 mod control;
+pub mod kernel;
 mod shader;
 mod synchronization;
 mod values;
@@ -22,6 +23,9 @@ pub fn write(program: &Program, target: &Target) -> Result<Vec<u32>> {
 
 /// What one flavour does in its own way.
 trait Dialect {
+    /// Writes what runs before the first statement.
+    fn prologue(&mut self, _: &mut Writer) {}
+
     /// The `Element`, `Physical`, `Length`, `Load`, `Store` and `Opaque` instructions. Gives any result.
     fn memory(&mut self, w: &mut Writer, inst: &Inst) -> Option<Id>;
 
@@ -62,6 +66,7 @@ impl<'p> Writer<'p> {
     fn body(&mut self, dialect: &mut dyn Dialect) {
         let entry = self.asm.id();
         let mut function = std::mem::take(&mut self.asm.code);
+        dialect.prologue(self);
         control::write(self, dialect);
         function.push(Spv::Label, &[&[entry]]);
         function.append(std::mem::take(&mut self.variables));

@@ -35,12 +35,22 @@ impl<'m> Reader<'m, '_> {
         let mut arguments = Vec::new();
         for ((number, inst), name) in (0..).zip(entry.parameters()).zip(names) {
             self.begin(inst)?;
-            arguments.push(self.argument(inst, number, name, &mut block));
+            let size = name.as_deref().and_then(|name| self.size_argument(inst, name, &arguments));
+            arguments.push(size.unwrap_or_else(|| self.argument(inst, number, name, &mut block)));
         }
         let variable = &mut self.b.program[block.0];
         variable.shape = Shape::structure(Some("Arguments".into()), block.1);
         Error::check_limit("the by-value arguments' size in bytes", variable.size as usize, limits::PUSH_BYTES)?;
         Ok(arguments)
+    }
+
+    /// Our own output takes the size of the buffer in argument `N` as `sizeof(N)`, which a user need not give again.
+    fn size_argument(&mut self, inst: &Instruction, name: &str, earlier: &[Result<Val>]) -> Option<Result<Val>> {
+        let number: usize = name.strip_prefix("sizeof(")?.strip_suffix(')')?.parse().ok()?;
+        let pointer = *earlier.get(number)?.as_ref().ok()?.parts.first()?;
+        self.b.program[self.b.program[pointer].op.variable()?].resource?;
+        let size = self.b.emit(Op::ArrayLength { offset: 0, stride: 1 }, Type::I32, &[pointer]);
+        Some(self.integer_result(inst, size, |b, size, scalar| b.resize(size, scalar)))
     }
 
     /// LLVM's translator wraps each kernel in an entry point that only calls it, and names only the callee's parameters.

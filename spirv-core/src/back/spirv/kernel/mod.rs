@@ -1,0 +1,156 @@
+//! The Kernel flavour: its entry point, builtins and memory model. The version is 1.0, or 1.3 for subgroup operations.
+
+mod arguments;
+mod math;
+mod memory;
+
+use rustc_hash::FxHashMap;
+use spirv::{AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl};
+use spirv::{MemoryModel, MemorySemantics, Op as Spv, Scope, StorageClass};
+
+use super::assembler::{Id, string};
+use super::values::Ids;
+use super::{Dialect, Writer};
+use crate::ir::{Atomic, GlOp, Inst, Op, Program, SideTable, Type, Value, Var};
+use crate::legalized::Layout;
+use crate::{Reflection, Result, Target};
+use arguments::Parameters;
+use memory::Base;
+
+struct Kernel<'a> {
+    target: &'a Target,
+    name: String,
+    parameters: Parameters,
+    bases: SideTable<Var, Option<Base>>,
+    written: SideTable<Var, bool>,
+    builtins: FxHashMap<BuiltIn, Id>,
+    interface: Vec<Id>,
+    /// A word of private memory, through which halves are converted.
+    scratch: Option<Id>,
+    has_exact_arithmetic: bool,
+}
+
+/// The words, and the entry point's name in them.
+pub fn write(
+    program: &Program,
+    target: &Target,
+    reflection: &Reflection,
+    layout: &Layout,
+) -> Result<(Vec<u32>, String)> {
+    let mut w = Writer::new(program, 0);
+    [Capability::Addresses, Capability::Kernel].into_iter().for_each(|capability| w.asm.require(capability));
+    let (void, name) = (w.ty(Type::Void), symbol(&program.name));
+    let parameters = Parameters::declare(&mut w, target, reflection, layout)?;
+    let signature: Vec<Id> = [void].into_iter().chain(parameters.all.iter().map(|parameter| parameter.0)).collect();
+    let signature = w.asm.ty(Spv::TypeFunction, &signature);
+    let main = w.asm.emit(Spv::Function, void, &[FunctionControl::NONE.bits(), signature]);
+    parameters.all.iter().for_each(|&(ty, id)| w.asm.code.push(Spv::FunctionParameter, &[&[ty, id]]));
+    w.asm.name(main, None, &name);
+
+    let (bases, builtins, interface) = Default::default();
+    let (written, scratch, has_exact_arithmetic) = (memory::written_variables(&w), None, false);
+    let mut kernel =
+        Kernel { target, name, parameters, bases, written, builtins, interface, scratch, has_exact_arithmetic };
+    w.body(&mut kernel);
+
+    let entry = &mut w.asm.entry;
+    entry.push(Spv::MemoryModel, &[&[AddressingModel::Physical64 as u32, MemoryModel::OpenCL as u32]]);
+    entry.push(Spv::EntryPoint, &[&[ExecutionModel::Kernel as u32, main], &string(&kernel.name), &kernel.interface]);
+    entry.push(Spv::ExecutionMode, &[&[main, ExecutionMode::LocalSize as u32], &program.workgroup_size]);
+    if kernel.has_exact_arithmetic {
+        entry.push(Spv::ExecutionMode, &[&[main, ExecutionMode::ContractionOff as u32]]);
+    }
+    if w.asm.has(Capability::GroupNonUniform) {
+        w.asm.minor = 3;
+    }
+    Ok((w.asm.finish()?, kernel.name))
+}
+
+/// Drivers link a kernel by its name, so that must be an identifier which C does not reserve.
+fn symbol(name: &str) -> String {
+    let plain = name.chars().take(200).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
+    let prefix = if name.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "kernel_" };
+    prefix.chars().chain(plain).collect()
+}
+
+impl Dialect for Kernel<'_> {
+    fn prologue(&mut self, w: &mut Writer) {
+        w.program.used_variables().into_iter().for_each(|var| self.declare(w, var));
+    }
+
+    fn memory(&mut self, w: &mut Writer, inst: &Inst) -> Option<Id> {
+        match inst.op {
+            Op::Load(flags) => Some(self.load(w, inst, flags)),
+            Op::Store(flags) => {
+                self.store(w, inst, flags);
+                None
+            }
+            // A pointer is written by the access that uses it, which knows its type.
+            _ => None,
+        }
+    }
+
+    fn atomic_pointer(&mut self, w: &mut Writer, pointer: Value, ty: Type) -> (Id, bool) {
+        (self.locate(w, pointer, ty, 0).cast(w, ty), false)
+    }
+
+    fn ordering(&mut self, w: &mut Writer, Atomic { op, scope, semantics }: Atomic) -> [Id; 2] {
+        let scope = match scope {
+            Scope::Subgroup if op == Spv::ControlBarrier => scope,
+            Scope::Invocation | Scope::Subgroup | Scope::Workgroup => Scope::Workgroup,
+            _ => Scope::Device,
+        };
+        let orders = MemorySemantics::ACQUIRE | MemorySemantics::RELEASE | MemorySemantics::ACQUIRE_RELEASE;
+        let mut kept = semantics & (orders | MemorySemantics::WORKGROUP_MEMORY);
+        kept.set(MemorySemantics::CROSS_WORKGROUP_MEMORY, semantics.contains(MemorySemantics::UNIFORM_MEMORY));
+        [w.asm.u32(scope as u32), w.asm.u32(kept.bits())]
+    }
+
+    fn builtin(&mut self, w: &mut Writer, builtin: BuiltIn, ty: Type) -> Id {
+        let is_size = ty.lanes() == 3 || builtin == BuiltIn::LocalInvocationIndex;
+        let declared = if is_size { Type::I64.with_lanes(ty.lanes()) } else { ty };
+        let variable = *self.builtins.entry(builtin).or_insert_with(|| {
+            if ty.lanes() == 4 {
+                w.asm.require(Capability::GroupNonUniform);
+                w.asm.require(Capability::GroupNonUniformBallot);
+            }
+            let pointee = w.ty(declared);
+            let id = global(w, StorageClass::Input, pointee, None);
+            // Here `SubgroupSize` counts only the invocations that a last, partial subgroup has.
+            let builtin = if builtin == BuiltIn::SubgroupSize { BuiltIn::SubgroupMaxSize } else { builtin };
+            w.asm.decorate(id, None, Decoration::BuiltIn, &[builtin as u32]);
+            w.asm.decorate(id, None, Decoration::Constant, &[]);
+            self.interface.push(id);
+            id
+        });
+        let value = w.emit(Spv::Load, declared, &[variable]);
+        match ty.lanes() {
+            _ if !is_size => value,
+            1 => w.emit(Spv::UConvert, ty, &[value]),
+            // Drivers turn each lane of an id into a call, and may not know what to do with the whole vector.
+            lanes => {
+                let narrow = |lane: u8| {
+                    let wide = w.emit(Spv::CompositeExtract, Type::I64, &[value, lane.into()]);
+                    w.emit(Spv::UConvert, Type::I32, &[wide])
+                };
+                let lanes: Ids = (0..lanes).map(narrow).collect();
+                w.emit(Spv::CompositeConstruct, ty, &lanes)
+            }
+        }
+    }
+
+    fn math(&mut self, w: &mut Writer, op: GlOp, inst: &Inst) -> Id {
+        self.extended(w, op, inst)
+    }
+
+    /// The flavour can forbid contraction only for a whole kernel.
+    fn keep_exact(&mut self, _: &mut Writer, _: Id) {
+        self.has_exact_arithmetic = true;
+    }
+}
+
+fn global(w: &mut Writer, class: StorageClass, pointee: Id, initializer: Option<Id>) -> Id {
+    let (pointer, id) = (w.asm.pointer(class, pointee), w.asm.id());
+    w.asm.globals.push(Spv::Variable, &[&[pointer, id, class as u32], initializer.as_slice()]);
+    id
+}
