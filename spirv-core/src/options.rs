@@ -48,6 +48,7 @@ impl Options {
     }
 
     /// Sets the bytes behind a Kernel module's `__local` pointer argument, given by its name or its number.
+    /// Needed unless the code shows a small bound on the argument's indices.
     pub fn local_memory(mut self, argument: impl ToString, bytes: u32) -> Self {
         self.local_memory.insert(argument.to_string(), bytes);
         self

@@ -69,7 +69,7 @@ features! {
     SubgroupRotate = "subgroup-rotate",
     /// Subgroup operations on 8-, 16- and 64-bit types. Emulated.
     SubgroupExtendedTypes = "subgroup-extended-types",
-    /// The execution mode `SubgroupUniformControlFlowKHR`.
+    /// The execution mode `SubgroupUniformControlFlowKHR`. Emulated by `MaximalReconvergence`.
     SubgroupUniformControlFlow = "subgroup-uniform-control-flow",
     /// The execution mode `MaximallyReconvergesKHR`.
     MaximalReconvergence = "maximal-reconvergence",

@@ -105,15 +105,19 @@ pub fn admit(program: &mut Program, cx: &mut Context) -> Result<()> {
     }
     let invocations = program.workgroup_size.iter().product::<u32>() as usize;
     Error::check_limit("the number of invocations in a workgroup", invocations, limits.workgroup_invocations as usize)?;
+    adopt_memory_model(program, cx)?;
     if flavour != Flavour::Shader
         && let Some(value) =
             program.instructions().into_iter().find(|&value| matches!(program[value].op, Op::Opaque(_)))
     {
-        let is_matrix = |&arg: &Value| matches!(program[arg].ty, Type::Opaque(_));
-        return Err(match program[value].args.iter().chain([&value]).any(is_matrix) {
-            true => program.refuse_without(value, Feature::CooperativeMatrices),
-            false => program.refuse(value, "images and extension instructions can be written only for Vulkan"),
-        });
+        return Err(program.refuse(value, "images and extension instructions can be written only for Vulkan"));
+    }
+    if !cx.target.has(Feature::SubgroupUniformControlFlow) && cx.target.has(Feature::MaximalReconvergence) {
+        // The stronger promise keeps the weaker one.
+        let (weaker, stronger) = (ExecutionMode::SubgroupUniformControlFlowKHR, ExecutionMode::MaximallyReconvergesKHR);
+        let count = program.modes.len();
+        program.modes.retain(|mode| mode.0 != weaker && mode.0 != stronger);
+        program.modes.extend((program.modes.len() < count).then_some((stronger, None)));
     }
     if matches!(flavour, Flavour::Reference | Flavour::Kernel) {
         // These follow IEEE 754 by themselves, and have no way to do otherwise.
@@ -129,6 +133,32 @@ pub fn admit(program: &mut Program, cx: &mut Context) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Vulkan allows cooperative matrices only under its own memory model. A program that orders no memory means the same
+/// under any.
+fn adopt_memory_model(program: &mut Program, cx: &Context) -> Result<()> {
+    let uses_matrices = |&value: &Value| {
+        let inst = &program[value];
+        matches!(inst.op, Op::Opaque(id) if program.opaque[id].operands.iter().any(|operand| operand.as_type().is_some()))
+            || inst.args.iter().chain([&value]).any(|&arg| matches!(program[arg].ty, Type::Opaque(_)))
+    };
+    let orders = |&value: &Value| matches!(program[value].op, Op::Barrier { .. } | Op::Atomic(_));
+    if program.opaque_types.len() == 0 {
+        return Ok(());
+    }
+    let instructions = program.instructions();
+    let Some(user) = instructions.iter().copied().find(uses_matrices) else { return Ok(()) };
+    if let Some(feature) =
+        [Feature::CooperativeMatrices, Feature::VulkanMemoryModel].into_iter().find(|&feature| !cx.target.has(feature))
+    {
+        return Err(program.refuse_without(user, feature));
+    }
+    if !program.vulkan_memory_model && instructions.iter().any(orders) {
+        return Err(program.refuse(user, "with barriers or atomics, cooperative matrices need the Vulkan memory model"));
+    }
+    program.vulkan_memory_model = true;
+    Ok(())
 }
 
 /// Checks the lowered program against the target's features and memory, and returns the features that it uses.

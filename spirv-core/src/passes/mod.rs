@@ -21,6 +21,7 @@ mod ranges;
 mod reflect;
 mod share_integers;
 mod simplify;
+mod size_local_arguments;
 mod software_math;
 mod split_descriptor_arrays;
 #[cfg(feature = "naga")]
@@ -111,6 +112,7 @@ fn understand(binary: &Binary, options: &Options, cx: &mut Context) -> Result<(P
         }
     }
     cx.run("judge", &mut program, judge::run)?;
+    cx.run("size_local_arguments", &mut program, size_local_arguments::run)?;
     let reflection = cx.run("reflect", &mut program, |program, _| reflect::run(program, source))?;
     Ok((program, reflection))
 }

@@ -109,12 +109,11 @@ impl<'m> Reader<'m, '_> {
             StorageClass::Workgroup => {
                 let sizes = &self.options.local_memory;
                 let label = name.clone().unwrap_or(number.to_string());
-                let size = *sizes.get(&label).or(sizes.get(&number.to_string())).ok_or_else(|| {
-                    let advice = format!("pass `--local-memory {label}=BYTES`, or call `Options::local_memory`");
-                    Error::Argument(format!("the __local argument `{label}` has no size: {advice}"))
-                })?;
-                Error::check_limit("a variable's size in bytes", size as usize, limits::VARIABLE_BYTES)?;
-                Variable::new(name, Space::Workgroup, Shape::array(element, Some(size.div_ceil(stride).max(1)), stride))
+                let size = sizes.get(&label).or(sizes.get(&number.to_string())).copied();
+                Error::check_limit("a variable's size in bytes", size.unwrap_or(0) as usize, limits::VARIABLE_BYTES)?;
+                // With no size it is left open, for `size_local_arguments`.
+                let length = size.map(|size| size.div_ceil(stride).max(1));
+                Variable::new(Some(label), Space::Workgroup, Shape::array(element, length, stride))
             }
             _ => {
                 return Err(

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::provenance::known_factor;
-use crate::ir::{Builder, Op, Program, Scalar, Shape, ShapeKind, SideTable, Type, Value, Var, eval};
+use crate::ir::{Builder, Op, Program, Scalar, ShapeKind, SideTable, Space, Type, Value, Var, Variable, eval};
 
 #[derive(Clone, Copy)]
 pub struct Term {
@@ -86,13 +86,20 @@ impl Sum {
         Self { constant: self.constant.div_euclid(unit.into()), terms }.emit(b)
     }
 
-    /// The indices that lead from `shape` to a value as large as `ty` at this offset, and the value's declared type.
+    /// The indices that lead from the variable to a value as large as `ty` at this offset, and the value's declared type.
     ///
     /// Guards clamp each index to its own array. So an index that may stray is accepted only by an array that fills
     /// the whole variable, where straying leaves the variable anyway.
-    pub fn path(&self, mut shape: &Shape, ty: Type) -> Option<(SmallVec<[Sum; 4]>, Type)> {
+    pub fn path(&self, variable: &Variable, ty: Type) -> Option<(SmallVec<[Sum; 4]>, Type)> {
         let (mut rest, mut path, mut fills_variable) = (self.clone(), SmallVec::new(), true);
+        let mut shape = &*variable.shape;
+        // Shaders older than run-time arrays end a buffer with a vector or an array of one, and index far past it.
+        let mut may_run_on = variable.space == Space::Storage;
         loop {
+            let is_short = matches!(shape.kind, ShapeKind::Data { .. } | ShapeKind::Array { length: Some(1), .. });
+            if may_run_on && is_short && !rest.terms.is_empty() {
+                return None;
+            }
             let at_start = rest.constant == 0 && rest.terms.is_empty();
             shape = match &shape.kind {
                 ShapeKind::Data { ty: found, .. } if at_start && found.bytes() == ty.bytes() && ty.data().is_some() => {
@@ -115,6 +122,7 @@ impl Sum {
                 ShapeKind::Array { element, length, stride } => {
                     path.push(rest.take_index(*stride, *length, fills_variable)?);
                     fills_variable &= *length == Some(1);
+                    may_run_on = false;
                     element
                 }
                 ShapeKind::Struct { members, .. } => {
@@ -128,6 +136,7 @@ impl Sum {
                     let at = (likely..members.len()).take(1).chain(0..members.len()).find(holds)?;
                     path.push(Sum::fixed(at as i64));
                     rest.constant = rest.constant.wrapping_sub(members[at].offset.into());
+                    may_run_on &= at + 1 == members.len();
                     fills_variable &= members.len() == 1 && members[at].offset == 0;
                     &members[at].shape
                 }

@@ -92,8 +92,10 @@ pub struct Provenance {
     pub locals: SideTable<Local, Fact>,
     /// Of the addresses stored anywhere in each variable.
     contents: SideTable<Var, Fact>,
-    /// A store that puts the address of a variable where the caller can see it.
+    /// A store that puts the address of a buffer where the caller can see it.
     pub leak: Option<Value>,
+    /// The same for memory of the kernel's own, whose address means nothing outside it.
+    pub own_leak: Option<Value>,
 }
 
 /// Whom to look at again when a fact grows.
@@ -156,8 +158,9 @@ impl Provenance {
                 (Op::Load(_) | Op::Store(_) | Op::Atomic(_), &[pointer, ref stored @ ..]) => {
                     let (targets, mut loaded) = (own_memory(&self.facts[pointer]), Fact::default());
                     let stored = stored.first().map(|&stored| self.facts[stored].clone()).unwrap_or_default();
-                    if targets.len() < self.facts[pointer].roots.len() && stored.variables().next().is_some() {
-                        self.leak = self.leak.or(Some(value));
+                    for var in stored.variables().filter(|_| targets.len() < self.facts[pointer].roots.len()) {
+                        let leak = if program[var].space.is_buffer() { &mut self.leak } else { &mut self.own_leak };
+                        leak.get_or_insert(value);
                     }
                     for var in targets {
                         if self.contents[var].join(&stored) {

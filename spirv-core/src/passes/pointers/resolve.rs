@@ -35,8 +35,15 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         use_real_addresses(program, cx, &provenance, leak)?;
         provenance = Provenance::of(program)?;
         if let Some(leak) = provenance.leak {
-            return Err(program.refuse(leak, "it stores the address of private or workgroup memory in a buffer"));
+            return Err(program.refuse(leak, "it stores the address of a uniform buffer, or of one in an array"));
         }
+    }
+    if let Some(leak) = provenance.own_leak
+        && program.instructions().into_iter().any(|value| provenance.facts[value].is_physical())
+    {
+        let reason = "it stores the address of private or workgroup memory in a buffer, from which it could come \
+                      back as a physical address";
+        return Err(program.refuse(leak, reason));
     }
     let mut resolver = Resolver::new(program, &provenance)?;
     program.rewrite(|b, value, inst| resolver.lower(b, value, inst))?;

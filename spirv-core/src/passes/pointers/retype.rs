@@ -144,7 +144,7 @@ fn collect(program: &mut Program, target: &Target) -> Result<Vec<Access>> {
 
 impl Access {
     fn has_path(&self, variable: &Variable, exact_sizes: bool) -> bool {
-        match (self.purpose, self.place.bytes.path(&variable.shape, self.ty)) {
+        match (self.purpose, self.place.bytes.path(variable, self.ty)) {
             _ if variable.space == Space::Handle => self.ty == Type::Void,
             (Purpose::Length(offset, stride), _) => {
                 exact_sizes || variable.shape.runtime_array() == Some((offset, stride))
@@ -284,8 +284,7 @@ fn exact_pointer(b: &mut Builder, access: &Access) -> (Value, Type) {
         let index = bytes.emit_divided(b, element.bytes());
         return (element_pointer(b, view, descriptor, index), element);
     }
-    let shape = b.program[var].shape.clone();
-    let (path, found) = bytes.path(&shape, access.ty).unwrap_or((Default::default(), access.ty));
+    let (path, found) = bytes.path(&b.program[var], access.ty).unwrap_or((Default::default(), access.ty));
     let path: Vec<Value> = descriptor.into_iter().chain(path.iter().map(|index| index.emit(b))).collect();
     (b.emit(Op::Element(var), Type::Pointer, &path), found)
 }
