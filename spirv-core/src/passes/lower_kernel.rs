@@ -1,4 +1,4 @@
-//! Expands the two core instructions of the IR that only Vulkan's flavour has.
+//! Expands what only Vulkan's flavour has, or what drivers of the Kernel flavour may lack.
 //!
 //! Runs before the width emulations, and does nothing for other flavours.
 //!
@@ -7,6 +7,7 @@
 //! ```
 
 use half::f16;
+use spirv::BuiltIn;
 
 use super::context::Context;
 use crate::formulas::{Expr, float};
@@ -21,10 +22,15 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         Ok(Rewrite::Replace(match inst.op {
             Op::Alu(SpvOp::BitReverse) => b.formula([inst.args[0]], |[x]| reverse_bits(x)),
             Op::Alu(SpvOp::QuantizeToF16) => b.per_lane(&inst.args, |b, x| b.formula([x[0]], |[x]| quantize(x))),
+            Op::Builtin(BuiltIn::LocalInvocationIndex) => {
+                let id = b.emit(Op::Builtin(BuiltIn::LocalInvocationId), Type::I32.with_lanes(3), &[]);
+                let [width, height, _] = b.program.workgroup_size;
+                b.formula([id], |[id]| (id.lane(2) * height + id.lane(1)) * width + id.lane(0))
+            }
             _ => return Ok(Rewrite::Keep),
         }))
     })?;
-    cx.repaired("instructions of shaders expanded", count);
+    cx.changed("instructions expanded", count);
     Ok(())
 }
 

@@ -9,7 +9,6 @@ use spirv::{AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, Exe
 use spirv::{MemoryModel, MemorySemantics, Op as Spv, Scope, StorageClass};
 
 use super::assembler::{Id, string};
-use super::values::Ids;
 use super::{Dialect, Writer};
 use crate::ir::{Atomic, GlOp, Inst, Op, Program, SideTable, Type, Value, Var};
 use crate::legalized::Layout;
@@ -107,7 +106,7 @@ impl Dialect for Kernel<'_> {
     }
 
     fn builtin(&mut self, w: &mut Writer, builtin: BuiltIn, ty: Type) -> Id {
-        let is_size = ty.lanes() == 3 || builtin == BuiltIn::LocalInvocationIndex;
+        let is_size = ty.lanes() == 3;
         let declared = if is_size { Type::I64.with_lanes(ty.lanes()) } else { ty };
         let variable = *self.builtins.entry(builtin).or_insert_with(|| {
             if ty.lanes() == 4 {
@@ -124,19 +123,15 @@ impl Dialect for Kernel<'_> {
             id
         });
         let value = w.emit(Spv::Load, declared, &[variable]);
-        match ty.lanes() {
-            _ if !is_size => value,
-            1 => w.emit(Spv::UConvert, ty, &[value]),
-            // Drivers turn each lane of an id into a call, and may not know what to do with the whole vector.
-            lanes => {
-                let narrow = |lane: u8| {
-                    let wide = w.emit(Spv::CompositeExtract, Type::I64, &[value, lane.into()]);
-                    w.emit(Spv::UConvert, Type::I32, &[wide])
-                };
-                let lanes: Ids = (0..lanes).map(narrow).collect();
-                w.emit(Spv::CompositeConstruct, ty, &lanes)
-            }
+        if !is_size {
+            return value;
         }
+        // Drivers turn each lane of an id into a call, and may not know what to do with the whole vector.
+        let lanes = [0, 1, 2].map(|lane| {
+            let wide = w.emit(Spv::CompositeExtract, Type::I64, &[value, lane]);
+            w.emit(Spv::UConvert, Type::I32, &[wide])
+        });
+        w.emit(Spv::CompositeConstruct, ty, &lanes)
     }
 
     fn math(&mut self, w: &mut Writer, op: GlOp, inst: &Inst) -> Id {
