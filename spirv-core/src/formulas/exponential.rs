@@ -149,7 +149,7 @@ pub fn tanh(x: Expr) -> Expr {
 /// `ln(1 + usual)`, or `ln(2 size)` where `size` is so large that its square might overflow.
 fn inverse_hyperbolic<'e>(size: Expr<'e>, usual: Expr<'e>) -> Expr<'e> {
     let large = size.gt(2f64.powi(30));
-    log_one_plus(usual.unless(large, size)) + large.select(size.like(LN_2), 0.0)
+    log_one_plus(usual.unless(large, size - 1.0)) + large.select(size.like(LN_2), 0.0)
 }
 
 pub fn asinh(x: Expr) -> Expr {

@@ -111,6 +111,11 @@ impl Policy {
                 let signs_differ = float::sign_bit_set(a) ^ float::sign_bit_set(b);
                 Some((float::copy_sign(rest.unless(signs_differ & rest.abs().gt(0.0), rest + b), b), REMAINDERS))
             }
+            Op::Math(op @ (GlOp::RoundEven | GlOp::Trunc | GlOp::Floor | GlOp::Ceil))
+                if self.guards && !is_kernel && a.scalar() == Scalar::F64 =>
+            {
+                Some((whole(op, a), "roundings of 64-bit floats rebuilt"))
+            }
             Op::Math(op @ (GlOp::NMin | GlOp::NMax)) if is_wgsl => {
                 let plain = if op == GlOp::NMin { a.min(b) } else { a.max(b) };
                 Some((plain.unless(is_nan(a), b).unless(is_nan(b), a), "NaN-aware minima and maxima rebuilt"))
@@ -148,6 +153,25 @@ fn exact_test<'e>(op: SpvOp, a: Expr<'e>, b: Expr<'e>, is_wgsl: bool) -> Option<
         _ => return None,
     };
     Some(ordered | is_nan(a) | is_nan(b))
+}
+
+/// Rounds to a whole number by addition. Some drivers take every 64-bit float above 2^24 to be whole already.
+fn whole(op: GlOp, x: Expr) -> Expr {
+    let all_whole = 2f64.powi(x.scalar().fraction_bits() as i32);
+    let size = x.abs();
+    x.emitter.exactly(|| {
+        // One of the two neighbours, whichever way the module's rounding mode goes.
+        let near = (size + all_whole) - all_whole;
+        let below = near.unless(near.gt(size), near - 1.0);
+        let fraction = size - below;
+        let up = match op {
+            GlOp::Floor => fraction.gt(0.0) & x.lt(0.0),
+            GlOp::Ceil => fraction.gt(0.0) & x.gt(0.0),
+            GlOp::RoundEven => fraction.gt(0.5) | (fraction.eq(0.5) & ((below + all_whole).bits() & 1).ne(0)),
+            _ => x.lt(0.0).like(0),
+        };
+        size.lt(all_whole).select(float::copy_sign(below.unless(up, below + 1.0), x), x)
+    })
 }
 
 /// `FRem` by the formula that gives its precision in Vulkan, with a correction for a quotient that is one off.
