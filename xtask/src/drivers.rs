@@ -82,6 +82,12 @@ impl Environment {
         !self.0.is_empty()
     }
 
+    /// Sets a variable, in place of any value that it had here.
+    pub fn set(&mut self, name: &'static str, value: impl Into<OsString>) {
+        self.0.retain(|variable| variable.0 != name);
+        self.0.push((name, value.into()));
+    }
+
     pub fn apply(&self, mut command: Command) -> Command {
         command.envs(self.0.iter().map(|(name, value)| (name, value)));
         command

@@ -1,9 +1,11 @@
 //! Development tasks: `cargo xtask --help`. They drive cargo and the `anyspv` program, and link neither.
 
+mod bindings;
 mod bundle;
 mod conformance;
 mod drivers;
 mod matrix;
+mod no_hardware;
 mod outcome;
 mod process;
 mod test;
@@ -23,6 +25,10 @@ enum Task {
     Conformance(conformance::Conformance),
     /// Make one folder that tests a GPU machine with no toolchain
     Bundle(bundle::Bundle),
+    /// Build and launch scripts on Intel's real Level Zero driver, in its mode that needs no GPU
+    NoHardware(no_hardware::NoHardware),
+    /// Generate level-zero-sys again, with bindgen
+    Bindings(bindings::Bindings),
 }
 
 fn main() -> Result<()> {
@@ -31,5 +37,7 @@ fn main() -> Result<()> {
         Task::Env => drivers::Environment::prepare().map(|environment| print!("{}", environment.exports())),
         Task::Conformance(task) => task.run(),
         Task::Bundle(task) => task.run(),
+        Task::NoHardware(task) => task.run(),
+        Task::Bindings(task) => task.run(),
     }
 }

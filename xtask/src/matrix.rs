@@ -26,6 +26,7 @@ pub fn run(cli: &Cli) -> Result<bool> {
             vec!["--backend", name, "--without", "int64,int16,int8"],
         ));
     }
+    ways.push(("Kernel flavour, read back".into(), vec!["--backend", "cpu", "--via", "levelzero"]));
     ways.push(("printed WGSL".into(), vec!["--backend", "cpu", "--via", "wgsl"]));
 
     let scripts = outcome::files(&cases, outcome::SCRIPTS)?;

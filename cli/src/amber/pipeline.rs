@@ -22,6 +22,8 @@ pub struct Settings<'a> {
     pub validate: bool,
     /// A target to legalize for first. What is written for it is read back, and runs in the shader's place.
     pub via: Option<&'a Target>,
+    /// Whether expectations are checked.
+    pub expect: bool,
 }
 
 /// The script demands a size of subgroup that the device does not have.
@@ -97,7 +99,7 @@ impl<'a> Loaded<'a> {
             let (buffer, start) = (&buffers[range.buffer], range.offset as usize);
             buffer.slice(start..range.size.map_or(buffer.len(), |size| start + size as usize))
         };
-        let mut dispatch = self.kernel.dispatch().push_block(&block);
+        let mut dispatch = self.push(&block);
         for (binding, ranges) in self.bindings()? {
             let ranges = ranges.iter().map(slice).collect::<anyspv::Result<Vec<_>>>()?;
             let Some(code) = &self.detour else {
@@ -120,6 +122,16 @@ impl<'a> Loaded<'a> {
             dispatch = dispatch.bind(place, &gpu.upload(&padded)?);
         }
         Ok(dispatch)
+    }
+
+    /// A dispatch with the constants given. The Kernel flavour took the block apart into arguments.
+    fn push(&self, block: &[u8]) -> Dispatch {
+        let constants = &self.kernel.reflection().push_constants;
+        let Some(code) = self.detour.as_ref().filter(|_| constants.iter().any(|it| it.argument.is_some())) else {
+            return self.kernel.dispatch().push_block(if constants.is_empty() { &[] } else { block });
+        };
+        let arguments = constants.iter().zip(code.push_arguments());
+        arguments.fold(self.kernel.dispatch(), |dispatch, (it, bytes)| dispatch.push_bytes(&it.name, &block[bytes]))
     }
 
     /// The slots of `code` that the kernel declares, each with its name.

@@ -39,7 +39,16 @@ pub fn run(
     };
     let buffers = script.buffers.iter().zip(sizes).map(upload).collect::<Result<Vec<_>>>()?;
     let timeout = settings.timeout.max(Duration::from_millis(script.timeout_ms.into()));
-    let mut runner = Runner { gpu, script, pipelines, buffers, timeout, last_read: None, times: Vec::new() };
+    let mut runner = Runner {
+        gpu,
+        script,
+        pipelines,
+        buffers,
+        timeout,
+        expect: settings.expect,
+        last_read: None,
+        times: Vec::new(),
+    };
     runner.commands(&script.commands)?;
     Ok(runner.times)
 }
@@ -82,6 +91,7 @@ struct Runner<'a> {
     /// Each may be longer than the script's, by the padding that a pipeline needs.
     buffers: Vec<Buffer<u8>>,
     timeout: Duration,
+    expect: bool,
     /// A buffer with its bytes, kept while expectations on it follow one another.
     last_read: Option<(usize, Vec<u8>)>,
     times: Vec<Duration>,
@@ -113,6 +123,7 @@ impl Runner<'_> {
                 range.write(&bytes)?;
             }
             Action::Copy { from, to } => drop(self.gpu.copy(&self.unpadded(from)?, &self.unpadded(to)?)?),
+            Action::Expect { .. } | Action::Compare { .. } if !self.expect => {}
             Action::Expect { buffer, offset, ref comparator, ref values } => {
                 let bytes = match last_read {
                     Some((known, bytes)) if known == buffer => bytes,

@@ -29,7 +29,7 @@ pub struct Test {
     #[arg(long)]
     validate: bool,
     /// Legalize each shader for this target first, and run what was written
-    #[arg(long, value_name = "TARGET", value_parser = ["vulkan1.1", "vulkan1.2", "vulkan1.3", "wgsl"])]
+    #[arg(long, value_name = "TARGET", value_parser = ["vulkan1.1", "vulkan1.2", "vulkan1.3", "levelzero", "wgsl"])]
     via: Option<String>,
     /// Keep compiled shaders in this folder. With it, the scripts run again without glslang and spirv-as
     #[arg(long, value_name = "DIR")]
@@ -37,6 +37,9 @@ pub struct Test {
     /// Only parse the scripts and compile their shaders
     #[arg(long)]
     no_run: bool,
+    /// Run the scripts, but check none of their values: for a driver that only pretends to execute
+    #[arg(long)]
+    no_expect: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,7 +84,8 @@ impl Test {
         }
         let via: Option<Target> = self.via.as_deref().map(str::parse).transpose()?;
         let (lowering, timeout) = (&self.lowering, self.execution.timeout);
-        let settings = Settings { lowering, timeout, validate: self.validate, via: via.as_ref() };
+        let settings =
+            Settings { lowering, timeout, validate: self.validate, via: via.as_ref(), expect: !self.no_expect };
         let mut gpu = self.execution.open(global)?;
         let device = report::device_name(gpu.info());
         let progress = ProgressBar::new(paths.len() as u64);
