@@ -47,7 +47,7 @@ pub unsafe extern "C" fn create_module(
         assert!(version <= NEWEST_SPIRV, "Intel's GPU driver would exit on SPIR-V above 1.4");
         let built = match Fault::FailedBuild.is_injected() {
             true => Err("error: an injected failure".into()),
-            false => Program::build(spirv),
+            false => Program::build(spirv).inspect_err(|log| eprintln!("OpenCL could not build a module: {log}")),
         };
         if !log.is_null() {
             create(log, Log(format!("{}\0", built.as_ref().err().map_or("", String::as_str))));

@@ -65,7 +65,8 @@ impl Lowering<'_> {
         let extended = |feature| self.target.has(feature) && self.target.has(Feature::SubgroupExtendedTypes);
         match scalar {
             Scalar::I32 | Scalar::F32 => true,
-            Scalar::Bool | Scalar::F64 => !self.wgsl,
+            Scalar::Bool => self.target.flavour == Flavour::Shader,
+            Scalar::F64 => !self.wgsl,
             Scalar::I8 => extended(Feature::Int8),
             Scalar::I16 => extended(Feature::Int16),
             Scalar::I64 => extended(Feature::Int64),
@@ -76,6 +77,8 @@ impl Lowering<'_> {
     /// `None` if the target takes the operation as it is.
     fn emulate(&self, b: &mut Builder, subgroup: Subgroup, args: &[Value]) -> Option<Value> {
         use SpvOp::*;
+        // OpenCL's and Level Zero's operations take only scalars.
+        let splits = self.target.flavour == Flavour::Kernel && args.first().is_some_and(|&x| b.ty(x).lanes() > 1);
         match subgroup.op {
             GroupNonUniformAll | GroupNonUniformAny | GroupNonUniformBallot => None,
             GroupNonUniformElect => self.wgsl.then(|| {
@@ -84,13 +87,14 @@ impl Lowering<'_> {
                 b.eq(id, first)
             }),
             GroupNonUniformAllEqual => {
-                (self.wgsl || !self.takes(b.ty(args[0]).scalar())).then(|| self.all_equal(b, args[0]))
+                (self.wgsl || splits || !self.takes(b.ty(args[0]).scalar())).then(|| self.all_equal(b, args[0]))
             }
             GroupNonUniformInverseBallot
             | GroupNonUniformBallotBitExtract
             | GroupNonUniformBallotBitCount
             | GroupNonUniformBallotFindLSB
             | GroupNonUniformBallotFindMSB => self.wgsl.then(|| ballot_query(b, subgroup, args)),
+            _ if splits => Some(b.per_lane(args, |b, lane| self.emit(b, subgroup, b.ty(lane[0]), lane))),
             _ if subgroup.operation.is_some() => self.reduce(b, subgroup, args[0]),
             _ => match self.source_lane(b, subgroup, args) {
                 Some(source) => Some(self.plain(b, GroupNonUniformShuffle, &[args[0], source])),
