@@ -16,6 +16,9 @@ use crate::fence::Fence;
 use crate::kernel::Kernel;
 use crate::transfer::Transfers;
 
+/// naga and the driver recurse over nested statements, and a caller's thread may have little stack.
+const COMPILER_STACK: usize = 64 << 20;
+
 pub(crate) struct WgpuDevice {
     info: DeviceInfo,
     context: Arc<Context>,
@@ -50,7 +53,7 @@ impl Device for WgpuDevice {
     }
 
     fn load(&self, code: &Legalized) -> Result<Arc<dyn RawKernel>> {
-        Ok(Arc::new(Kernel::load(&self.context, code)?))
+        Ok(Arc::new(stacker::grow(COMPILER_STACK, || Kernel::load(&self.context, code))?))
     }
 
     fn record(&self, commands: &[Command], timed: bool) -> Result<Arc<dyn RawBatch>> {

@@ -9,9 +9,12 @@ use crate::{BindingKind, Error, Legalized, Result, Slot, SlotSource};
 /// What browsers ask for and naga does not write. Subgroup operations in divergent code act on the active invocations.
 const SUBGROUPS: &str = "enable subgroups;\ndiagnostic(off, subgroup_uniformity);\n\n";
 
+/// naga recurses over nested statements, and a caller's thread may have little stack.
+const STACK_BYTES: usize = 64 << 20;
+
 impl Code {
     pub fn wgsl(&self, legalized: &Legalized) -> Result<String> {
-        let mut code = write_string(&self.module, &self.info, WriterFlags::empty())
+        let mut code = stacker::grow(STACK_BYTES, || write_string(&self.module, &self.info, WriterFlags::empty()))
             .map_err(|error| Error::internal("write_naga", error.to_string()))?;
         // naga ends a name in an underscore if it would end in a digit.
         let name = self.entry_point();
