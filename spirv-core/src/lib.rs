@@ -32,7 +32,7 @@ mod target;
 pub use device::backend::{Backend, DeviceInfo, DeviceKind};
 pub use device::{Batch, Buffer, Dispatch, Extent, Fence, Gpu, Kernel, Recorder, backend};
 pub use error::{Error, Result};
-pub use front::builder;
+pub use front::{builder, nox};
 pub use legalized::{Change, Legalized, Slot, SlotSource};
 pub use module::Module;
 pub use number::{Number, ScalarType};

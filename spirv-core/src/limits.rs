@@ -22,3 +22,13 @@ pub const VARIABLE_BYTES: usize = 16 << 20;
 pub const PUSH_BYTES: usize = 64 << 10;
 /// Buffers in a descriptor array, and variables that one pointer may choose among.
 pub const POINTER_TARGETS: usize = 1024;
+/// Bytes in the text of a nox formula.
+pub const FORMULA_BYTES: usize = 16 << 20;
+/// Depth of nested evaluation in a nox formula, and the number of its parameters. The turns of a loop add nothing.
+pub const FORMULA_DEPTH: usize = 100_000;
+/// Nodes that the nox compiler visits, counting shared code each time it is used, and nodes in a formula's result.
+pub const FORMULA_WORK: usize = 2_000_000;
+/// Nodes of a nox loop's subject that change from turn to turn.
+pub const LOOP_STATE: usize = 16_384;
+/// Digests that one nox hash holds at run time: three for each computed atom, and one for each cell or constant.
+pub const HASH_DIGESTS: usize = 4096;

@@ -2,6 +2,7 @@
 
 pub mod builder;
 mod expand;
+pub mod nox;
 pub mod spirv;
 mod structurize;
 #[cfg(feature = "naga")]
