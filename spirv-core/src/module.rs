@@ -88,7 +88,8 @@ impl Module {
         self.words().iter().flat_map(|word| word.to_le_bytes()).collect()
     }
 
-    /// The module as text that `spirv-as` assembles to the same instructions, with ids named after what they are.
+    /// The module as text, with ids named after what they are. If its instructions are well formed, `spirv-as`
+    /// assembles the text to the same ones.
     pub fn disassemble(&self) -> String {
         crate::back::disassembly::disassemble(&self.binary)
     }

@@ -6,6 +6,7 @@ mod diff;
 mod inspect;
 mod job;
 mod legalize;
+mod nox;
 mod run;
 mod test;
 
@@ -30,6 +31,8 @@ pub enum Command {
     Diff(diff::Diff),
     /// Run Amber scripts
     Test(test::Test),
+    /// Evaluate a nox formula on one row of parameters, or on a file of them
+    Nox(nox::Nox),
 }
 
 impl Command {
@@ -41,6 +44,7 @@ impl Command {
             Self::Run(command) => command.run(global, out),
             Self::Diff(command) => command.run(global, out),
             Self::Test(command) => command.run(global, out),
+            Self::Nox(command) => command.run(global, out),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod amber;
 mod diff;
 mod modules;
+mod nox;
 mod run;
 
 use std::fs;

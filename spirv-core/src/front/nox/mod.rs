@@ -3,7 +3,7 @@
 //! ```
 //! use spirv_core::nox::{DEFAULT_BUDGET, Failure, Noun, Program};
 //!
-//! # let gpu = spirv_core::cpu::open();
+//! # let gpu = spirv_core::cpu::Config::new().open()?;
 //! // x0 / x1. The last parameter is at axis 2, the one before it at axis 6.
 //! let formula: Noun = "[7 [0 6] [8 [0 2]]]".parse()?;
 //! let evaluator = Program::compile(&formula, 2)?.load(&gpu)?;
