@@ -1,0 +1,161 @@
+//! A damaged module is refused, or comes out valid. It never causes a panic or an internal error.
+
+use anyspv::{Error, Module, Options, Target, cpu};
+
+use super::random::Random;
+use super::{Failures, graphs, pointers, seeds};
+use crate::tools::{Validator, glsl};
+
+const HEADER_WORDS: usize = 5;
+const BATCH: u64 = 1000;
+
+/// Between them, they use most sorts of type, decoration and instruction.
+const SHADERS: [&str; 3] = [
+    "layout(local_size_x_id = 0, local_size_y = 2) in;
+     layout(constant_id = 1) const int N = 3;
+     struct Item { vec3 at; float mass; mat2x3 turn; };
+     layout(binding = 0, std430) buffer Items { uint count; Item items[]; };
+     layout(binding = 1, row_major) uniform View { mat4 camera; vec2 scales[N]; };
+     layout(push_constant) uniform Push { float step; ivec2 range; };
+     const float weights[3] = float[](0.25, 0.5, 0.25);
+     Item moved(Item item, inout float by) { item.at += normalize(item.turn * scales[count % N]) * by++; return item; }
+     void main() {
+         float by = step;
+         for (int i = range.x; i < min(range.y, items.length()); i++) {
+             items[i] = moved(items[i], by);
+             if (isnan(by)) break;
+             items[i].mass = mix((camera * vec4(items[i].at, 1)).w, exp(by), weights[i % 3]);
+         }
+     }",
+    "layout(local_size_x = 8) in;
+     layout(binding = 0) coherent buffer Words { uint total; uint words[]; };
+     layout(set = 1, binding = 0) readonly buffer Parts { uvec4 part; } parts[2];
+     shared uint tile[8];
+     void main() {
+         uint lane = gl_LocalInvocationIndex, carry;
+         tile[lane] = subgroupInclusiveAdd(words[gl_GlobalInvocationID.x]) + subgroupBallot(lane > 2).x;
+         barrier();
+         switch (tile[7 - lane] & 3) {
+             case 0: lane = subgroupShuffleXor(lane, 1) + subgroupClusteredMax(lane, 2);
+             case 1: atomicMax(tile[0], bitfieldExtract(lane, 1, 2)); break;
+             default: lane = uaddCarry(lane, parts[nonuniformEXT(lane & 1)].part[lane & 3], carry) + carry;
+         }
+         memoryBarrierBuffer();
+         if (subgroupElect()) atomicCompSwap(total, subgroupBroadcast(lane, 0), findMSB(lane) + gl_NumWorkGroups.y);
+     }",
+    "layout(local_size_x = 4) in;
+     layout(binding = 0) buffer Narrow { f16vec2 scale; int8_t bytes[]; };
+     layout(binding = 0) buffer Halves { uint16_t halves[]; };
+     layout(binding = 1) writeonly buffer Wide { double real; int64_t longs[]; };
+     void main() {
+         uint i = gl_GlobalInvocationID.x;
+         bvec2 big = greaterThan(scale, f16vec2(bytes[i]));
+         longs[i] = int64_t(halves[i]) * bytes[i + 1] / (any(big) ? 3l << i : -7l);
+         bytes[i] = int8_t(dot(scale, scale.yx));
+         real = sqrt(double(packHalf2x16(vec2(scale))));
+     }",
+];
+
+fn instructions(words: &[u32]) -> Vec<Vec<u32>> {
+    let mut rest = &words[HEADER_WORDS..];
+    std::iter::from_fn(|| rest.split_off(..(rest.first()? >> 16) as usize).map(<[u32]>::to_vec)).collect()
+}
+
+/// Most damage keeps the framing, so that it reaches past the parser.
+fn damage(words: &[u32], random: &mut Random) -> Vec<u32> {
+    let (bound, mut list) = (words[3], instructions(words));
+    for _ in 0..random.pick(&[1, 1, 1, 2, 4]) {
+        let (at, other) = (random.below(list.len()), random.below(list.len()));
+        let (operand, donor) = (random.below(list[at].len()).max(1).min(list[at].len() - 1), list[other].clone());
+        let same_sort: Vec<usize> = (0..list.len()).filter(|&peer| list[peer][0] == list[at][0]).collect();
+        let like_operand = list[random.pick(&same_sort)][operand];
+        let instruction = &mut list[at];
+        match random.below(16) {
+            0 => _ = list.remove(at),
+            1 => list.insert(at, donor),
+            2 => list.swap(at, other),
+            3 => instruction[0] = instruction[0] & !0xffff | donor[0] & 0xffff,
+            4 => instruction[0] = instruction[0].wrapping_add_signed(random.pick(&[-2, -1, 1, 2])),
+            5 | 6 => {
+                instruction.resize((instruction.len() + random.pick(&[0, 2])).max(2) - 1, like_operand);
+                instruction[0] = (instruction.len() as u32) << 16 | instruction[0] & 0xffff;
+            }
+            7 => instruction[operand] ^= 1 << random.below(32),
+            8 => instruction[operand] = random.pick(&[0, 1, 2, 3, 7, 64, 1 << 16, 1 << 30, 1 << 31, u32::MAX]),
+            9 | 10 => instruction[operand] = instruction[operand].wrapping_add_signed(random.pick(&[-2, -1, 1, 2])),
+            11 | 12 => instruction[operand] = random.word() % bound,
+            _ => instruction[operand] = like_operand,
+        }
+    }
+    let mut words = [&words[..HEADER_WORDS], &list.concat()].concat();
+    match (random.below(64), random.below(words.len())) {
+        (0, at) => words.truncate(at),
+        (1, at) => words[at % HEADER_WORDS] ^= 1 << random.below(32),
+        _ => {}
+    }
+    words
+}
+
+/// `None` for a refusal.
+fn unless_refused<T>(result: anyspv::Result<T>) -> Result<Option<T>, String> {
+    match result {
+        Err(error @ Error::Internal { .. }) => Err(error.to_string()),
+        result => Ok(result.ok()),
+    }
+}
+
+#[test]
+fn a_damaged_module_is_refused_or_comes_out_valid() {
+    let (seeds, shaders) = (seeds(1000), SHADERS.map(glsl));
+    let reference = cpu::Config::new().step_budget(100_000).open().unwrap();
+    let (mut failures, mut accepted) = (Failures::default(), 0);
+    for first in seeds.clone().step_by(BATCH as usize) {
+        let mut targets = [
+            ("vulkan1.1", Target::vulkan_1_1(), Validator::new("vulkan1.1")),
+            ("vulkan1.3", Target::vulkan_1_3(), Validator::new("vulkan1.3")),
+            ("levelzero", Target::level_zero(), Validator::new("spv1.4")),
+        ];
+        for seed in first..seeds.end.min(first + BATCH) {
+            let whole = match seed % 5 {
+                0 => graphs::case(seed).words,
+                1 => pointers::case(seed).words,
+                shader => shaders[shader as usize - 2].words().to_vec(),
+            };
+            let (words, name) = (damage(&whole, &mut Random(seed)), format!("mutant-{seed}"));
+            failures.attempt(&name, &words, || {
+                let Some(module) = unless_refused(Module::from_words(&words[..]))? else { return Ok(()) };
+                if unless_refused(module.reflect(&Options::new()))?.is_none() {
+                    return Ok(());
+                }
+                for (target_name, target, validator) in &mut targets {
+                    let code = unless_refused(module.legalize(target, &Options::new()));
+                    if let Some(code) = code.map_err(|reason| format!("{target_name}: {reason}"))? {
+                        validator.add(&format!("{name} {target_name}"), code.spirv().unwrap());
+                        accepted += 1;
+                    }
+                }
+                // naga validates this one as it is written, and its complaint would be an internal error.
+                unless_refused(module.legalize(&Target::wgsl(), &Options::new()))
+                    .map_err(|reason| format!("wgsl: {reason}"))?;
+                unless_refused(run(&reference, &module)).map(|_| ())
+            });
+        }
+        failures.0.extend(targets.into_iter().filter_map(|(.., validator)| validator.run().err()));
+        if failures.are_many() {
+            break;
+        }
+    }
+    failures.finish();
+    assert!(seeds.count() < 100 || accepted > 0, "every module was refused, so no output was judged");
+}
+
+fn run(gpu: &anyspv::Gpu, module: &Module) -> anyspv::Result<()> {
+    let (kernel, buffer) = (gpu.load(module)?, gpu.upload(&Random(0).words(256))?);
+    let reflection = kernel.reflection();
+    let dispatch = reflection.bindings.iter().fold(kernel.dispatch(), |dispatch, binding| {
+        let buffers = vec![&buffer; binding.count.unwrap_or(1) as usize];
+        dispatch.bind_array(format!("{}:{}", binding.set, binding.binding), buffers)
+    });
+    gpu.run(dispatch.push_block(&vec![1; reflection.push_size as usize]).groups(1))?;
+    buffer.to_vec().map(|_| ())
+}

@@ -1,0 +1,91 @@
+//! Proposes statements at random, and keeps those that every invocation can run within its own windows.
+
+use spirv::{Op, StorageClass};
+
+use super::{Choice, Data, Invocation, PointerType, Random, Statement, Variable};
+
+const PAIR: Data = Data { lanes: 2, ..Data::U32 };
+const QUAD: Data = Data { lanes: 4, ..Data::F32 };
+const TYPES: [Data; 8] = [Data::int(8), Data::int(16), Data::U32, Data::U32, Data::F32, Data::int(64), PAIR, QUAD];
+const ELEMENTS: [&[Data]; 10] = [
+    &[Data::U32],
+    &[Data::U32],
+    &[Data::F32],
+    &[Data::int(8)],
+    &[Data::int(16)],
+    &[Data::int(64)],
+    &[PAIR],
+    &[QUAD],
+    &[Data::U32, Data::F32, PAIR],
+    &[Data::int(8), Data::int(8), Data::int(16), Data::U32],
+];
+
+pub fn variables(random: &mut Random) -> Vec<Variable> {
+    use StorageClass::{Function, Private, StorageBuffer, Workgroup};
+    // Variables of one type let more programs stay typed, which takes other paths through the compiler.
+    let common = random.one_in(2).then(|| random.pick(&ELEMENTS));
+    let mut variables = Vec::new();
+    for class in [StorageBuffer, Workgroup, Private, Function] {
+        for _ in 0..random.pick(&[0, 0, 1, 2, 3]).max(usize::from(class == Function && variables.is_empty())) {
+            let mut variable = Variable { class, members: common.unwrap_or_else(|| random.pick(&ELEMENTS)), count: 1 };
+            if matches!(class, StorageBuffer | Workgroup) || !random.one_in(3) {
+                variable.count = (32 / variable.stride()).min(16);
+            }
+            variables.push(variable);
+        }
+    }
+    variables
+}
+
+pub fn statements(random: &mut Random, variables: &[Variable], invocations: &mut Vec<Invocation>) -> Vec<Statement> {
+    let (count, reinterprets) = (3 + random.below(20), !random.one_in(3));
+    let mut statements = Vec::new();
+    while statements.len() < count {
+        let Some(statement) = propose(random, variables, &invocations[0], reinterprets) else { continue };
+        let mut after = invocations.clone();
+        if after.iter_mut().all(|lane| lane.run(variables, statement).is_some()) {
+            *invocations = after;
+            statements.push(statement);
+        }
+    }
+    statements
+}
+
+fn propose(random: &mut Random, variables: &[Variable], so_far: &Invocation, reinterprets: bool) -> Option<Statement> {
+    let (word, count) = (random.below(so_far.words.len()), so_far.pointers.len());
+    if count < 2 || random.one_in(6) {
+        let variable = random.below(variables.len());
+        let element = if random.one_in(2) { Ok(word) } else { Err(random.pick(&[0, 0, 1, 2])) };
+        return Some(Statement::Root { variable, element, member: random.below(variables[variable].members.len()) });
+    }
+    let pointers = [random.below(count).max(random.below(count)), random.below(count)];
+    let [first, second] = pointers.map(|at| {
+        let pointer = so_far.pointers[at];
+        PointerType { class: variables[pointer.variable].class, pointee: pointer.pointee }
+    });
+    let (pointer, to) = (pointers[0], random.pick(&TYPES));
+    let how = random.pick(&[Choice::Select, Choice::Phi, Choice::Call, Choice::Variable]);
+    let may_differ = reinterprets && matches!(how, Choice::Select | Choice::Phi);
+    let has_lanes = to.lanes == 1 && to.size() < first.pointee.size();
+    let is_component = to == Data { lanes: 1, ..first.pointee };
+    let is_shared = matches!(first.class, StorageClass::StorageBuffer | StorageClass::Workgroup);
+    Some(match random.below(16) {
+        0..=4 if first == second || first.class == second.class && may_differ => {
+            Statement::Choose { how, word, pointers }
+        }
+        5 if reinterprets && to != first.pointee => Statement::Cast { pointer, to },
+        6 | 7 if has_lanes && (is_component || reinterprets && first.pointee.lanes == 1) => {
+            Statement::Lane { pointer, to, word }
+        }
+        8 => Statement::Advance { pointer, word, backwards: random.one_in(2) },
+        9 | 10 => Statement::Walk { word, pointers, swaps: first == second && random.one_in(2) },
+        11 => Statement::Load { pointer },
+        12 => Statement::Store { pointer, word },
+        13 | 14 if is_shared && first.pointee == Data::U32 => {
+            let op = random.pick(&[Op::AtomicIAdd, Op::AtomicSMax, Op::AtomicUMin, Op::AtomicXor, Op::AtomicExchange]);
+            Statement::Atomic { op, pointer, word }
+        }
+        15 if first == second => Statement::Equal { pointers },
+        _ => return None,
+    })
+}

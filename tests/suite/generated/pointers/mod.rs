@@ -1,0 +1,295 @@
+//! Random programs that choose, move, cast and use pointers, and what they compute.
+//!
+//! Each invocation has its own window of every variable. Statements refer to earlier words and pointers by position.
+
+mod emit;
+mod generate;
+
+use spirv::{Op, StorageClass};
+
+use super::assembler::mix;
+use super::random::Random;
+use super::{Case, GROUPS, LANES};
+
+/// A scalar or a vector.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Data {
+    bits: u32,
+    is_float: bool,
+    lanes: u32,
+}
+
+impl Data {
+    const U32: Self = Self::int(32);
+    const F32: Self = Self { is_float: true, ..Self::U32 };
+
+    const fn int(bits: u32) -> Self {
+        Self { bits, is_float: false, lanes: 1 }
+    }
+
+    fn size(self) -> usize {
+        (self.bits / 8 * self.lanes) as usize
+    }
+}
+
+struct Variable {
+    class: StorageClass,
+    /// The members of its element, with no padding. One alone is not wrapped in a struct.
+    members: &'static [Data],
+    /// Elements in a window, a power of two. A private or function variable of one is not an array.
+    count: usize,
+}
+
+impl Variable {
+    fn stride(&self) -> usize {
+        self.offset_of(self.members.len())
+    }
+
+    fn offset_of(&self, member: usize) -> usize {
+        self.members[..member].iter().map(|data| data.size()).sum()
+    }
+
+    fn size(&self) -> usize {
+        self.stride() * self.count
+    }
+
+    /// Each member of each element, as its two indices.
+    fn leaves(&self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.count).flat_map(|element| (0..self.members.len()).map(move |member| (element, member)))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct PointerType {
+    class: StorageClass,
+    pointee: Data,
+}
+
+/// How a choice between two pointers is written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Choice {
+    Select,
+    Phi,
+    /// A function with two returns.
+    Call,
+    /// A function variable that holds a pointer.
+    Variable,
+}
+
+#[derive(Clone, Copy)]
+enum Statement {
+    /// A pointer to a member of the element that a word, or else a constant, picks.
+    Root {
+        variable: usize,
+        element: Result<usize, u32>,
+        member: usize,
+    },
+    /// The first pointer if the word is odd, and else the second, as the first one's type.
+    Choose {
+        how: Choice,
+        word: usize,
+        pointers: [usize; 2],
+    },
+    Cast {
+        pointer: usize,
+        to: Data,
+    },
+    /// A pointer to the narrower lane that a word picks.
+    Lane {
+        pointer: usize,
+        to: Data,
+        word: usize,
+    },
+    /// Moves a pointer by one element, forwards or backwards, if the word is odd.
+    Advance {
+        pointer: usize,
+        word: usize,
+        backwards: bool,
+    },
+    /// A loop of up to three turns that adds what is under the first pointer to a sum, and stores the sum under the
+    /// second. It then swaps them or advances the first. It gives the sum and the first pointer.
+    Walk {
+        word: usize,
+        pointers: [usize; 2],
+        swaps: bool,
+    },
+    Load {
+        pointer: usize,
+    },
+    Store {
+        pointer: usize,
+        word: usize,
+    },
+    Atomic {
+        op: Op,
+        pointer: usize,
+        word: usize,
+    },
+    Equal {
+        pointers: [usize; 2],
+    },
+}
+
+struct Program {
+    /// The first are the buffers, in the order of their bindings.
+    variables: Vec<Variable>,
+    statements: Vec<Statement>,
+}
+
+/// Words that an invocation starts with, as `mix(its input, n)`.
+const FIRST_WORDS: usize = 4;
+
+#[derive(Clone, Copy)]
+struct Pointer {
+    variable: usize,
+    offset: usize,
+    pointee: Data,
+}
+
+#[derive(Clone)]
+struct Invocation {
+    windows: Vec<Vec<u8>>,
+    words: Vec<u32>,
+    pointers: Vec<Pointer>,
+}
+
+impl Invocation {
+    /// Fills every variable from the input. The kernel does so itself for those that are not buffers.
+    fn new(variables: &[Variable], input: u32) -> Self {
+        let windows = variables.iter().map(|variable| vec![0; variable.size()]).collect();
+        let mut this =
+            Self { windows, words: (0..FIRST_WORDS as u32).map(|n| mix(input, n)).collect(), pointers: Vec::new() };
+        for (at, pointer) in all_leaves(variables).enumerate() {
+            this.store(pointer, mix(input, at as u32));
+        }
+        this
+    }
+
+    /// `None` if the pointer is misaligned or outside its window.
+    fn bytes(&mut self, Pointer { variable, offset, pointee }: Pointer) -> Option<&mut [u8]> {
+        let bytes = self.windows[variable].get_mut(offset..)?.get_mut(..pointee.size())?;
+        offset.is_multiple_of(pointee.size()).then_some(bytes)
+    }
+
+    /// Mixes the words of what is there.
+    fn load(&mut self, pointer: Pointer) -> Option<u32> {
+        let words = self
+            .bytes(pointer)?
+            .chunks(4)
+            .map(|bytes| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)));
+        words.reduce(mix)
+    }
+
+    /// Stores `word`, `word + 1` and so on, as far as they fit.
+    fn store(&mut self, pointer: Pointer, word: u32) -> Option<()> {
+        for (at, bytes) in (0..).zip(self.bytes(pointer)?.chunks_mut(4)) {
+            bytes.copy_from_slice(&word.wrapping_add(at).to_le_bytes()[..bytes.len()]);
+        }
+        Some(())
+    }
+
+    /// `None` if the statement makes or uses a bad pointer.
+    fn run(&mut self, variables: &[Variable], statement: Statement) -> Option<()> {
+        let advanced = |pointer: Pointer, by: isize| {
+            Some(Pointer {
+                offset: pointer.offset.checked_add_signed(by * pointer.pointee.size() as isize)?,
+                ..pointer
+            })
+        };
+        let (word, pointer) = match statement {
+            Statement::Root { variable, element, member } => {
+                let element = element.map_or_else(|constant| constant, |word| self.words[word]) as usize;
+                (None, Some(leaf(variables, variable, element % variables[variable].count, member)))
+            }
+            Statement::Choose { word, pointers, .. } => {
+                let [first, second] = pointers.map(|at| self.pointers[at]);
+                (
+                    None,
+                    Some(if self.words[word] & 1 != 0 { first } else { Pointer { pointee: first.pointee, ..second } }),
+                )
+            }
+            Statement::Cast { pointer, to } => (None, Some(Pointer { pointee: to, ..self.pointers[pointer] })),
+            Statement::Lane { pointer, to, word } => {
+                let whole = self.pointers[pointer];
+                let lane = self.words[word] as usize % (whole.pointee.size() / to.size());
+                (None, Some(advanced(Pointer { pointee: to, ..whole }, lane as isize)?))
+            }
+            Statement::Advance { pointer, word, backwards } => {
+                let by = (self.words[word] & 1) as isize;
+                (None, Some(advanced(self.pointers[pointer], if backwards { -by } else { by })?))
+            }
+            Statement::Walk { word, pointers, swaps } => {
+                let ([mut first, mut second], mut sum) = (pointers.map(|at| self.pointers[at]), self.words[word]);
+                for _ in 0..self.words[word] & 3 {
+                    sum = mix(sum, self.load(first)?);
+                    self.store(second, sum)?;
+                    (first, second) = if swaps { (second, first) } else { (advanced(first, 1)?, second) };
+                }
+                (Some(sum), Some(first))
+            }
+            Statement::Load { pointer } => (Some(self.load(self.pointers[pointer])?), None),
+            Statement::Store { pointer, word } => return self.store(self.pointers[pointer], self.words[word]),
+            Statement::Atomic { op, pointer, word } => {
+                let (old, value) = (self.load(self.pointers[pointer])?, self.words[word]);
+                let new = match op {
+                    Op::AtomicIAdd => old.wrapping_add(value),
+                    Op::AtomicSMax => old.cast_signed().max(value.cast_signed()).cast_unsigned(),
+                    Op::AtomicUMin => old.min(value),
+                    Op::AtomicXor => old ^ value,
+                    _ => value,
+                };
+                self.store(self.pointers[pointer], new)?;
+                (Some(old), None)
+            }
+            Statement::Equal { pointers } => {
+                let [first, second] = pointers.map(|at| (self.pointers[at].variable, self.pointers[at].offset));
+                (Some((first == second).into()), None)
+            }
+        };
+        self.words.extend(word);
+        self.pointers.extend(pointer);
+        pointer.map_or(Some(()), |pointer| self.bytes(pointer).map(|_| ()))
+    }
+
+    /// Mixes every word that was computed, and then every variable that is not a buffer.
+    fn digest(&mut self, variables: &[Variable]) -> u32 {
+        let leaves = all_leaves(variables).filter(|leaf| variables[leaf.variable].class != StorageClass::StorageBuffer);
+        self.words.clone().into_iter().chain(leaves.map(|leaf| self.load(leaf).unwrap())).fold(0, mix)
+    }
+}
+
+fn leaf(variables: &[Variable], variable: usize, element: usize, member: usize) -> Pointer {
+    let declared = &variables[variable];
+    Pointer {
+        variable,
+        offset: element * declared.stride() + declared.offset_of(member),
+        pointee: declared.members[member],
+    }
+}
+
+fn all_leaves(variables: &[Variable]) -> impl Iterator<Item = Pointer> {
+    let leaves =
+        move |at: usize| variables[at].leaves().map(move |(element, member)| leaf(variables, at, element, member));
+    (0..variables.len()).flat_map(leaves)
+}
+
+/// Binding 0 holds each invocation's input, which it replaces with its digest. The program's buffers follow.
+pub fn case(seed: u64) -> Case {
+    let mut random = Random(seed);
+    let (variables, inputs) = (generate::variables(&mut random), random.words(LANES * GROUPS));
+    let mut invocations: Vec<Invocation> = inputs.iter().map(|&input| Invocation::new(&variables, input)).collect();
+    let buffers = |first: Vec<u32>, invocations: &[Invocation]| {
+        let count = variables.iter().filter(|variable| variable.class == StorageClass::StorageBuffer).count();
+        let words = |at: usize| {
+            invocations
+                .iter()
+                .flat_map(move |lane| lane.windows[at].as_chunks().0)
+                .map(|&word| u32::from_le_bytes(word))
+        };
+        [first].into_iter().chain((0..count).map(|at| words(at).collect())).collect()
+    };
+    let before = buffers(inputs, &invocations);
+    let statements = generate::statements(&mut random, &variables, &mut invocations);
+    let after = buffers(invocations.iter_mut().map(|lane| lane.digest(&variables)).collect(), &invocations);
+    Case { words: emit::module(&Program { variables, statements }), is_valid: false, before, after }
+}

@@ -1,0 +1,112 @@
+//! A random program gives what its own small evaluator says: on every device, after legalizing, and after legalizing
+//! that again.
+
+use anyspv::{Backend, Feature, Gpu, Module, Options, Target, cpu};
+
+use super::{Case, Failures, GROUPS, graphs, pointers, seeds};
+use crate::devices;
+use crate::tools::Validator;
+
+/// Seeds for each run of the validator.
+const BATCH: u64 = 500;
+/// Far more than any generated program takes, so that a loop that was made endless fails instead of hanging.
+const STEP_BUDGET: u64 = 50_000_000;
+
+#[test]
+fn random_graphs() {
+    check("graph", graphs::case);
+}
+
+#[test]
+fn random_pointer_programs() {
+    check("pointers", pointers::case);
+}
+
+/// Of `count` seeds, how many a driver gets. Its compiler is far slower than the whole of the rest.
+fn share(backend: Backend, count: u64) -> u64 {
+    match backend {
+        Backend::Cpu => 0,
+        Backend::Vulkan => (count / 50).max(24),
+        _ => (count / 300).max(8),
+    }
+}
+
+/// Half of the seeds force emulations.
+fn options(seed: u64) -> Options {
+    use Feature::*;
+    let missing: &[Feature] = match seed % 4 {
+        0 => &[Int8, Int16, Int64, Storage8, Storage16, RobustBuffers],
+        1 => &[Storage8, Storage16],
+        _ => &[],
+    };
+    missing.iter().fold(Options::new(), |options, &feature| options.without(feature))
+}
+
+fn check(kind: &str, make: fn(u64) -> Case) {
+    let (seeds, config) = (seeds(200), cpu::Config::new().step_budget(STEP_BUDGET));
+    let (reference, (checking, findings)) = (config.clone().open().unwrap(), config.open_checking().unwrap());
+    let mut failures = Failures::default();
+    for first in seeds.clone().step_by(BATCH as usize) {
+        let mut validators = ["vulkan1.1", "vulkan1.3"].map(Validator::new);
+        for seed in first..seeds.end.min(first + BATCH) {
+            let (case, name) = (make(seed), format!("{kind}-{seed}"));
+            if case.is_valid {
+                validators[1].add(&format!("{name}-input"), &case.words);
+            }
+            failures.attempt(&name, &case.words, || {
+                let module = Module::from_words(&case.words[..]).map_err(|error| error.to_string())?;
+                run(&reference, &module, &Options::new(), &case)?;
+                if seed % 8 == 0 {
+                    run(&checking, &module, &Options::new(), &case).map_err(|reason| format!("checking: {reason}"))?;
+                    findings.take().first().map_or(Ok(()), |finding| Err(format!("a false alarm: {finding}")))?;
+                }
+                let version = (seed / 4 % 2) as usize;
+                let target = &[Target::vulkan_1_1(), Target::vulkan_1_3()][version];
+                let (mut output, mut needs_no_repair) = (module.clone(), case.is_valid && version == 1);
+                for round in ["legalized", "legalized twice"] {
+                    let blame = |reason: String| format!("{round}: {reason}");
+                    let code = output.legalize(target, &options(seed)).map_err(|error| blame(error.to_string()))?;
+                    if let Some(repair) = code.report().iter().find(|change| change.repair && needs_no_repair) {
+                        return Err(blame(format!("valid input was repaired: {repair}")));
+                    }
+                    validators[version].add(&format!("{name} {round}"), code.spirv().unwrap());
+                    (output, needs_no_repair) = (Module::from_words(code.spirv().unwrap()).unwrap(), true);
+                    run(&reference, &output, &Options::new(), &case).map_err(blame)?;
+                }
+                let takes_part = |gpu: &&Gpu| seed - seeds.start < share(gpu.info().backend, seeds.end - seeds.start);
+                devices::all().iter().filter(takes_part).try_for_each(|gpu| run(gpu, &module, &options(seed), &case))
+            });
+            if failures.are_many() {
+                break;
+            }
+        }
+        failures.0.extend(validators.into_iter().filter_map(|validator| validator.run().err()));
+        if failures.are_many() {
+            break;
+        }
+    }
+    failures.finish();
+}
+
+fn run(gpu: &Gpu, module: &Module, options: &Options, case: &Case) -> Result<(), String> {
+    let backend = gpu.info().backend;
+    let results = || -> anyspv::Result<Vec<Vec<u32>>> {
+        let kernel = gpu.load_with(module, options)?;
+        let buffers = case.before.iter().map(|words| gpu.upload(words)).collect::<anyspv::Result<Vec<_>>>()?;
+        let bindings = kernel.reflection().bindings.iter().map(|binding| binding.binding as usize);
+        let dispatch = bindings.fold(kernel.dispatch(), |dispatch, at| dispatch.bind(format!("0:{at}"), &buffers[at]));
+        gpu.run(dispatch.groups(GROUPS))?;
+        buffers.iter().map(|buffer| buffer.to_vec()).collect()
+    };
+    for (binding, (got, expected)) in
+        results().map_err(|error| format!("{backend}: {error}"))?.iter().zip(&case.after).enumerate()
+    {
+        if let Some(at) = (0..expected.len()).find(|&at| got[at] != expected[at]) {
+            return Err(format!(
+                "{backend}: word {at} of binding {binding} is {:#x}, not {:#x}",
+                got[at], expected[at]
+            ));
+        }
+    }
+    Ok(())
+}

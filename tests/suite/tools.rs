@@ -1,0 +1,60 @@
+//! Outside programs that tests need on the `PATH`.
+
+use std::process::Command;
+
+use anyspv::Module;
+
+fn output_of(command: &mut Command) -> Result<(), String> {
+    let output = command.output().unwrap_or_else(|error| panic!("{:?} did not start: {error}", command.get_program()));
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    if output.status.success() { Ok(()) } else { Err(text) }
+}
+
+/// Compiles a compute shader with `glslang`, as the file `kernel.comp`. It needs no `#version` or `#extension` lines,
+/// and keeps its own line numbers.
+pub fn glsl(source: &str) -> Module {
+    let subgroups = ["basic", "vote", "ballot", "shuffle", "shuffle_relative", "arithmetic", "clustered", "quad"];
+    let others = [
+        "KHR_memory_scope_semantics",
+        "EXT_shader_explicit_arithmetic_types",
+        "EXT_shader_8bit_storage",
+        "EXT_shader_16bit_storage",
+        "EXT_shader_atomic_int64",
+        "EXT_nonuniform_qualifier",
+        "EXT_buffer_reference",
+    ];
+    let extensions =
+        subgroups.map(|name| format!("KHR_shader_subgroup_{name}")).into_iter().chain(others.map(String::from));
+    let header: Vec<String> = extensions.map(|name| format!("#extension GL_{name} : enable\n")).collect();
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("kernel.comp"), format!("#version 460\n{}#line 1\n{source}", header.concat()))
+        .unwrap();
+    let arguments = ["--target-env", "vulkan1.2", "-g", "kernel.comp", "-o", "kernel.spv"];
+    output_of(Command::new("glslang").args(arguments).current_dir(&folder)).unwrap_or_else(|log| panic!("{log}"));
+    Module::from_spirv(&std::fs::read(folder.path().join("kernel.spv")).unwrap()).unwrap()
+}
+
+/// Modules that one run of `spirv-val` judges together.
+pub struct Validator {
+    environment: &'static str,
+    folder: tempfile::TempDir,
+    is_empty: bool,
+}
+
+impl Validator {
+    pub fn new(environment: &'static str) -> Self {
+        Self { environment, folder: tempfile::tempdir().unwrap(), is_empty: true }
+    }
+
+    pub fn add(&mut self, name: &str, words: &[u32]) {
+        std::fs::write(self.folder.path().join(format!("{name}.spv")), bytemuck::cast_slice(words)).unwrap();
+        self.is_empty = false;
+    }
+
+    /// The error is the validator's text, which names each invalid module.
+    pub fn run(self) -> Result<(), String> {
+        let mut command = Command::new("spirv-val");
+        command.args(["--target-env", self.environment]).arg(self.folder.path());
+        if self.is_empty { Ok(()) } else { output_of(&mut command) }
+    }
+}
