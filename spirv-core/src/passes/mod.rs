@@ -9,6 +9,7 @@ mod guard_bounds;
 #[cfg(test)]
 mod guard_tests;
 mod judge;
+mod keep_variables;
 mod layout;
 pub mod layout_wgsl;
 mod lower_exits;
@@ -69,6 +70,11 @@ pub fn legalize(binary: &Binary, target: &Target, options: &Options, launcher: O
         let guarded = cx.guards && reflection.needs_trust.is_none();
         let mut name = program.name.clone();
         let code = match target.flavour {
+            Flavour::Reference if target.keeps_variables => {
+                let mut kept = spirv::read(binary, options)?.0;
+                cx.run("keep_variables", &mut kept, |kept, cx| keep_variables::run(kept, cx, &program, &layout.slots))?;
+                Code::Reference(Arc::new(kept))
+            }
             Flavour::Reference => Code::Reference(Arc::new(program)),
             Flavour::Shader => Code::Spirv(back::spirv::write(&program, &target)?),
             Flavour::Kernel => {
@@ -103,7 +109,7 @@ fn understand(binary: &Binary, options: &Options, cx: &mut Context) -> Result<(P
     let (mut program, source) = tracing::debug_span!("read").in_scope(|| spirv::read(binary, options))?;
     cx.run("read", &mut program, |_, cx| Ok(report_reading(cx, &source.counts)))?;
     for _ in 0..CLEAN_UP_ROUNDS {
-        let promoted = !cx.target.keeps_variables && cx.run("promote", &mut program, promote::run)?;
+        let promoted = cx.run("promote", &mut program, promote::run)?;
         let reshaped = cx.run("simplify", &mut program, simplify::run)?;
         cx.run("prune", &mut program, prune::run)?;
         if !reshaped && !(promoted && program.used_variables().iter().any(|&var| program[var].space == Space::Private))

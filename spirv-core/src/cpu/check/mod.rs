@@ -17,7 +17,7 @@ use self::report::{Reporter, Site};
 use self::spot::Spot;
 use self::taint::{CauseId, Shadow, Taint};
 use super::code::formula::{Formula, Operation};
-use super::code::{Access, Action, Barrier, Code, Step, SubgroupStep};
+use super::code::{Access, Action, Backing, Barrier, Code, Step, SubgroupStep};
 use super::finding::Log;
 use super::run::access::Operands;
 use super::run::memory::{Memory, Owner};
@@ -195,6 +195,10 @@ impl Checker {
             self.shadow.set(step.out, lane, Taint::CLEAN);
             if let Some((_, stray)) = self.cause(offset_taint).filter(|_| offset_taint.bits == 0) {
                 self.reporter.out_of_range(site, stray, touch, || "its array".into());
+                continue;
+            }
+            if self.code.regions.list.get(number as usize).is_some_and(|decl| matches!(decl.backing, Backing::Unbound))
+            {
                 continue;
             }
             if !region.holds(offset, bytes) {

@@ -18,6 +18,8 @@ pub struct RegionDecl {
 pub enum Backing {
     /// No bytes at all: null, or what lies past the end of an array of descriptors.
     Nothing,
+    /// No bytes either: a buffer that need not be bound, as what is read from it has no effect.
+    Unbound,
     /// An index into the ranges of a dispatch.
     Range(usize),
     Push,
@@ -51,7 +53,7 @@ impl Regions {
         let mut placed = FxHashMap::default();
         for var in program.used_variables() {
             let variable = &program[var];
-            let slot = variable.resource.filter(|_| variable.space.is_buffer()).map(|at| at.binding as usize);
+            let slot = variable.resource.filter(|at| at.reflected.is_some()).map(|at| at.binding as usize);
             let descriptors = slot.map_or(1, |slot| count(&slots[slot]));
             placed.insert(var, (list.len() as u32, descriptors));
             let is_array = variable.is_descriptor_array();
@@ -59,6 +61,7 @@ impl Regions {
                 let backing = match slot {
                     Some(slot) if element < descriptors => Backing::Range((first_ranges[slot] + element) as usize),
                     None if variable.space == Space::Push => Backing::Push,
+                    None if variable.space.is_buffer() => Backing::Unbound,
                     _ => Backing::Nothing,
                 };
                 RegionDecl { var: Some(var), element: is_array.then_some(element), backing }

@@ -148,7 +148,7 @@ impl<'a> Memory<'a> {
             let within =
                 |owner, words, first: usize, copies| Region { owner, words, start: first as u64 * 4, size, copies };
             match &decl.backing {
-                Backing::Nothing => Region::EMPTY,
+                Backing::Nothing | Backing::Unbound => Region::EMPTY,
                 Backing::Range(index) => Region::of_buffer(&launch.buffers[*index]),
                 Backing::Push => Region { size: launch.push.len() as u64 * 4, words: launch.push, ..Region::EMPTY },
                 Backing::Table(words) => within(Owner::Constant, words, 0, 1),
