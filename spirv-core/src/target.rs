@@ -89,6 +89,14 @@ features! {
     Images = "images",
 }
 
+impl Feature {
+    pub(crate) fn is_emulated(self) -> bool {
+        use Feature::*;
+        let of_devices = [Float64, Int64Atomics, FloatControls, PhysicalAddresses, CooperativeMatrices, Images];
+        !of_devices.contains(&self) && ![Subgroups, SubgroupUniformControlFlow, MaximalReconvergence].contains(&self)
+    }
+}
+
 impl fmt::Display for Feature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())

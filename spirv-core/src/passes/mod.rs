@@ -37,7 +37,7 @@ use crate::front::spirv::{self, Binary, Counts};
 use crate::ir::{Program, Space, verify};
 use crate::legalized::{Code, Layout};
 use crate::options::Variant;
-use crate::{Error, Flavour, Legalized, Options, Reflection, Result, Target, back, limits};
+use crate::{Error, Feature, Flavour, Legalized, Options, Reflection, Result, Target, back, limits};
 
 /// Each round of promotion uncovers one more level of pointers to pointers, and each round of folding one more
 /// branch that hangs on another. Real modules need two or three.
@@ -55,7 +55,9 @@ pub fn reflect(binary: &Binary, options: &Options) -> Result<Reflection> {
 }
 
 pub fn legalize(binary: &Binary, target: &Target, options: &Options, launcher: Option<Variant>) -> Result<Legalized> {
-    let target = options.without.iter().fold(target.clone(), Target::without);
+    // The reference defines what an emulation must give, so it needs none.
+    let matters = |feature: &Feature| target.flavour != Flavour::Reference || !feature.is_emulated();
+    let target = options.without.iter().filter(matters).fold(target.clone(), Target::without);
     let cx = &mut Context::new(&target, !options.unchecked, launcher);
     with_deep_stack(|| {
         let (mut program, reflection) = understand(binary, options, cx)?;

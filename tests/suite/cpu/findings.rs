@@ -177,6 +177,20 @@ fn past_an_inner_array() {
 }
 
 #[test]
+fn a_member_after_an_array_of_bytes() {
+    let source = "struct Tagged { uint8_t tag[2]; uint value; };
+        void main() { Tagged item; item.value = id; item.tag[id % «3|2»] = uint8_t(0); data[id] = item.value; }";
+    assert_eq!(summary(&twins(OutOfRange, source)), (vec![2], "item", &[2][..], 2));
+}
+
+#[test]
+fn a_buffer_that_is_read_to_no_effect_need_not_be_bound() {
+    assert_clean(
+        "layout(binding = 1) buffer Spare { uint spare[]; }; void main() { uint x = spare[id]; x = 1; data[id] = x; }",
+    );
+}
+
+#[test]
 fn a_variable_that_one_path_leaves_unset() {
     let source = "void main() {
             uint sum «|= 0»;

@@ -210,6 +210,8 @@ impl Decoder<'_> {
         let (base, index) = (inst.args[0], inst.args[1]);
         let scalar = self.program[index].ty.scalar();
         let known = self.program.constant(index).map(|bits| eval::signed(scalar, bits));
+        // A constant number of bytes is usually a member's offset, even in a struct that starts with an array of bytes.
+        let indexes_array = indexes_array && !(stride == 1 && known.is_some());
         // The checker needs the true start of an array, and to see a pointer that steps back into one.
         let watched = self.checking && (indexes_array || known.is_none_or(|index| index < 0));
         let mut pointer = if watched { self.regs(base).into() } else { self.parts(base) };

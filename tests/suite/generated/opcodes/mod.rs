@@ -4,7 +4,7 @@
 
 mod table;
 
-use anyspv::{Backend, Feature, Gpu, Module, Options};
+use anyspv::{Backend, Feature, Gpu, Module, Options, Target};
 use half::f16;
 use spirv::{BuiltIn, Decoration, Op};
 
@@ -48,14 +48,19 @@ fn check(operand: Kind) {
         for (lanes, missing) in variants.into_iter().filter(|_| !rows.is_empty()) {
             let setting = format!("{backend}, {lanes} lanes, without {missing:?}");
             let options = missing.iter().fold(Options::new(), |options, &feature| options.without(feature));
-            let module = Module::from_words(kernel(operand, &rows, lanes)).unwrap();
+            let mut module = Module::from_words(kernel(operand, &rows, lanes)).unwrap();
+            let is_reference = backend == Backend::Cpu && missing.is_empty();
+            if backend == Backend::Cpu && !is_reference {
+                // It emulates nothing itself, but can run the emulations that another target gets.
+                let code = module.legalize(&Target::vulkan_1_3(), &options).unwrap();
+                module = Module::from_words(code.spirv().unwrap()).unwrap();
+            }
             let results =
                 run(gpu, &module, &options, &pairs, rows.len()).unwrap_or_else(|error| panic!("{setting}: {error}"));
             for (at, row) in rows.iter().enumerate() {
                 let mistakes = pairs.iter().zip(results.chunks(rows.len())).filter_map(|(&[a, b], results)| {
                     let (got, expected) = (results[at], (row.expected)(a, b) & mask(row.result));
-                    let is_right =
-                        got == expected || is_close(row, operand, [a, b], got, expected, backend == Backend::Cpu);
+                    let is_right = got == expected || is_close(row, operand, [a, b], got, expected, is_reference);
                     let (op, result) = (row.op, row.result);
                     (!is_right).then(|| {
                         format!("{setting}: {op:?} to {result:?} of {a:#x}, {b:#x} is {got:#x}, not {expected:#x}")
