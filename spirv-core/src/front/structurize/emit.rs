@@ -39,6 +39,8 @@ pub fn emit(b: &mut Builder, nodes: Vec<Node>, tree: &Tree, call: Option<Label>)
     let Some(label) = call else { return emitter.sequence(0, Place::End) };
     emitter.labels.insert(Place::End, label);
     let body = emitter.nested(|emitter| emitter.sequence(0, Place::End))?;
+    // The caller's statements come next, even if the function never returns.
+    emitter.used.extend(body.last().is_some_and(Stmt::is_jump).then_some(label));
     emitter.close(label, body);
     Ok(())
 }
