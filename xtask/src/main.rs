@@ -1,12 +1,14 @@
 //! Development tasks: `cargo xtask --help`. They drive cargo and the `anyspv` program, and link neither.
 
 mod bindings;
+mod api;
 mod bundle;
 mod conformance;
 mod drivers;
 mod matrix;
 mod no_hardware;
 mod outcome;
+mod package;
 mod process;
 mod test;
 
@@ -29,6 +31,10 @@ enum Task {
     NoHardware(no_hardware::NoHardware),
     /// Generate level-zero-sys again, with bindgen
     Bindings(bindings::Bindings),
+    /// Build the documentation, and compare the public API with its record
+    Api(api::Api),
+    /// Package every crate, and run a kernel as a user would: from the packages, and from a git URL
+    Package,
 }
 
 fn main() -> Result<()> {
@@ -39,5 +45,7 @@ fn main() -> Result<()> {
         Task::Bundle(task) => task.run(),
         Task::NoHardware(task) => task.run(),
         Task::Bindings(task) => task.run(),
+        Task::Api(task) => task.run(),
+        Task::Package => package::run(),
     }
 }

@@ -7,7 +7,7 @@ use anyspv::{Binding, Number, ScalarType};
 
 use crate::files::npy::Array;
 use crate::files::table::Table;
-use crate::{files, limits, scalar};
+use crate::{files, limits, report, scalar};
 
 #[derive(Clone, Default)]
 pub struct Data {
@@ -107,10 +107,16 @@ impl Data {
         Ok(())
     }
 
-    /// The column that has the binding's name, or else every cell, row by row.
+    /// The column that has the binding's name, or else every cell, row by row. Named columns are taken together only
+    /// where each row is one element.
     fn read_table(&mut self, path: &Path, binding: &Binding) -> Result<()> {
         let table = Table::read(path)?;
         let column = binding.names.iter().find_map(|name| table.column(name));
+        if column.is_none() && table.header.len() > 1 {
+            let row_size = self.ty.map(|ty| (ty.size() * table.header.len()) as u32);
+            let (path, name, header) = (path.display(), report::binding_name(binding), table.header.join(", "));
+            ensure!(row_size == binding.stride, "{path} has no column `{name}`; its columns are {header}");
+        }
         for row in &table.rows {
             for cell in column.map_or(&row.cells[..], |column| &row.cells[column..=column]) {
                 let pushed = number(cell).and_then(|number| self.push(number, self.ty));

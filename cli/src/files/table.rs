@@ -39,13 +39,13 @@ impl Table {
 
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.replace("\r\n", "\n");
-        let lines = text.split(['\n', '\r']).zip(1..).filter(|(line, _)| !line.trim_start().starts_with('#'));
+        let lines = text.split(['\n', '\r']).zip(1..).filter(|(line, _)| !is_comment(line));
         let sample = lines.clone().map(|(line, _)| line).filter(|line| starts_with_value(line)).last().unwrap_or(",");
         let separator =
             SEPARATORS.into_iter().find(|&separator| unquoted(sample.trim()).any(|part| part.contains(separator)));
         let mut splitter = Splitter::new(separator);
 
-        let mut table = Self::default();
+        let (mut table, mut header_line) = (Self::default(), 0);
         for (text, line) in lines {
             let cells = splitter.split(text).with_context(|| format!("line {line}"))?;
             // Words parted by spaces may be a title with a year in it.
@@ -53,7 +53,9 @@ impl Table {
             let is_heading = table.rows.is_empty() && !telling.iter().any(|cell| starts_with_value(cell));
             match () {
                 _ if cells.is_empty() => {}
-                _ if is_heading => table.header = cells,
+                // Under a header of several names comes a row of units, which is no better a header.
+                _ if is_heading && cells.len() > 1 && cells.len() == table.header.len() && line == header_line + 1 => {}
+                _ if is_heading => (table.header, header_line) = (cells, line),
                 _ => table.rows.push(Row { line, cells }),
             }
         }
@@ -90,12 +92,18 @@ impl Table {
     }
 }
 
+/// A spreadsheet writes its errors as `#DIV/0!` and `#N/A`. Those are cells.
+fn is_comment(line: &str) -> bool {
+    line.trim_start().starts_with('#') && !starts_with_value(line)
+}
+
 /// Whether `text` starts as a number or a bracketed list does. A mistyped number is then an error, not a heading.
 fn starts_with_value(text: &str) -> bool {
     let is_frame = |c: char| c.is_whitespace() || c == '"' || SEPARATORS.contains(&c);
     let first = text.split(is_frame).find(|word| !word.is_empty()).unwrap_or_default();
     let unsigned = first.trim_start_matches(['-', '+', '\u{2212}', '.', '[', '(', '\'']);
-    unsigned.starts_with(|c: char| c.is_ascii_digit()) || scalar::parse(first).is_some()
+    let is_error = first.starts_with('#') && (first.ends_with(['!', '?']) || first == "#N/A");
+    is_error || unsigned.starts_with(char::is_numeric) || scalar::parse(first).is_some()
 }
 
 fn unquoted(line: &str) -> impl Iterator<Item = &str> {
@@ -138,6 +146,7 @@ mod tests {
             "Run of 2024, final\n\nX;Y\r\n1;2\r\n;\r\n-3;4.5\r\n\r\n",
             "# note\nx\ty\r1\t2\r-3\t4.5\r",
             "sep=,\n,\"x\", \"y\",\n,\"1\", 2,\n,-3, \"4.5\",\n",
+            "x,y\nm,kg\n1,2\n-3,4.5",
             "x   y\n 1   2\n-3   4.5 \n",
         ] {
             let table = Table::parse(text).unwrap();
@@ -151,6 +160,7 @@ mod tests {
         let refusal = |text| Table::parse(text).unwrap_err().to_string();
         assert_eq!(refusal("1,2,3\n\n4,,6"), "line 3: column 2 is empty");
         assert_eq!(refusal("1,2,3\n4,5,"), "line 2 has 2 cells, but line 1 has 3");
+        assert_eq!(Table::parse("#DIV/0!\n1").unwrap().rows[0].cells, ["#DIV/0!"]);
         assert!(refusal(",x\n0,7\n1,8").starts_with("column 1 has no name"));
     }
 }

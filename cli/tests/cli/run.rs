@@ -76,6 +76,7 @@ fn bad_arguments_are_named() {
     let folder = Folder::new();
     folder.write("comma.csv", "1,5;2\n");
     folder.write("complex.npy", npy("<c8", "(1,)", &[0; 8]));
+    folder.write("other.csv", "id,value\n1,2\n");
     folder.write("odd.bin", [0; 6]);
     for (arguments, cause) in [
         ("--bind y=1", "`x` (0:0) is not bound"),
@@ -86,6 +87,7 @@ fn bad_arguments_are_named() {
         ("--bind x=u8:256", "256 does not fit the type u8"),
         ("--bind x=absent.bin", "cannot read absent.bin"),
         ("--bind x=comma.csv", "line 1: `1,5` is ambiguous"),
+        ("--bind x=other.csv", "no column `x`; its columns are id, value"),
         ("--bind x=complex.npy", "'<c8'"),
         ("--bind x=odd.bin", "6 bytes end inside an element"),
         ("--bind x=zeros:99999999999", "above the limit"),
