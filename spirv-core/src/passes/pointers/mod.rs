@@ -9,6 +9,7 @@ mod linear;
 mod provenance;
 pub mod resolve;
 pub mod retype;
+mod views;
 mod words;
 
 pub use linear::{Linear, linearize};
