@@ -223,6 +223,45 @@ fn a_tree_reduction_and_a_double_buffer_are_proved() {
 }
 
 #[test]
+fn a_tested_local_stays_bounded_until_it_may_be_set() {
+    let rereading = |set_between: bool, in_loop: bool| {
+        guards(|k| {
+            let local = k.b.local_with(k.unknown);
+            let first = k.b.get(local);
+            let outside = k.test(SpvOp::UGreaterThan, first, 255);
+            k.when(outside, |k| k.b.list.push(Stmt::Return));
+            if set_between {
+                k.b.set(local, k.unknown);
+            }
+            let reread = |k: &mut Kernel| {
+                let second = k.b.get(local);
+                k.touch(second);
+                k.b.set(local, k.unknown);
+            };
+            if in_loop { k.repeat(|k, _| reread(k)) } else { reread(k) }
+        })
+    };
+    assert_eq!([rereading(false, false), rereading(true, false), rereading(false, true)], [0, 1, 1]);
+}
+
+#[test]
+fn a_short_circuit_proves_both_operands_of_and_but_not_of_or() {
+    let joined = |is_and: bool, bound_first: bool| {
+        guards(|k| {
+            let mut tests = [k.test(SpvOp::ULessThan, k.unknown, 256), k.test(SpvOp::INotEqual, k.id, 3)];
+            tests.rotate_left(usize::from(!bound_first));
+            let local = k.b.local_with(tests[0]);
+            let second = k.nested(|k| k.b.set(local, tests[1]));
+            let [then, otherwise] = if is_and { [second, Vec::new()] } else { [Vec::new(), second] };
+            k.b.list.push(Stmt::branch(tests[0], then, otherwise));
+            let both = k.b.get(local);
+            k.when(both, |k| k.touch(k.unknown));
+        })
+    };
+    assert_eq!([joined(true, true), joined(true, false), joined(false, true), joined(false, false)], [0, 0, 1, 1]);
+}
+
+#[test]
 fn a_local_that_may_be_unset_may_be_anything() {
     let joined = |both_arms: bool| {
         guards(|k| {

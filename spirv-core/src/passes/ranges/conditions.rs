@@ -11,19 +11,17 @@ impl Analysis<'_> {
         use SpvOp::*;
         let program = self.program;
         let (inst, Some(depth)) = (&program[condition], depth.checked_sub(1)) else { return };
+        if let Some(operands) = self.locals.choice[condition] {
+            return self.assume_chosen(operands, truth, depth);
+        }
         let (Op::Alu(op), 1) = (inst.op, inst.ty.lanes()) else { return };
-        let is = |value: Value, truth: bool| program.constant(value) == Some(truth.into());
         match (op, &inst.args[..]) {
             (LogicalNot, &[inner]) => self.assume(inner, !truth, depth),
             (LogicalAnd | LogicalOr, &[a, b]) if truth == (op == LogicalAnd) => {
                 self.assume(a, truth, depth);
                 self.assume(b, truth, depth);
             }
-            (Select, &[choice, then, otherwise]) if is(then, !truth) || is(otherwise, !truth) => {
-                let took_then = is(otherwise, !truth);
-                self.assume(choice, took_then, depth);
-                self.assume(if took_then { then } else { otherwise }, truth, depth);
-            }
+            (Select, &[choice, then, otherwise]) => self.assume_chosen([choice, then, otherwise], truth, depth),
             (IEqual | INotEqual, &[a, b]) => {
                 for (this, other) in [(a, b), (b, a)] {
                     let (own, other) = (self.range(this, 0), self.range(other, 0));
@@ -49,6 +47,16 @@ impl Analysis<'_> {
                 self.order(lesser, greater, signed, strict == truth);
             }
             _ => {}
+        }
+    }
+
+    /// If one arm of a choice cannot have this truth, the other was taken, and has it.
+    fn assume_chosen(&mut self, [choice, then, otherwise]: [Value; 3], truth: bool, depth: u32) {
+        for (taken, arm, other) in [(true, then, otherwise), (false, otherwise, then)] {
+            if self.program.constant(other) == Some((!truth).into()) || other == choice && taken == truth {
+                self.assume(choice, taken, depth);
+                return self.assume(arm, truth, depth);
+            }
         }
     }
 

@@ -1,9 +1,12 @@
 //! What the shape of the program says about its locals, before any range is known.
 
-use crate::ir::{Label, Local, Op, Program, SideTable, Stmt, Value};
+use crate::ir::{Label, Local, Op, Program, SideTable, Stmt, Type, Value};
 
 /// How many of the latest assignments are followed past the end of a construct. The cap keeps the search linear.
 const FOLLOWED: usize = 64;
+
+/// How many statements may lie between an `If` and the `Set`s and the `Get` of a value that it chooses.
+const NEARBY: usize = 8;
 
 #[derive(Default)]
 pub struct Locals {
@@ -12,6 +15,11 @@ pub struct Locals {
     /// The `Set`s, directly in a loop's body, whose value only the next turn can read. What holds at the end of the
     /// body therefore holds for that value: `do { .. i = i + 1 } while (i < 16)` never reads 16.
     pub for_next_turn: SideTable<Value, bool>,
+    /// For each `Get`: how many `Set`s of its local stand before it, and its innermost loop. Where one `Get` leads to
+    /// another of the same local and era, both give the same value.
+    pub era: SideTable<Value, (usize, Option<Label>)>,
+    /// The `Get`s that join the arms of an `If`, as `a && b` does, with the operands of the equal `Select`.
+    pub choice: SideTable<Value, Option<[Value; 3]>>,
 }
 
 pub fn survey(program: &Program) -> Locals {
@@ -22,6 +30,8 @@ pub fn survey(program: &Program) -> Locals {
         reads: SideTable::default(),
         set: SideTable::default(),
         log: Vec::new(),
+        sets_so_far: SideTable::default(),
+        innermost_loop: None,
         exits: SideTable::default(),
     };
     for (at, value) in program.instructions().into_iter().enumerate() {
@@ -43,6 +53,8 @@ struct Survey<'a> {
     /// The locals that every path to here has set, as a table and in order.
     set: SideTable<Local, bool>,
     log: Vec<Local>,
+    sets_so_far: SideTable<Local, usize>,
+    innermost_loop: Option<Label>,
     exits: SideTable<Label, Join>,
 }
 
@@ -76,12 +88,17 @@ impl Survey<'_> {
     fn list(&mut self, list: &[Stmt]) {
         // The locals that this list has set ahead of their first `Get`.
         let mut fresh = rustc_hash::FxHashSet::default();
-        for stmt in list {
+        for (at, stmt) in list.iter().enumerate() {
             match *stmt {
                 Stmt::Inst(value) => match self.program[value].op {
-                    Op::Get(local) => self.found.maybe_unset[local] |= !self.set[local],
+                    Op::Get(local) => {
+                        self.found.maybe_unset[local] |= !self.set[local];
+                        self.found.era[value] = (self.sets_so_far[local], self.innermost_loop);
+                        self.found.choice[value] = self.choice(local, &list[..at]);
+                    }
                     Op::Set(local) => {
                         self.assign(local);
+                        self.sets_so_far[local] += 1;
                         fresh.extend(self.reads[local].filter(|reads| self.place[value] < reads.0).map(|_| local));
                     }
                     _ => {}
@@ -102,8 +119,32 @@ impl Survey<'_> {
         }
     }
 
+    /// The value of the `Set` of `local` among the last few instructions of `list`.
+    fn last_set(&self, local: Local, list: &[Stmt]) -> Option<Value> {
+        let values = list
+            .iter()
+            .rev()
+            .take(NEARBY)
+            .map_while(|stmt| if let Stmt::Inst(value) = stmt { Some(*value) } else { None });
+        values.map(|value| &self.program[value]).find(|inst| inst.op == Op::Set(local)).map(|inst| inst.args[0])
+    }
+
+    /// A condition and two values, between which an `If` near the end of `list` chooses for a boolean `local`.
+    fn choice(&self, local: Local, list: &[Stmt]) -> Option<[Value; 3]> {
+        if self.program[local].ty != Type::BOOL || self.last_set(local, list).is_some() {
+            return None;
+        }
+        let at = list.len() - 1 - list.iter().rev().take(NEARBY).position(|stmt| !matches!(stmt, Stmt::Inst(_)))?;
+        let Stmt::If { condition, then, otherwise, .. } = &list[at] else { return None };
+        let left_by = |arm: &[Stmt]| self.last_set(local, if arm.is_empty() { &list[..at] } else { arm });
+        Some([*condition, left_by(then)?, left_by(otherwise)?])
+    }
+
     fn construct(&mut self, stmt: &Stmt) {
-        let start = self.log.len();
+        let (start, outer_loop) = (self.log.len(), self.innermost_loop);
+        if let Stmt::Loop { label, .. } = *stmt {
+            self.innermost_loop = Some(label);
+        }
         let mut join = Join { start, common: None };
         if let Some(label) = stmt.label() {
             self.exits[label].start = start;
@@ -122,6 +163,7 @@ impl Survey<'_> {
             }
             self.log.drain(start..).for_each(|local| self.set[local] = false);
         }
+        self.innermost_loop = outer_loop;
         let common = stmt.label().map_or(join.common, |label| self.exits[label].common.take());
         common.into_iter().flatten().for_each(|local| self.assign(local));
     }

@@ -10,6 +10,8 @@
 mod conditions;
 mod interval;
 mod locals;
+#[cfg(test)]
+mod tests;
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -47,6 +49,7 @@ pub fn operands(program: &Program, wanted: fn(&Program, &Inst) -> bool) -> SideT
         settled: false,
         held: SideTable::default(),
         read_in_walk: SideTable::default(),
+        last_read: SideTable::default(),
         ranges: SideTable::default(),
         stop: SideTable::default(),
         below_length: FxHashSet::default(),
@@ -73,6 +76,8 @@ struct Analysis<'a> {
     /// The range of each scalar local.
     held: SideTable<Local, Option<Range>>,
     read_in_walk: SideTable<Local, usize>,
+    /// A `Get` of each local that every path to here has passed.
+    last_read: SideTable<Local, Option<Value>>,
     /// The range of each lane at this point of the walk.
     ranges: SideTable<Value, SmallVec<[Range; 1]>>,
     /// Where a value is likely to stop growing. It guides guesses, and proves nothing.
@@ -89,6 +94,8 @@ enum Fact {
     /// With the range that the value had before.
     Narrowed(Value, Range),
     BelowLength(Value, Var),
+    /// With the `Get` that was the last before.
+    Read(Local, Option<Value>),
 }
 
 impl Analysis<'_> {
@@ -97,6 +104,7 @@ impl Analysis<'_> {
         for fact in self.facts.drain(kept..).rev() {
             match fact {
                 Fact::Narrowed(value, before) => self.ranges[value][0] = before,
+                Fact::Read(local, before) => self.last_read[local] = before,
                 Fact::BelowLength(value, var) => _ = self.below_length.remove(&(value, var)),
             }
         }
@@ -109,7 +117,7 @@ impl Analysis<'_> {
     fn stmt(&mut self, stmt: &Stmt) {
         let mut kept = self.facts.len();
         match stmt {
-            Stmt::Inst(value) => self.inst(*value),
+            Stmt::Inst(value) => return self.inst(*value),
             Stmt::If { condition, then, otherwise, .. } => {
                 let jumps = |arm: &[Stmt]| arm.last().is_some_and(Stmt::is_jump);
                 let mut arms = [(then, true), (otherwise, false)];
@@ -173,7 +181,7 @@ impl Analysis<'_> {
             return;
         }
         self.ranges[value] = match (inst.op, &inst.args[..], inst.ty.lanes()) {
-            (Op::Get(local), _, 1) => [self.get(local)].into(),
+            (Op::Get(local), _, 1) => [self.get(value, local)].into(),
             (Op::Alu(SpvOp::Select), &[condition, then, otherwise], 1) => {
                 let [a, b] = [(then, true), (otherwise, false)].map(|(arm, truth)| {
                     let kept = self.facts.len();
@@ -186,13 +194,14 @@ impl Analysis<'_> {
             }
             (.., lanes) => (0..lanes).map(|lane| self.compute(inst, lane, 0)).collect(),
         };
-        self.stop[value] = self.likely_stop(inst);
+        self.stop[value] = self.likely_stop(value, inst);
     }
 
-    fn likely_stop(&self, inst: &Inst) -> Option<i128> {
+    fn likely_stop(&self, value: Value, inst: &Inst) -> Option<i128> {
         use SpvOp::*;
         let greatest = |value: Value| self.range(value, 0).bounds(true).1;
         match (inst.op, &inst.args[..]) {
+            (Op::Get(local), _) => self.stop[self.earlier_read(value, local)?],
             (Op::Alu(UMod | SMod | SRem), &[_, divisor]) => Some(greatest(divisor) - 1),
             (Op::Alu(BitwiseAnd), &[_, mask]) => Some(greatest(mask)),
             (Op::Alu(IAdd), &[counter, step]) => self.stop[counter].map(|stop| stop + greatest(step)),
@@ -202,7 +211,16 @@ impl Analysis<'_> {
         }
     }
 
-    fn get(&mut self, local: Local) -> Range {
+    /// Another `Get` that gives what this one does.
+    fn earlier_read(&self, value: Value, local: Local) -> Option<Value> {
+        self.last_read[local].filter(|&earlier| earlier != value && self.locals.era[earlier] == self.locals.era[value])
+    }
+
+    fn get(&mut self, value: Value, local: Local) -> Range {
+        if let Some(earlier) = self.earlier_read(value, local) {
+            return self.range(earlier, 0);
+        }
+        self.facts.push(Fact::Read(local, self.last_read[local].replace(value)));
         let any = Range::any(self.program[local].ty.scalar().bits());
         self.read_in_walk[local] = self.walk;
         if self.locals.maybe_unset[local] || self.walk == WALKS {
