@@ -5,6 +5,7 @@ mod diff;
 mod modules;
 mod nox;
 mod run;
+mod writers;
 
 use std::fs;
 use std::path::PathBuf;

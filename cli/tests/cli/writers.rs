@@ -1,0 +1,47 @@
+//! What wgpu does with a module on Metal and DirectX, as far as it can be done without them.
+
+use anyspv::{Error, Feature, Module, Options, Target};
+use naga::back::{hlsl, msl};
+use naga::valid::{ValidationFlags, Validator};
+
+use super::Folder;
+
+fn write_both(module: &naga::Module) -> Result<(), Box<dyn std::error::Error>> {
+    let capabilities = msl::supported_capabilities() & hlsl::supported_capabilities();
+    let info = Validator::new(ValidationFlags::all(), capabilities).validate(module)?;
+    let options = msl::Options { lang_version: (2, 3), ..Default::default() };
+    let (_, metal) = msl::write_string(module, &info, &options, &Default::default())?;
+    let options = hlsl::Options { shader_model: hlsl::ShaderModel::V6_2, ..Default::default() };
+    let directx = hlsl::Writer::new(String::new(), &options, &Default::default()).write(module, &info, None)?;
+    metal.entry_point_names[0].clone()?;
+    directx.entry_point_names[0].clone()?;
+    Ok(())
+}
+
+/// Needs `glslang` and `spirv-as`.
+#[test]
+fn metal_and_hlsl_writers_accept_every_case() {
+    let folder = Folder::new();
+    let cases = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/cases");
+    let compiled = folder.command("test --backend cpu --no-run --shader-cache shaders").arg(cases).output().unwrap();
+    assert!(compiled.status.success(), "{}", String::from_utf8_lossy(&compiled.stdout));
+
+    let mut native = Target::wgsl();
+    [Feature::Int16, Feature::Int64].into_iter().for_each(|feature| native.features.set(feature, true));
+    let mut written = 0;
+    for entry in std::fs::read_dir(std::env::var("SH").map_or(folder.path("shaders"), Into::into)).unwrap() {
+        let path = entry.unwrap().path();
+        let module = Module::from_spirv(&std::fs::read(&path).unwrap()).unwrap();
+        for target in [&Target::wgsl(), &native] {
+            let code = match module.legalize(target, &Options::new()) {
+                Err(Error::Unsupported { missing: Some(_), .. }) => continue,
+                Err(e) => { eprintln!("REFUSED {e}"); continue }
+                outcome => outcome.unwrap(),
+            };
+            write_both(code.naga().unwrap()).unwrap_or_else(|error| panic!("{error:?}\n{}", code.wgsl().unwrap()));
+            written += 1;
+        }
+    }
+    eprintln!("written {written}");
+    assert!(written >= 2 * 80, "only {written} modules were written");
+}
