@@ -65,7 +65,8 @@ impl Dispatch {
         self.set_constant(name, |constant, block| {
             let values: SmallVec<[Number; 4]> = values.into_iter().map(Into::into).collect();
             if values.len() != constant.scalars.len() {
-                return Err(format!("it takes {} values, not {}", constant.scalars.len(), values.len()));
+                let noun = if constant.scalars.len() == 1 { "value" } else { "values" };
+                return Err(format!("it takes {} {noun}, not {}", constant.scalars.len(), values.len()));
             }
             for (value, &(offset, ty)) in values.into_iter().zip(&constant.scalars) {
                 let bytes = value.to_bits(ty).map_err(|error| error.to_string())?.to_le_bytes();

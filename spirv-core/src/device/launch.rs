@@ -114,7 +114,8 @@ fn check_complete(dispatch: &Dispatch, device: &Arc<dyn Device>) -> Result<[u32;
             continue;
         };
         if let Some(count) = binding.count.filter(|&count| binding.is_used() && count as usize != spans.len()) {
-            return Err(Error::Argument(format!("{} takes {count} buffers, not {}", binding.label(), spans.len())));
+            let noun = if count == 1 { "buffer" } else { "buffers" };
+            return Err(Error::Argument(format!("{} takes {count} {noun}, not {}", binding.label(), spans.len())));
         }
         if let Some(foreign) = spans.iter().find(|span| !Arc::ptr_eq(&span.device, device)) {
             check_owner(&foreign.device, device, format_args!("the buffer for {}", binding.label()))?;

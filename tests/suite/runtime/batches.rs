@@ -1,0 +1,98 @@
+//! Order within and between submissions, replay, fences and timestamps.
+
+use std::time::{Duration, Instant};
+
+use anyspv::Error;
+
+use super::{AXPY, assert_refused, axpy, load, on_each_device};
+
+#[test]
+fn commands_take_effect_in_order_at_every_replay() {
+    on_each_device(|gpu| {
+        let kernel = load(gpu, AXPY);
+        let [a, b, ones, saved] = [(); 4].map(|()| gpu.buffer::<u32>(1000).unwrap());
+        let mut recorder = gpu.record();
+        recorder.fill(&ones, 1)?.dispatch(axpy(&kernel, 1, &ones, &a))?;
+        for _ in 0..10 {
+            recorder.dispatch(axpy(&kernel, 2, &a, &b))?.dispatch(axpy(&kernel, 3, &b, &a))?;
+        }
+        assert_refused(recorder.dispatch(kernel.dispatch()), "is not bound");
+        recorder.copy(&b, &saved)?.fill(&ones, 0)?;
+        let batch = recorder.finish()?;
+
+        let (mut model_a, mut model_b) = (0u32, 0u32);
+        for _ in 0..5 {
+            batch.submit()?;
+            model_a += 1;
+            for _ in 0..10 {
+                model_b = model_b.wrapping_add(model_a.wrapping_mul(2));
+                model_a = model_a.wrapping_add(model_b.wrapping_mul(3));
+            }
+        }
+        assert_eq!(a.to_vec()?, [model_a; 1000]);
+        assert_eq!(saved.to_vec()?, [model_b; 1000]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_write_falls_between_the_submissions_around_it() {
+    on_each_device(|gpu| {
+        let kernel = load(gpu, AXPY);
+        for x in [gpu.buffer(20_000)?, gpu.host_buffer(20_000)?] {
+            let y = gpu.host_buffer(20_000)?;
+            for value in 1..=20 {
+                x.write(&[value; 20_000])?;
+                gpu.run(axpy(&kernel, value, &x, &y))?;
+            }
+            assert!(y.to_vec()? == [2870; 20_000]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_wait_that_times_out_loses_nothing() {
+    on_each_device(|gpu| {
+        let kernel = load(gpu, AXPY);
+        let (x, y) = (gpu.upload(&vec![1; 1 << 16])?, gpu.buffer(1 << 16)?);
+        // The work doubles until it outlasts the call that submits it.
+        let mut total = 0;
+        let unfinished = (0..12).find_map(|doubling| {
+            let mut recorder = gpu.record();
+            for _ in 0..1 << doubling {
+                recorder.dispatch(axpy(&kernel, 1, &x, &y)).unwrap();
+                total += 1;
+            }
+            let fence = recorder.finish().unwrap().submit().unwrap();
+            (fence.wait(Duration::from_nanos(1)) == Err(Error::Timeout)).then_some(fence)
+        });
+        let fence = unfinished.expect("no wait timed out");
+        fence.wait(Duration::MAX)?;
+        assert!(fence.is_done()?);
+        assert!(y.to_vec()?.iter().all(|&value| value == total));
+        Ok(())
+    });
+}
+
+#[test]
+fn only_a_timed_batch_has_a_time_and_each_submission_its_own() {
+    on_each_device(|gpu| {
+        let (x, y) = (gpu.upload(&[1; 4096])?, gpu.buffer(4096)?);
+        let dispatch = axpy(&load(gpu, AXPY), 1, &x, &y);
+        assert_eq!(gpu.run(dispatch.clone())?.elapsed()?, None);
+
+        let mut recorder = gpu.record().timed();
+        recorder.dispatch(dispatch)?;
+        let batch = recorder.finish()?;
+        let start = Instant::now();
+        for fence in [batch.submit()?, batch.submit()?, batch.submit()?] {
+            let elapsed = fence.elapsed()?;
+            assert!(elapsed.is_none_or(|time| time > Duration::ZERO && time <= start.elapsed()), "{elapsed:?}");
+            assert_eq!(fence.elapsed()?, elapsed);
+        }
+        gpu.record().timed().finish()?.submit()?.elapsed()?;
+        assert_eq!(y.to_vec()?, [4; 4096]);
+        Ok(())
+    });
+}
