@@ -1,0 +1,205 @@
+//! Kernels that fill the device.
+
+use anyhow::{Result, bail, ensure};
+use anyspv::builder::Goldilocks;
+use anyspv::{Backend, DeviceKind, Module, Options};
+use bytemuck::{Pod, cast_slice};
+use half::f16;
+use rayon::prelude::*;
+
+use super::*;
+use crate::job::{Job, Step};
+use crate::kernels::{self, SUM_DEPTH, TILING, WORKGROUP};
+use crate::modules;
+use crate::peers::{self, DIRECT, ON_VULKAN, Peer, Peers};
+use crate::report::Report;
+use crate::sample::{random_vec, unit_float};
+
+pub const UNCHECKED: &str = "unchecked";
+pub const WITHOUT_MERGES: &str = "without its merges";
+pub const FROM_OPENCL: &str = "OpenCL C twin";
+pub const CPU_DEVICE: &str = "CPU device";
+pub const SOFTWARE_VULKAN: &str = "lavapipe";
+
+pub fn run(peers: &Peers, sizes: Sizes, report: &mut Report) -> Result<()> {
+    for with_job in [add, sum, goldilocks, sgemm] {
+        with_job(sizes, &mut |job| peers.race(&job, report))?;
+    }
+    half_gemm(peers, sizes, report);
+    Ok(())
+}
+
+/// The CPU device beside a software Vulkan driver, always at small sizes.
+pub fn run_on_cpu(report: &mut Report) -> Result<()> {
+    let software = anyspv::vulkan::devices().unwrap_or_default().iter().position(|info| info.kind == DeviceKind::Software);
+    let lavapipe = match software {
+        Some(index) => Peer::new(anyspv::open_device(Backend::Vulkan, index)),
+        None => Peer::new(Err("no software Vulkan driver is installed")),
+    };
+    let devices = [(CPU_DEVICE, Peer::new(anyspv::open_backend(Backend::Cpu))), (SOFTWARE_VULKAN, lavapipe)];
+    let rows = [ADD_ON_CPU, SUM_ON_CPU, GOLDILOCKS_ON_CPU, SGEMM_ON_CPU];
+    for (with_job, row) in [add, sum, goldilocks, sgemm].into_iter().zip(rows) {
+        with_job(Sizes::SMALL, &mut |job| {
+            let job = Job { passes: 1, ..job };
+            for (peer, gpu) in &devices {
+                report.add(row, peer, job.work, gpu.with(|gpu| peers::run(gpu, &job, &Options::new())));
+            }
+        })?;
+    }
+    Ok(())
+}
+
+/// What the legalizer costs a module that was not written for it.
+pub fn run_foreign(peers: &Peers, sizes: Sizes, report: &mut Report) -> Result<()> {
+    let matrices = Matrices::new(sizes, |value| value, f64::from);
+    let glsl = modules::SGEMM_GLSL;
+    // SAFETY: the kernel stays within matrices of the order that its dispatch gives.
+    let unchecked = unsafe { Options::new().unchecked() };
+    let variants = [
+        (ON_VULKAN, glsl.module(), Options::new()),
+        (UNCHECKED, glsl.module(), unchecked),
+        (WITHOUT_MERGES, glsl.module().and_then(|module| modules::without_merges(&module)), Options::new()),
+        (FROM_OPENCL, modules::SGEMM_OPENCL.module(), Options::new()),
+    ];
+    for (peer, module, options) in variants {
+        let run = |job: Job| peers.vulkan.with(|gpu| peers::run(gpu, &job, &options));
+        report.add(FOREIGN_SGEMM, peer, sizes.flops(), module.and_then(|module| matrices.with_module(module, run)));
+    }
+    let run = |job: Job| peers.direct.with(|direct| direct.run(&job));
+    report.add(FOREIGN_SGEMM, DIRECT, sizes.flops(), glsl.module().and_then(|module| matrices.with_module(module, run)));
+    Ok(())
+}
+
+/// WGSL with constants put in front.
+fn wgsl(constants: String, source: &str) -> String {
+    constants + "\n" + source
+}
+
+fn add(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
+    let [a, b] = [1, 2].map(|seed| random_vec(seed, sizes.floats, unit_float));
+    let check = |c: &[u32], _| check_each(c.len(), |i| f32::from_bits(c[i]) == a[i] + b[i]);
+    // Plain wgpu cannot take so many workgroups along one axis.
+    let groups = [1024, sizes.floats as u32 / 4 / WORKGROUP / 1024, 1];
+    let steps = vec![Step { module: kernels::add()?, wgsl: include_str!("../../kernels/add.wgsl").into(), groups }];
+    let (work, inputs) = (3.0 * sizes.bytes(), vec![cast_slice(&a), cast_slice(&b)]);
+    run(Job { row: ADD, work, inputs, output_words: sizes.floats, steps, passes: 10, check: &check });
+    Ok(())
+}
+
+fn sum(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
+    let values = random_vec(1, sizes.floats, unit_float);
+    let expected: f64 = values.par_iter().map(|&value| f64::from(value)).sum();
+    let check = |sums: &[u32], _| {
+        let found = f64::from(f32::from_bits(sums[0]));
+        ensure!((found / expected - 1.0).abs() < 1e-6, "the sum is {found}, not {expected}");
+        Ok(())
+    };
+    let groups = sizes.floats as u32 / 4 / WORKGROUP / SUM_DEPTH;
+    let source = |depth, is_final| {
+        wgsl(format!("const DEPTH = {depth}u; const IS_FINAL = {is_final};"), include_str!("../../kernels/sum.wgsl"))
+    };
+    let steps = vec![
+        Step { module: kernels::partial_sums()?, wgsl: source(SUM_DEPTH, false), groups: [groups, 1, 1] },
+        Step { module: kernels::final_sum(groups)?, wgsl: source(groups / WORKGROUP, true), groups: [1; 3] },
+    ];
+    let (inputs, output_words) = (vec![cast_slice(&values)], 1 + groups as usize);
+    run(Job { row: SUM, work: sizes.bytes(), inputs, output_words, steps, passes: 10, check: &check });
+    Ok(())
+}
+
+pub fn goldilocks(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
+    let [x, y] = [3, 4].map(|seed| random_vec(seed, sizes.chains, |bits| bits));
+    let check = |out: &[u32], _| {
+        check_each(sizes.chains, |i| {
+            let power = (0..sizes.chain_length.ilog2()).fold(Goldilocks::new(y[i]), |power, _| power * power);
+            u64::from(out[2 * i]) | u64::from(out[2 * i + 1]) << 32 == (Goldilocks::new(x[i]) * power).value()
+        })
+    };
+    let steps = vec![Step {
+        module: kernels::goldilocks_chain(sizes.chain_length)?,
+        wgsl: wgsl(format!("const LENGTH = {}u;", sizes.chain_length), include_str!("../../kernels/goldilocks.wgsl")),
+        groups: [sizes.chains as u32 / WORKGROUP, 1, 1],
+    }];
+    let (work, inputs) = (sizes.multiplications(), vec![cast_slice(&x), cast_slice(&y)]);
+    run(Job { row: GOLDILOCKS, work, inputs, output_words: 2 * sizes.chains, steps, passes: 2, check: &check });
+    Ok(())
+}
+
+fn sgemm(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
+    let n = sizes.order as u32;
+    let step = Step {
+        module: kernels::sgemm(n, TILING)?,
+        wgsl: wgsl(format!("const N = {n}u;"), include_str!("../../kernels/sgemm.wgsl")),
+        groups: [n / 128, n / 128, 1],
+    };
+    Matrices::new(sizes, |value| value, f64::from).with_step(step, run);
+    Ok(())
+}
+
+fn half_gemm(peers: &Peers, sizes: Sizes, report: &mut Report) {
+    let matrices = Matrices::new(sizes, f16::from_f32, f16::to_f64);
+    let module = peers.vulkan.with(|gpu| match gpu.info().subgroup_size {
+        Some(32) => modules::HALF_GEMM_16.module(),
+        Some(8) => modules::HALF_GEMM_8.module(),
+        _ => bail!(crate::report::Absent("subgroups of 32 or 8 for cooperative matrices".into())),
+    });
+    let module = match module {
+        Ok(module) => module,
+        Err(error) => return report.add(HALF_GEMM, ON_VULKAN, sizes.flops(), Err(error)),
+    };
+    // SAFETY: the kernel stays within matrices of the order that its dispatch gives.
+    let trusted = unsafe { Options::new().trusted() };
+    matrices.with_module(module, |job| {
+        let samples = peers.vulkan.with(|gpu| peers::run(gpu, &job, &trusted));
+        // Only anyspv's loader finds out whether the device has matrices of this shape.
+        let is_offered = samples.is_ok();
+        report.add(HALF_GEMM, ON_VULKAN, job.work, samples);
+        if is_offered {
+            report.add(HALF_GEMM, DIRECT, job.work, peers.direct.with(|direct| direct.run(&job)));
+        }
+    });
+}
+
+/// Two random matrices, and what is needed to check every element of their product quickly.
+pub struct Matrices<T> {
+    sizes: Sizes,
+    factors: [Vec<T>; 2],
+    /// A random vector `v` of ones and minus ones, and `A · (B · v)`, which `C · v` must equal.
+    probe: Vec<f64>,
+    image: Vec<f64>,
+}
+
+impl<T: Pod + Send + Sync> Matrices<T> {
+    pub fn new(sizes: Sizes, narrow: fn(f32) -> T, widen: fn(T) -> f64) -> Self {
+        let factors = [5, 6].map(|seed| random_vec(seed, sizes.order.pow(2), |bits| narrow(unit_float(bits) - 0.5)));
+        let probe = random_vec(7, sizes.order, |bits| if bits & 1 == 0 { 1.0 } else { -1.0 });
+        let image = apply(&factors[0], widen, &apply(&factors[1], widen, &probe));
+        Self { sizes, factors, probe, image }
+    }
+
+    fn with_module<R>(&self, module: Module, run: impl FnOnce(Job) -> R) -> R {
+        let tiles = self.sizes.order as u32 / 128;
+        self.with_step(Step { module, wgsl: String::new(), groups: [tiles, tiles, 1] }, run)
+    }
+
+    pub fn with_step<R>(&self, step: Step, run: impl FnOnce(Job) -> R) -> R {
+        let check = |c: &[u32], _| {
+            let found = apply(c, |bits| f32::from_bits(bits).into(), &self.probe);
+            // One product left out of one element would move its row's result by 0.06 on average.
+            check_each(found.len(), |row| (found[row] - self.image[row]).abs() < 0.02)
+        };
+        let (work, inputs) = (self.sizes.flops(), self.factors.iter().map(|it| cast_slice(it)).collect());
+        run(Job { row: SGEMM, work, inputs, output_words: self.sizes.order.pow(2), steps: vec![step], passes: 4, check: &check })
+    }
+}
+
+fn apply<T: Copy + Sync>(matrix: &[T], widen: fn(T) -> f64, vector: &[f64]) -> Vec<f64> {
+    matrix.par_chunks(vector.len()).map(|row| row.iter().zip(vector).map(|(&x, y)| widen(x) * y).sum()).collect()
+}
+
+fn check_each(len: usize, is_right: impl Fn(usize) -> bool + Sync) -> Result<()> {
+    match (0..len).into_par_iter().find_first(|&index| !is_right(index)) {
+        Some(index) => bail!("result {index} is wrong"),
+        None => Ok(()),
+    }
+}
