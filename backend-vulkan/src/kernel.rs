@@ -107,7 +107,7 @@ impl Kernel {
         let mut no_checks = vk::PipelineRobustnessCreateInfoEXT::default()
             .storage_buffers(vk::PipelineRobustnessBufferBehaviorEXT::DISABLED)
             .uniform_buffers(vk::PipelineRobustnessBufferBehaviorEXT::DISABLED);
-        if profile.on.pipeline_robustness && code.is_guarded() {
+        if profile.on.pipeline_robustness && !code.features().contains(Feature::RobustBuffers) {
             info = info.push_next(&mut no_checks);
         }
         // SAFETY: the layout was made from the code's own slots, and each option above needs only what is on.

@@ -206,7 +206,8 @@ impl Legalized {
         })
     }
 
-    /// The features that the code needs, after emulation.
+    /// The features that the code needs, after emulation. They include `RobustBuffers` where it leaves bounds to the
+    /// device.
     pub fn features(&self) -> Features {
         self.features
     }

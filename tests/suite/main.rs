@@ -12,3 +12,5 @@ mod devices;
 mod generated;
 mod opencl;
 mod tools;
+#[cfg(feature = "naga")]
+mod runtime;

@@ -41,6 +41,8 @@ impl Bundle {
 
         let mut compile = environment.apply(Command::new(bundle.join("bin/anyspv")));
         process::run(compile.args(["test", "--no-run", "--shader-cache", "shaders", "scripts"]).current_dir(&bundle))?;
+        let mut prepare = environment.apply(Command::new(bundle.join("bin/anyspv-bench")));
+        process::run(prepare.arg("prepare").arg(bundle.join("bin")))?;
         process::run(Command::new("tar").args(["-czf", "bundle.tar.gz", "bundle"]).current_dir(process::target()))?;
         let megabytes = fs::metadata(bundle.with_extension("tar.gz"))?.len() as f64 / 1e6;
         println!("{}, and the same as bundle.tar.gz ({megabytes:.1} MB); start its `run`", bundle.display());
@@ -49,12 +51,12 @@ impl Bundle {
 
     /// Each with its name in the bundle. One cargo command builds them all, so that they share their dependencies.
     fn programs(&self) -> Result<Vec<(&'static str, PathBuf)>> {
-        let mut arguments = vec!["build", "--release", "--workspace", "--bin", "anyspv"];
+        let mut arguments = vec!["build", "--release", "--workspace", "--bin", "anyspv", "--bin", "anyspv-bench"];
         if self.tests {
             arguments.extend(["--test", "suite"]);
         }
-        let [cli] = process::build(&arguments, ["anyspv"])?;
-        let mut programs = vec![("anyspv", cli)];
+        let [cli, bench] = process::build(&arguments, ["anyspv", "anyspv-bench"])?;
+        let mut programs = vec![("anyspv", cli), ("anyspv-bench", bench)];
         if self.tests {
             programs.extend(process::build(&arguments, ["suite"])?.map(|suite| ("suite", suite)));
         }

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod api;
+mod bench;
 mod bundle;
 mod conformance;
 mod drivers;
@@ -25,6 +26,9 @@ enum Task {
     Env,
     /// Run an outside suite of scripts and modules, and count what passes
     Conformance(conformance::Conformance),
+    /// Time anyspv beside CUDA, wgpu and plain Vulkan
+    #[command(disable_help_flag = true)]
+    Bench(bench::Bench),
     /// Make one folder that tests a GPU machine with no toolchain
     Bundle(bundle::Bundle),
     /// Build and launch scripts on Intel's real Level Zero driver, in its mode that needs no GPU
@@ -42,6 +46,7 @@ fn main() -> Result<()> {
         Task::Test(task) => task.run(),
         Task::Env => drivers::Environment::prepare().map(|environment| print!("{}", environment.exports())),
         Task::Conformance(task) => task.run(),
+        Task::Bench(task) => task.run(),
         Task::Bundle(task) => task.run(),
         Task::NoHardware(task) => task.run(),
         Task::Bindings(task) => task.run(),

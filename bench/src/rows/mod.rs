@@ -2,7 +2,7 @@
 
 pub mod compiler;
 pub mod latency;
-pub mod nox;
+//NOX pub mod nox;
 pub mod targets;
 pub mod throughput;
 pub mod transfers;

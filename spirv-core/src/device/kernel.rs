@@ -32,7 +32,12 @@ pub(super) struct Compiled {
 impl Compiled {
     fn new(device: &dyn Device, module: &Module, options: &Options, variant: Variant) -> Result<Self> {
         let _span = tracing::debug_span!("load", ?variant).entered();
-        let code = module.legalize_variant(&device.info().target, options, variant)?;
+        let code = module.legalize_variant(&device.info().target, options, variant);
+        if let Err(Error::Unsupported { missing: Some(Feature::DescriptorArrays), .. }) = code {
+            // Only an array without a length cannot be emulated, and every device should say so in the same words.
+            check_runnable(&module.reflect(options)?, options)?;
+        }
+        let code = code?;
         check_runnable(code.reflection(), options)?;
         Ok(Self { raw: device.load(&code)?, code })
     }

@@ -19,6 +19,11 @@ impl<'a> Context<'a> {
         Self { target, guards, launcher, report: Vec::new(), pass: "read" }
     }
 
+    /// Whether the device's own robust access stands in for guards on buffers.
+    pub fn device_bounds_buffers(&self) -> bool {
+        self.target.has(crate::Feature::RobustBuffers) && !self.has_exact_sizes()
+    }
+
     /// Whether the launcher supplies the size of each bound range. The Kernel flavour has no other way to learn it.
     pub fn has_exact_sizes(&self) -> bool {
         self.target.flavour == Flavour::Kernel || self.launcher.is_some_and(|variant| variant.exact_sizes)

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use super::context::Context;
 use super::ranges::{self, Known};
 use crate::ir::{Builder, Inst, Op, Program, Rewrite, ShapeKind, Space, Type, Value, Var};
-use crate::{Feature, Result};
+use crate::Result;
 
 /// What an index selects among.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ enum Extent {
 }
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
-    let robust = cx.target.has(Feature::RobustBuffers) && !cx.has_exact_sizes();
+    let robust = cx.device_bounds_buffers();
     let known = ranges::operands(program, |_, inst| matches!(inst.op, Op::Element(_) | Op::Length(_)));
     let (mut clamped, mut tested) = (0, 0);
 

@@ -67,9 +67,11 @@ pub fn legalize(binary: &Binary, target: &Target, options: &Options, launcher: O
             Flavour::Reference => bind_interface::for_reference(&mut program, &reflection),
             _ => lower(&mut program, cx)?,
         };
-        let features = cx.run("check", &mut program, features::check)?;
+        let mut features = cx.run("check", &mut program, features::check)?;
         verify::program(&program, "check")?;
-        let guarded = cx.guards && reflection.needs_trust.is_none();
+        let leaves_bounds = cx.guards && target.flavour == Flavour::Shader && cx.device_bounds_buffers();
+        features.set(Feature::RobustBuffers, leaves_bounds);
+        let guarded = cx.guards && !leaves_bounds && reflection.needs_trust.is_none();
         let mut name = program.name.clone();
         let code = match target.flavour {
             Flavour::Reference if target.keeps_variables => {

@@ -7,6 +7,8 @@ mod buffers;
 mod lifetimes;
 #[cfg(target_os = "linux")]
 mod processes;
+#[cfg(feature = "vulkan")]
+mod vulkan;
 
 use anyspv::{Buffer, Dispatch, Gpu, Kernel, Module, Result};
 
