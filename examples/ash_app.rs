@@ -32,14 +32,16 @@ fn main() -> Result<(), Box<dyn Error>> {
         let create_info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
         let device = instance.create_device(physical_device, &create_info, None)?;
 
-        let buffer_info =
-            vk::BufferCreateInfo::default().size(size_of::<[u32; LEN]>() as u64).usage(vk::BufferUsageFlags::STORAGE_BUFFER);
+        let buffer_info = vk::BufferCreateInfo::default()
+            .size(size_of::<[u32; LEN]>() as u64)
+            .usage(vk::BufferUsageFlags::STORAGE_BUFFER);
         let buffer = device.create_buffer(&buffer_info, None)?;
         let needs = device.get_buffer_memory_requirements(buffer);
         let types = instance.get_physical_device_memory_properties(physical_device);
         let mappable = vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
         let suits = |&index: &u32| {
-            needs.memory_type_bits >> index & 1 == 1 && types.memory_types[index as usize].property_flags.contains(mappable)
+            needs.memory_type_bits >> index & 1 == 1
+                && types.memory_types[index as usize].property_flags.contains(mappable)
         };
         let index = (0..types.memory_type_count).find(suits).ok_or("no mappable memory")?;
         let request = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);

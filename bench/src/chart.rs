@@ -10,7 +10,8 @@ const LINE: usize = 20;
 
 pub fn draw(report: &Report) -> String {
     let rows = report.rows();
-    let rows: Vec<_> = rows.iter().filter(|row| row.len() > 1 && row.iter().any(|entry| entry.peer == ON_VULKAN)).collect();
+    let rows: Vec<_> =
+        rows.iter().filter(|row| row.len() > 1 && row.iter().any(|entry| entry.peer == ON_VULKAN)).collect();
     let (mut body, mut top) = (text(10, LINE, "", &report.machine), 2 * LINE + 10);
     for pair in rows.chunks(2) {
         for (column, row) in pair.iter().enumerate() {
@@ -38,7 +39,10 @@ fn panel(row: &[&Entry], left: usize, top: usize) -> String {
             _ => "#a8a8a8",
         };
         svg += &text(start - 6, baseline, " text-anchor=\"end\"", &entry.peer);
-        svg += &format!("<rect x=\"{start}\" y=\"{}\" width=\"{length}\" height=\"14\" fill=\"{colour}\"/>\n", baseline - 12);
+        svg += &format!(
+            "<rect x=\"{start}\" y=\"{}\" width=\"{length}\" height=\"14\" fill=\"{colour}\"/>\n",
+            baseline - 12
+        );
         svg += &text(start + length + 6, baseline, "", &format!("{} {}", Figure(median), entry.unit));
     }
     svg

@@ -62,7 +62,10 @@ pub fn goldilocks_chain(length: u32) -> Result<Module> {
     let [x, y, out] = ["x", "y", "out"].map(|name| b.buffer::<Goldilocks>(name));
     let i = b.global_id().x();
     let factor = y.get(i);
-    out.set(i, b.fold(0, length / UNROLL, x.get(i), |product, _| (0..UNROLL).fold(product, |product, _| product * factor)));
+    out.set(
+        i,
+        b.fold(0, length / UNROLL, x.get(i), |product, _| (0..UNROLL).fold(product, |product, _| product * factor)),
+    );
     b.finish()
 }
 
@@ -113,7 +116,9 @@ pub fn sgemm(n: u32, tiling: Tiling) -> Result<Module> {
     let fetch = |step| {
         let (a_at, b_at) = (a_first + step * depth, b_first + step * (depth * n / 4));
         let of_a = |load: u32| match (a, a4) {
-            (Some(a), _) => b.val::<Vec4<f32>>([0, 1, 2, 3].map(|row| a.get(a_at + (load * threads / depth * 4 + row) * n))),
+            (Some(a), _) => {
+                b.val::<Vec4<f32>>([0, 1, 2, 3].map(|row| a.get(a_at + (load * threads / depth * 4 + row) * n)))
+            }
             (_, a4) => a4.unwrap().get(a4_first + step * quads + load * threads / quads * (n / 4)),
         };
         let of_b = |load: u32| b_matrix.get(b_at + load * threads / b_pitch * (n / 4));
@@ -125,7 +130,8 @@ pub fn sgemm(n: u32, tiling: Tiling) -> Result<Module> {
             let value: Val<Vec4<f32>> = value;
             if scatter {
                 for k in 0..4 {
-                    let at = a_half + t % quads * (4 * a_pitch) + t / quads / 4 + (k * a_pitch + load * threads / quads / 4);
+                    let at =
+                        a_half + t % quads * (4 * a_pitch) + t / quads / 4 + (k * a_pitch + load * threads / quads / 4);
                     a_tile.at(at).set(t / quads % 4, value.part(k));
                 }
             } else {
@@ -168,7 +174,8 @@ pub fn sgemm(n: u32, tiling: Tiling) -> Result<Module> {
         let turn = |step, half| {
             let step: Val<u32> = step;
             let next = fetch((step + 1).min(steps - 1));
-            let mut current = (carried[0].iter().map(|it| it.load()).collect(), carried[1].iter().map(|it| it.load()).collect());
+            let mut current =
+                (carried[0].iter().map(|it| it.load()).collect(), carried[1].iter().map(|it| it.load()).collect());
             for k in 1..depth {
                 multiply(std::mem::replace(&mut current, fragments(half, k)));
             }
@@ -176,7 +183,11 @@ pub fn sgemm(n: u32, tiling: Tiling) -> Result<Module> {
             b.barrier();
             let (next_a, next_b) = fragments(half ^ 1, 0);
             multiply(current);
-            carried.iter().flatten().zip(next_a.into_iter().chain(next_b)).for_each(|(place, value)| place.store(value));
+            carried
+                .iter()
+                .flatten()
+                .zip(next_a.into_iter().chain(next_b))
+                .for_each(|(place, value)| place.store(value));
         };
         if mode & 8 == 0 {
             b.for_(0, steps, |step| turn(step, step & 1));

@@ -10,7 +10,6 @@ mod peers;
 mod report;
 mod rows;
 mod sample;
-mod tune; // TUNE
 
 use std::fs;
 use std::path::PathBuf;
@@ -90,7 +89,6 @@ fn measure(arguments: &Arguments) -> Result<()> {
     let sizes = if arguments.small || !peers.has_discrete_gpu() { Sizes::SMALL } else { Sizes::FULL };
     let mut report = Report::new(peers.machine(), sizes.to_string());
 
-    if let Ok(what) = std::env::var("TUNE") { tune::run(&peers, sizes, &mut report, &what)?; eprintln!("{:#?}", report.failures); return Ok(()); } // TUNE
     if wanted(Part::Latency) {
         rows::latency::run(&peers, &mut report)?;
     }
@@ -107,7 +105,7 @@ fn measure(arguments: &Arguments) -> Result<()> {
         rows::throughput::run_foreign(&peers, sizes, &mut report)?;
     }
     if wanted(Part::Nox) {
-//NOX         rows::nox::run(&peers, sizes, &mut report);
+        rows::nox::run(&peers, sizes, &mut report);
     }
     if wanted(Part::Memory) {
         rows::latency::run_memory(&peers, &mut report);

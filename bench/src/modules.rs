@@ -20,7 +20,8 @@ pub const SGEMM_GLSL: Source = Source { file: "sgemm.comp", text: include_str!("
 pub const SGEMM_OPENCL: Source = Source { file: "sgemm.cl", text: include_str!("../kernels/sgemm.cl"), defines: &[] };
 const HALF_GEMM: &str = include_str!("../kernels/half_gemm.comp");
 /// For the matrices and subgroups of GPUs.
-pub const HALF_GEMM_16: Source = Source { file: "half_gemm_16.comp", text: HALF_GEMM, defines: &["-DT=16", "-DLANES=32"] };
+pub const HALF_GEMM_16: Source =
+    Source { file: "half_gemm_16.comp", text: HALF_GEMM, defines: &["-DT=16", "-DLANES=32"] };
 /// For those of lavapipe.
 pub const HALF_GEMM_8: Source = Source { file: "half_gemm_8.comp", text: HALF_GEMM, defines: &["-DT=8", "-DLANES=8"] };
 
@@ -39,7 +40,10 @@ impl Source {
         fs::write(folder.path().join(self.file), self.text)?;
         let tool = |name, arguments: &[&str]| run(Command::new(name).current_dir(&folder).args(arguments));
         if self.file.ends_with(".cl") {
-            tool("clang-15", &["-c", "--target=spir64", "-cl-std=CL1.2", "-O1", "-emit-llvm", "-o", "out.bc", self.file])?;
+            tool(
+                "clang-15",
+                &["-c", "--target=spir64", "-cl-std=CL1.2", "-O1", "-emit-llvm", "-o", "out.bc", self.file],
+            )?;
             tool("llvm-spirv-15", &["out.bc", "-o", "out.spv"])?;
         } else {
             tool("glslang", &[&["--target-env", "vulkan1.2", "-o", "out.spv", self.file], self.defines].concat())?;
@@ -82,7 +86,8 @@ pub fn instructions(module: &Module) -> impl Iterator<Item = (Option<spirv::Op>,
 
 /// The module as a compiler without a structurizer would have written it.
 pub fn without_merges(module: &Module) -> Result<Module> {
-    let kept = instructions(module).filter(|(op, _)| !matches!(op, Some(spirv::Op::SelectionMerge | spirv::Op::LoopMerge)));
+    let kept =
+        instructions(module).filter(|(op, _)| !matches!(op, Some(spirv::Op::SelectionMerge | spirv::Op::LoopMerge)));
     let words = module.words()[..5].iter().chain(kept.flat_map(|(_, words)| words));
     Ok(Module::from_words(words.copied().collect::<Vec<_>>())?)
 }

@@ -75,7 +75,13 @@ impl Report {
         let (Unit::Rate(unit, _) | Unit::Cost(unit, _)) = row.unit;
         eprintln!("{}, {peer}: {} {unit}", row.name, Figure(quartiles[1]));
         let higher_is_better = matches!(row.unit, Unit::Rate(..));
-        self.entries.push(Entry { row: row.name.into(), peer: peer.into(), unit: unit.into(), higher_is_better, quartiles });
+        self.entries.push(Entry {
+            row: row.name.into(),
+            peer: peer.into(),
+            unit: unit.into(),
+            higher_is_better,
+            quartiles,
+        });
     }
 
     pub fn add_error(&mut self, subject: &str, peer: &str, error: &anyhow::Error) {
@@ -100,7 +106,10 @@ impl Report {
 
     fn ratio(&self, target: &Target) -> Option<f64> {
         let median = |(row, peer): (Row, &str)| {
-            self.entries.iter().find(|entry| entry.row == row.name && entry.peer == peer).map(|entry| entry.quartiles[1])
+            self.entries
+                .iter()
+                .find(|entry| entry.row == row.name && entry.peer == peer)
+                .map(|entry| entry.quartiles[1])
         };
         Some(median(target.of)? / median(target.to)?)
     }
@@ -115,7 +124,10 @@ impl Report {
         };
         let results: Vec<_> = self.entries.iter().map(entry).collect();
         let Self { machine, sizes, absent, failures, .. } = self;
-        format!("{:#}\n", json!({ "machine": machine, "sizes": sizes, "results": results, "absent": absent, "failures": failures }))
+        format!(
+            "{:#}\n",
+            json!({ "machine": machine, "sizes": sizes, "results": results, "absent": absent, "failures": failures })
+        )
     }
 
     pub fn from_json(text: &str) -> Option<Self> {

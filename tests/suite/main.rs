@@ -1,16 +1,21 @@
 //! Tests through the public API, on every device of the enabled backends.
 
 mod builder;
-mod devices;
-mod disassembly;
-mod examples;
-mod goldilocks;
-mod nox;
 mod canaries;
 mod cpu;
 mod devices;
+mod disassembly;
+mod examples;
 mod generated;
+mod goldilocks;
+mod kernel_flavour;
+mod legalizer;
+mod nox;
 mod opencl;
-mod tools;
 #[cfg(feature = "naga")]
 mod runtime;
+mod tools;
+#[cfg(feature = "wgpu")]
+mod wgpu;
+#[cfg(feature = "naga")]
+mod wgsl;

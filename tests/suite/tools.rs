@@ -34,6 +34,15 @@ pub fn glsl(source: &str) -> Module {
     Module::from_spirv(&std::fs::read(folder.path().join("kernel.spv")).unwrap()).unwrap()
 }
 
+/// Assembles SPIR-V 1.3 with `spirv-as`, which does not validate it.
+pub fn assemble(source: &str) -> Module {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("in.spvasm"), source).unwrap();
+    let arguments = ["--target-env", "spv1.3", "in.spvasm", "-o", "out.spv"];
+    output_of(Command::new("spirv-as").args(arguments).current_dir(&folder)).unwrap_or_else(|log| panic!("{log}"));
+    Module::from_spirv(&std::fs::read(folder.path().join("out.spv")).unwrap()).unwrap()
+}
+
 /// Modules that one run of `spirv-val` judges together.
 pub struct Validator {
     environment: &'static str,

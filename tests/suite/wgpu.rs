@@ -38,7 +38,8 @@ fn a_device_without_features_takes_push_constants_and_timed_batches() {
 fn a_missing_usage_and_a_lost_device_are_errors() {
     let Some((device, queue)) = application() else { return };
     let gpu = adopt(&device, &queue);
-    let request = wgpu::BufferDescriptor { label: None, size: 16, usage: BufferUsages::STORAGE, mapped_at_creation: false };
+    let request =
+        wgpu::BufferDescriptor { label: None, size: 16, usage: BufferUsages::STORAGE, mapped_at_creation: false };
     let unreadable = adopt_buffer::<u32>(&gpu, &device.create_buffer(&request)).unwrap();
     let error = unreadable.to_vec().unwrap_err();
     assert!(error.to_string().contains("COPY_SRC"), "{error}");

@@ -17,7 +17,8 @@ pub struct Bench {
 impl Bench {
     /// Runs on the machine's own drivers, since the test environment would hide its GPU and slow every call.
     pub fn run(&self) -> Result<()> {
-        let [bench] = process::build(&["build", "--release", "--workspace", "--bin", "anyspv-bench"], ["anyspv-bench"])?;
+        let [bench] =
+            process::build(&["build", "--release", "--workspace", "--bin", "anyspv-bench"], ["anyspv-bench"])?;
         ensure!(Command::new(bench).args(&self.arguments).status()?.success(), "the benchmark failed");
         Ok(())
     }

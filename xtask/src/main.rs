@@ -1,8 +1,8 @@
 //! Development tasks: `cargo xtask --help`. They drive cargo and the `anyspv` program, and link neither.
 
-mod bindings;
 mod api;
 mod bench;
+mod bindings;
 mod bundle;
 mod conformance;
 mod drivers;

@@ -24,9 +24,9 @@ impl Rig {
             eprintln!("not testing levelzero: the test driver is not selected");
             return None;
         };
-        // SAFETY: it is the library that the loader has opened already.
         Some(Self {
             gpu: backend_levelzero::open(0).unwrap(),
+            // SAFETY: it is the library that the loader has opened already.
             driver: unsafe { libloading::Library::new(path) }.unwrap(),
         })
     }

@@ -54,19 +54,22 @@ impl Direct {
             let entry = ash::Entry::load()?;
             let api_version = vk::API_VERSION_1_3;
             let application = vk::ApplicationInfo::default().api_version(api_version);
-            let instance = entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None)?;
+            let instance =
+                entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None)?;
             let is_it = |&it: &vk::PhysicalDevice| {
                 let properties = instance.get_physical_device_properties(it);
                 properties.api_version >= api_version
                     && properties.device_name_as_c_str().is_ok_and(|own| own.to_bytes() == name.as_bytes())
             };
-            let physical_device = instance.enumerate_physical_devices()?.into_iter().find(is_it).context("no Vulkan 1.3")?;
+            let physical_device =
+                instance.enumerate_physical_devices()?.into_iter().find(is_it).context("no Vulkan 1.3")?;
             let families = instance.get_physical_device_queue_family_properties(physical_device);
             let family = families.iter().position(|it| it.queue_flags.contains(vk::QueueFlags::COMPUTE));
             let family = family.context("no compute queue")? as u32;
 
             let offered = instance.enumerate_device_extension_properties(physical_device)?;
-            let has_matrices = offered.iter().any(|it| it.extension_name_as_c_str() == Ok(khr::cooperative_matrix::NAME));
+            let has_matrices =
+                offered.iter().any(|it| it.extension_name_as_c_str() == Ok(khr::cooperative_matrix::NAME));
             let extensions = has_matrices.then_some(khr::cooperative_matrix::NAME.as_ptr());
             let mut v11 = vk::PhysicalDeviceVulkan11Features::default();
             let mut v12 = vk::PhysicalDeviceVulkan12Features::default();
@@ -111,14 +114,17 @@ impl Direct {
         self.mover.fill(&output, 0)?;
 
         let (layout, set) = self.descriptors(&mut scope, buffers.iter().map(|&(raw, _)| raw))?;
-        let pipelines = job.steps.iter().map(|step| self.pipeline(&mut scope, step, layout)).collect::<Result<Vec<_>>>()?;
+        let pipelines =
+            job.steps.iter().map(|step| self.pipeline(&mut scope, step, layout)).collect::<Result<Vec<_>>>()?;
         // SAFETY: the job's kernels stay within its buffers, which outlive the work, and one thread makes every call.
         unsafe {
-            let pool = device.create_command_pool(&vk::CommandPoolCreateInfo::default().queue_family_index(self.family), None)?;
+            let pool = device
+                .create_command_pool(&vk::CommandPoolCreateInfo::default().queue_family_index(self.family), None)?;
             let pool = scope.own(pool, ash::Device::destroy_command_pool);
             let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
             let all = device.allocate_command_buffers(&info)?;
-            let (commands, compute, stage) = (all[0], vk::PipelineBindPoint::COMPUTE, vk::PipelineStageFlags::COMPUTE_SHADER);
+            let (commands, compute, stage) =
+                (all[0], vk::PipelineBindPoint::COMPUTE, vk::PipelineStageFlags::COMPUTE_SHADER);
             device.begin_command_buffer(commands, &Default::default())?;
             device.cmd_bind_descriptor_sets(commands, compute, layout, 0, &[set], &[]);
             let barrier = vk::MemoryBarrier::default()
@@ -149,7 +155,8 @@ impl Direct {
     fn buffer(&self, scope: &mut Scope, size: u64) -> Result<(vk::Buffer, anyspv::Buffer<u8>)> {
         use vk::BufferUsageFlags as U;
         let device = &self.device;
-        let info = vk::BufferCreateInfo::default().size(size).usage(U::STORAGE_BUFFER | U::TRANSFER_SRC | U::TRANSFER_DST);
+        let info =
+            vk::BufferCreateInfo::default().size(size).usage(U::STORAGE_BUFFER | U::TRANSFER_SRC | U::TRANSFER_DST);
         // SAFETY: the memory meets the buffer's needs, and the scope outlives the adopted handle and its work.
         unsafe {
             let buffer = scope.own(device.create_buffer(&info, None)?, ash::Device::destroy_buffer);
@@ -173,19 +180,26 @@ impl Direct {
     ) -> Result<(vk::PipelineLayout, vk::DescriptorSet)> {
         let (device, ty, descriptor_count) = (&self.device, vk::DescriptorType::STORAGE_BUFFER, buffers.len() as u32);
         let template = vk::DescriptorSetLayoutBinding::default().descriptor_type(ty).descriptor_count(1);
-        let bindings: Vec<_> = (0..descriptor_count).map(|n| template.binding(n).stage_flags(vk::ShaderStageFlags::COMPUTE)).collect();
-        let ranges: Vec<_> = buffers.map(|buffer| vk::DescriptorBufferInfo { buffer, offset: 0, range: vk::WHOLE_SIZE }).collect();
+        let bindings: Vec<_> =
+            (0..descriptor_count).map(|n| template.binding(n).stage_flags(vk::ShaderStageFlags::COMPUTE)).collect();
+        let ranges: Vec<_> =
+            buffers.map(|buffer| vk::DescriptorBufferInfo { buffer, offset: 0, range: vk::WHOLE_SIZE }).collect();
         // SAFETY: the pool, the set and the write all follow `bindings`.
         unsafe {
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
-            let layouts = [scope.own(device.create_descriptor_set_layout(&info, None)?, ash::Device::destroy_descriptor_set_layout)];
+            let layouts = [scope
+                .own(device.create_descriptor_set_layout(&info, None)?, ash::Device::destroy_descriptor_set_layout)];
             let sizes = [vk::DescriptorPoolSize { ty, descriptor_count }];
             let info = vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes);
             let pool = scope.own(device.create_descriptor_pool(&info, None)?, ash::Device::destroy_descriptor_pool);
             let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&layouts);
             let set = device.allocate_descriptor_sets(&info)?[0];
-            device.update_descriptor_sets(&[vk::WriteDescriptorSet::default().dst_set(set).descriptor_type(ty).buffer_info(&ranges)], &[]);
-            let layout = device.create_pipeline_layout(&vk::PipelineLayoutCreateInfo::default().set_layouts(&layouts), None)?;
+            device.update_descriptor_sets(
+                &[vk::WriteDescriptorSet::default().dst_set(set).descriptor_type(ty).buffer_info(&ranges)],
+                &[],
+            );
+            let layout =
+                device.create_pipeline_layout(&vk::PipelineLayoutCreateInfo::default().set_layouts(&layouts), None)?;
             Ok((scope.own(layout, ash::Device::destroy_pipeline_layout), set))
         }
     }
@@ -199,11 +213,16 @@ impl Direct {
         }
         // SAFETY: the benchmark's modules are valid for Vulkan, and use nothing else that is optional.
         unsafe {
-            let module = device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(step.module.words()), None)?;
+            let module =
+                device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(step.module.words()), None)?;
             let module = scope.own(module, ash::Device::destroy_shader_module);
-            let stage = vk::PipelineShaderStageCreateInfo::default().stage(vk::ShaderStageFlags::COMPUTE).module(module).name(c"main");
+            let stage = vk::PipelineShaderStageCreateInfo::default()
+                .stage(vk::ShaderStageFlags::COMPUTE)
+                .module(module)
+                .name(c"main");
             let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout);
-            let pipelines = device.create_compute_pipelines(Default::default(), &[info], None).map_err(|(_, code)| code)?;
+            let pipelines =
+                device.create_compute_pipelines(Default::default(), &[info], None).map_err(|(_, code)| code)?;
             Ok(scope.own(pipelines[0], ash::Device::destroy_pipeline))
         }
     }

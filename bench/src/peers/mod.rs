@@ -56,7 +56,13 @@ impl Peers {
     }
 
     pub fn machine(&self) -> String {
-        let device = self.vulkan.0.iter().chain(&self.wgpu.0).map(|gpu| format!("{}, {}", gpu.info().name, gpu.info().driver)).next();
+        let device = self
+            .vulkan
+            .0
+            .iter()
+            .chain(&self.wgpu.0)
+            .map(|gpu| format!("{}, {}", gpu.info().name, gpu.info().driver))
+            .next();
         format!("{}, {} host cores", device.as_deref().unwrap_or("No GPU"), rayon::current_num_threads())
     }
 

@@ -16,7 +16,9 @@ impl PlainWgpu {
     pub fn open() -> Result<Self> {
         let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle());
         let power_preference = wgpu::PowerPreference::HighPerformance;
-        let adapter = block_on(instance.request_adapter(&wgpu::RequestAdapterOptions { power_preference, ..Default::default() }))?;
+        let adapter = block_on(
+            instance.request_adapter(&wgpu::RequestAdapterOptions { power_preference, ..Default::default() }),
+        )?;
         let (device, queue) = block_on(adapter.request_device(&wgpu::DeviceDescriptor {
             required_features: adapter.features() & wgpu::Features::SHADER_INT64,
             required_limits: adapter.limits(),
@@ -26,7 +28,12 @@ impl PlainWgpu {
     }
 
     fn create(&self, size: usize, usage: U) -> wgpu::Buffer {
-        self.device.create_buffer(&wgpu::BufferDescriptor { label: None, size: size as u64, usage, mapped_at_creation: false })
+        self.device.create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size: size as u64,
+            usage,
+            mapped_at_creation: false,
+        })
     }
 
     pub fn buffer(&self, size: usize) -> wgpu::Buffer {
@@ -63,7 +70,10 @@ impl PlainWgpu {
     pub fn run(&self, job: &Job) -> Result<Vec<f64>> {
         let device = &self.device;
         let needs_int64 = job.steps.iter().any(|step| step.wgsl.contains("u64"));
-        ensure!(!needs_int64 || device.features().contains(wgpu::Features::SHADER_INT64), Absent("64-bit integers".into()));
+        ensure!(
+            !needs_int64 || device.features().contains(wgpu::Features::SHADER_INT64),
+            Absent("64-bit integers".into())
+        );
         let sizes = job.inputs.iter().map(|bytes| bytes.len()).chain([job.output_words * 4]);
         let buffers: Vec<_> = sizes.map(|size| self.buffer(size)).collect();
         for (buffer, bytes) in buffers.iter().zip(&job.inputs) {
@@ -71,7 +81,8 @@ impl PlainWgpu {
         }
 
         let scope = device.push_error_scope(wgpu::ErrorFilter::Validation);
-        let entry = |(buffer, binding)| wgpu::BindGroupEntry { binding, resource: wgpu::Buffer::as_entire_binding(buffer) };
+        let entry =
+            |(buffer, binding)| wgpu::BindGroupEntry { binding, resource: wgpu::Buffer::as_entire_binding(buffer) };
         let entries: Vec<_> = buffers.iter().zip(0..).map(entry).collect();
         let build = |step: &crate::job::Step| {
             let source = wgpu::ShaderSource::Wgsl(step.wgsl.as_str().into());

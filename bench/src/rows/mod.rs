@@ -2,7 +2,7 @@
 
 pub mod compiler;
 pub mod latency;
-//NOX pub mod nox;
+pub mod nox;
 pub mod targets;
 pub mod throughput;
 pub mod transfers;
@@ -53,7 +53,8 @@ pub struct Sizes {
 }
 
 impl Sizes {
-    pub const FULL: Self = Self { floats: 1 << 28, chains: 1 << 22, chain_length: 1024, order: 4096, nox_rows: 16 << 20 };
+    pub const FULL: Self =
+        Self { floats: 1 << 28, chains: 1 << 22, chain_length: 1024, order: 4096, nox_rows: 16 << 20 };
     pub const SMALL: Self = Self { floats: 1 << 23, chains: 1 << 14, chain_length: 256, order: 256, nox_rows: 1 << 14 };
 
     pub fn bytes(self) -> f64 {

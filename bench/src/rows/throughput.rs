@@ -31,7 +31,8 @@ pub fn run(peers: &Peers, sizes: Sizes, report: &mut Report) -> Result<()> {
 
 /// The CPU device beside a software Vulkan driver, always at small sizes.
 pub fn run_on_cpu(report: &mut Report) -> Result<()> {
-    let software = anyspv::vulkan::devices().unwrap_or_default().iter().position(|info| info.kind == DeviceKind::Software);
+    let software =
+        anyspv::vulkan::devices().unwrap_or_default().iter().position(|info| info.kind == DeviceKind::Software);
     let lavapipe = match software {
         Some(index) => Peer::new(anyspv::open_device(Backend::Vulkan, index)),
         None => Peer::new(Err("no software Vulkan driver is installed")),
@@ -66,7 +67,12 @@ pub fn run_foreign(peers: &Peers, sizes: Sizes, report: &mut Report) -> Result<(
         report.add(FOREIGN_SGEMM, peer, sizes.flops(), module.and_then(|module| matrices.with_module(module, run)));
     }
     let run = |job: Job| peers.direct.with(|direct| direct.run(&job));
-    report.add(FOREIGN_SGEMM, DIRECT, sizes.flops(), glsl.module().and_then(|module| matrices.with_module(module, run)));
+    report.add(
+        FOREIGN_SGEMM,
+        DIRECT,
+        sizes.flops(),
+        glsl.module().and_then(|module| matrices.with_module(module, run)),
+    );
     Ok(())
 }
 
@@ -189,7 +195,15 @@ impl<T: Pod + Send + Sync> Matrices<T> {
             check_each(found.len(), |row| (found[row] - self.image[row]).abs() < 0.02)
         };
         let (work, inputs) = (self.sizes.flops(), self.factors.iter().map(|it| cast_slice(it)).collect());
-        run(Job { row: SGEMM, work, inputs, output_words: self.sizes.order.pow(2), steps: vec![step], passes: 4, check: &check })
+        run(Job {
+            row: SGEMM,
+            work,
+            inputs,
+            output_words: self.sizes.order.pow(2),
+            steps: vec![step],
+            passes: 4,
+            check: &check,
+        })
     }
 }
 

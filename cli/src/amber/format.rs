@@ -150,7 +150,11 @@ impl Format {
         let size = stride.unwrap_or(end.next_multiple_of(alignment));
         ensure!(size >= end, "a STRIDE of {size} is less than the {end} bytes of the members");
         // A stride that the script gives holds even where the layout's rules would round it up.
-        Ok(Self { fields, size, alignment: if size % alignment == 0 { alignment } else { 1 << size.trailing_zeros() } })
+        Ok(Self {
+            fields,
+            size,
+            alignment: if size.is_multiple_of(alignment) { alignment } else { 1 << size.trailing_zeros() },
+        })
     }
 
     fn fields_at(&self, offset: u64) -> impl Iterator<Item = Field> {

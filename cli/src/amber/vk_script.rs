@@ -183,7 +183,7 @@ impl<'a> Parser<'a> {
         let numbers = self.words.numbers()?;
         let scalars = format.scalars();
         ensure!(
-            numbers.len() as u64 % scalars == 0,
+            (numbers.len() as u64).is_multiple_of(scalars),
             "expected a multiple of {scalars} values, found {}",
             numbers.len()
         );

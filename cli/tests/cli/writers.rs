@@ -35,7 +35,10 @@ fn metal_and_hlsl_writers_accept_every_case() {
         for target in [&Target::wgsl(), &native] {
             let code = match module.legalize(target, &Options::new()) {
                 Err(Error::Unsupported { missing: Some(_), .. }) => continue,
-                Err(e) => { eprintln!("REFUSED {e}"); continue }
+                Err(e) => {
+                    eprintln!("REFUSED {e}");
+                    continue;
+                }
                 outcome => outcome.unwrap(),
             };
             write_both(code.naga().unwrap()).unwrap_or_else(|error| panic!("{error:?}\n{}", code.wgsl().unwrap()));

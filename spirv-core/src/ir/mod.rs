@@ -8,7 +8,7 @@
 //! - **Types** are scalars, vectors of two to four, one untyped pointer, and opaque types that we only pass through.
 //!   Integers are signless. The reader splits structs, arrays, matrices and wider vectors into those.
 //! - **Memory** is bytes. A [`Variable`] has a [`Shape`], which is how the module declared it, but any access at any
-//!   offset has a meaning. `lower_pointers` turns each into an [`Op::Element`] path through a shape that fits.
+//!   offset has a meaning. `retype` turns each into an [`Op::Element`] path through a shape that fits.
 //! - **Arithmetic is total**, as the same-answer contract defines it, and [`eval`] is that definition. After
 //!   `guard_arithmetic` no instruction depends on a case that a target leaves undefined.
 //! - **Invocations reconverge** at the end of every `If`, `Switch`, `Block` and `Loop`, and before each turn of a loop.

@@ -20,10 +20,11 @@ pub fn each_needed(program: &Program, provenance: &Provenance, mut need: impl Fn
             need(Feature::PhysicalAddresses);
         }
         match inst.op {
-            Op::Load(_) | Op::Store(_) if matches!(moved.bits(), 8 | 16) => {
-                if provenance.may_point_into(program, inst.args[0], Space::is_buffer) {
-                    need(if moved.bits() == 8 { Feature::Storage8 } else { Feature::Storage16 });
-                }
+            Op::Load(_) | Op::Store(_)
+                if matches!(moved.bits(), 8 | 16)
+                    && provenance.may_point_into(program, inst.args[0], Space::is_buffer) =>
+            {
+                need(if moved.bits() == 8 { Feature::Storage8 } else { Feature::Storage16 });
             }
             Op::Atomic(_) if moved.bits() == 64 => need(Feature::Int64Atomics),
             Op::Atomic(atomic) if atomic.op == SpvOp::AtomicFAddEXT => need(Feature::Float32AtomicAdd),
@@ -124,7 +125,7 @@ pub fn admit(program: &mut Program, cx: &mut Context) -> Result<()> {
         let is_default =
             |mode| matches!(mode, ExecutionMode::RoundingModeRTE | ExecutionMode::SignedZeroInfNanPreserve);
         program.modes.retain(|&(mode, _)| {
-            !is_default(mode) && !(flavour == Flavour::Reference && mode == ExecutionMode::DenormPreserve)
+            !(is_default(mode) || flavour == Flavour::Reference && mode == ExecutionMode::DenormPreserve)
         });
     }
     match program.modes.iter().find(|mode| mode.1.is_some()) {

@@ -15,8 +15,8 @@ use smallvec::SmallVec;
 
 use super::context::Context;
 use super::ranges::{self, Known};
-use crate::ir::{Builder, Inst, Op, Program, Rewrite, ShapeKind, Space, Type, Value, Var};
 use crate::Result;
+use crate::ir::{Builder, Inst, Op, Program, Rewrite, ShapeKind, Space, Type, Value, Var};
 
 /// What an index selects among.
 #[derive(Clone, Copy)]

@@ -92,7 +92,7 @@ fn vulkan_alignment(shape: &Shape, least: u32, is_block: bool) -> Option<u32> {
 
 /// The widest scalar in the shape, if every scalar lies at a multiple of its own size.
 fn scalar_alignment(shape: &Shape) -> Option<u32> {
-    let placed = |shape, offset: u32| scalar_alignment(shape).filter(|align| offset % align == 0);
+    let placed = |shape, offset: u32| scalar_alignment(shape).filter(|&align| offset.is_multiple_of(align));
     match &shape.kind {
         ShapeKind::Data { ty, .. } => Some(ty.scalar().bytes()),
         ShapeKind::Array { element, stride, .. } => placed(element, *stride),

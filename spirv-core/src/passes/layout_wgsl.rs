@@ -193,11 +193,11 @@ impl Rules<'_> {
             let ty = match (to.checked_sub(offset)?, self.space) {
                 (0, _) => return Some(()),
                 (1, _) => return None,
-                (gap, _) if gap < 4 || offset % 4 != 0 => {
+                (gap, _) if gap < 4 || !offset.is_multiple_of(4) => {
                     Declared::data([Scalar::F16, Scalar::I16].into_iter().find(|&half| self.holds(half))?.into(), false)
                 }
                 (gap @ 8.., Space::Storage) => Declared::array(word(), Some(gap / 4))?,
-                (gap @ 16.., Space::Uniform) if offset % 16 == 0 => {
+                (gap @ 16.., Space::Uniform) if offset.is_multiple_of(16) => {
                     Declared::array(Declared::data(Type::I32.with_lanes(4), false), Some(gap / 16))?
                 }
                 _ => word(),

@@ -111,13 +111,13 @@ pub fn legalize(binary: &Binary, target: &Target, options: &Options, launcher: O
 /// What is the same for every target.
 fn understand(binary: &Binary, options: &Options, cx: &mut Context) -> Result<(Program, Reflection)> {
     let (mut program, source) = tracing::debug_span!("read").in_scope(|| spirv::read(binary, options))?;
-    cx.run("read", &mut program, |_, cx| Ok(report_reading(cx, &source.counts)))?;
+    cx.run("read", &mut program, |_, cx| report_reading(cx, &source.counts))?;
     for _ in 0..CLEAN_UP_ROUNDS {
         let promoted = cx.run("promote", &mut program, promote::run)?;
         let reshaped = cx.run("simplify", &mut program, simplify::run)?;
         cx.run("prune", &mut program, prune::run)?;
-        if !reshaped && !(promoted && program.used_variables().iter().any(|&var| program[var].space == Space::Private))
-        {
+        let has_private = || program.used_variables().iter().any(|&var| program[var].space == Space::Private);
+        if !(reshaped || promoted && has_private()) {
             break;
         }
     }
@@ -127,7 +127,7 @@ fn understand(binary: &Binary, options: &Options, cx: &mut Context) -> Result<(P
     Ok((program, reflection))
 }
 
-fn report_reading(cx: &mut Context, counts: &Counts) {
+fn report_reading(cx: &mut Context, counts: &Counts) -> Result<()> {
     cx.changed("calls inlined", counts.calls);
     cx.changed("unreachable blocks removed", counts.dead_blocks);
     // The Kernel flavour has no merges, and needs none.
@@ -139,6 +139,7 @@ fn report_reading(cx: &mut Context, counts: &Counts) {
     cx.repaired("phi operands truncated", counts.wide_phi_operands);
     cx.repaired("scalars indexed as lanes", counts.lanes_of_scalars);
     cx.repaired("pointer casts made byte offsets", counts.pointer_casts);
+    Ok(())
 }
 
 /// Fits the program to the target.

@@ -70,10 +70,12 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<bool> {
     Ok(true)
 }
 
-/// The pointers that are a private variable plus a constant, and how each variable is used.
-fn survey(program: &Program) -> (SideTable<Value, Option<(Var, i64)>>, SideTable<Var, Candidate>) {
-    let (mut places, mut candidates) =
-        (SideTable::<Value, Option<(Var, i64)>>::default(), SideTable::<Var, Candidate>::default());
+/// The pointers that are a private variable plus a constant.
+type Places = SideTable<Value, Option<(Var, i64)>>;
+
+/// Finds those, and how each variable is used.
+fn survey(program: &Program) -> (Places, SideTable<Var, Candidate>) {
+    let (mut places, mut candidates) = (Places::default(), SideTable::<Var, Candidate>::default());
     for value in program.instructions() {
         let inst = &program[value];
         let place = inst.args.first().and_then(|&pointer| places[pointer]);

@@ -78,7 +78,7 @@ fn empty_buffers_and_empty_dispatches_do_nothing() {
         gpu.run(axpy(&kernel, 1, &full, &full.slice(1..1)?).groups(1))?;
         gpu.run(axpy(&kernel, 1, &full, &full).groups([1, 0, 1]))?.wait(std::time::Duration::MAX)?;
         assert_eq!(full.to_vec()?, [7, 8]);
-        assert_eq!(empty.to_vec()?, []);
+        assert!(empty.to_vec()?.is_empty());
         Ok(())
     });
 }
@@ -139,7 +139,9 @@ fn constants_too_large_to_push_travel_in_a_buffer() {
         let out = gpu.buffer::<u32>(4)?;
         let dispatch = load(gpu, &source).bind("out", &out).push_values("m0", [1, 2, 3, 4]).groups(1);
         let mut recorder = gpu.record();
-        recorder.dispatch(dispatch.clone().push_values("m299", [10; 4]))?.dispatch(dispatch.push_values("m299", [20; 4]))?;
+        recorder
+            .dispatch(dispatch.clone().push_values("m299", [10; 4]))?
+            .dispatch(dispatch.push_values("m299", [20; 4]))?;
         recorder.finish()?.submit()?;
         assert_eq!(out.to_vec()?, [1121, 1222, 1323, 1424]);
         Ok(())
@@ -180,7 +182,10 @@ fn arrays_of_buffers_work_natively_and_split() {
         for options in [three.clone(), three.without(Feature::DescriptorArrays)] {
             let kernel = gpu.load_with(&module, &options)?;
             let cells = [gpu.upload(&[10u32])?, gpu.upload(&[20])?, gpu.upload(&[30])?];
-            assert_refused(gpu.run(kernel.dispatch().bind_array("cells", &cells[..2]).groups(1)), "takes 3 buffers, not 2");
+            assert_refused(
+                gpu.run(kernel.dispatch().bind_array("cells", &cells[..2]).groups(1)),
+                "takes 3 buffers, not 2",
+            );
             gpu.run(kernel.dispatch().bind_array("cells", &cells).groups(1))?;
             assert_eq!(cells.map(|cell| cell.to_vec().unwrap()[0]), [10, 21, 32]);
         }

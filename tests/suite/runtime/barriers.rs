@@ -81,7 +81,8 @@ fn barriers_go_only_between_commands_that_conflict() -> Result<()> {
     let part = |range: std::ops::Range<usize>| a.slice(range).unwrap();
     let apart = notes(&|r| r.fill(&part(0..8), 1)?.fill(&part(16..24), 1)?.fill(&part(8..16), 1)?.fill(&part(7..8), 1));
     assert_eq!(apart, "FFF|F");
-    let nested = notes(&|r| r.copy(&part(0..32), &b.slice(..32)?)?.copy(&part(4..5), &c.slice(..1)?)?.fill(&part(31..40), 1));
+    let nested =
+        notes(&|r| r.copy(&part(0..32), &b.slice(..32)?)?.copy(&part(4..5), &c.slice(..1)?)?.fill(&part(31..40), 1));
     assert_eq!(nested, "CC|F");
     let bytes = a.cast::<u8>()?;
     assert_eq!(notes(&|r| r.fill(&bytes.slice(0..1)?, 1)?.fill(&bytes.slice(3..4)?, 1)), "C|C", "one word");

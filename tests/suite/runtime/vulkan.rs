@@ -16,7 +16,8 @@ fn on_bare_device(features: vk::PhysicalDeviceFeatures, test: impl FnOnce(&Gpu, 
     unsafe {
         let (entry, api_version) = (ash::Entry::load().unwrap(), vk::API_VERSION_1_1);
         let about = vk::ApplicationInfo::default().api_version(api_version);
-        let instance = entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&about), None).unwrap();
+        let instance =
+            entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&about), None).unwrap();
         let physical_device = instance.enumerate_physical_devices().unwrap()[0];
         let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
         let create_info = &vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_features(&features);
@@ -81,7 +82,8 @@ fn an_adopted_buffer_is_used_only_as_it_was_made_to_be() {
             let raw = device.create_buffer(&info, None).unwrap();
             let needs = device.get_buffer_memory_requirements(raw);
             let request = vk::MemoryAllocateInfo::default().allocation_size(needs.size);
-            let memory = device.allocate_memory(&request.memory_type_index(needs.memory_type_bits.trailing_zeros()), None);
+            let memory =
+                device.allocate_memory(&request.memory_type_index(needs.memory_type_bits.trailing_zeros()), None);
             device.bind_buffer_memory(raw, memory.unwrap(), 0).unwrap();
 
             let adopted = adopt_buffer::<u32>(gpu, raw, &info)?;

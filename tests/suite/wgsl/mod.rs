@@ -99,13 +99,15 @@ fn constant_operands_are_not_const_expressions() {
 
 #[test]
 fn long_expressions_are_cut_up() {
-    let module = glsl(&format!("{DATA} void main() {{ uint x = data[0]; {} data[0] = x; }}", "x = x * 3u ^ 5u;".repeat(400)));
+    let module =
+        glsl(&format!("{DATA} void main() {{ uint x = data[0]; {} data[0] = x; }}", "x = x * 3u ^ 5u;".repeat(400)));
     assert_gives(&module, &[1], &[(0..400).fold(1u32, |x, _| x.wrapping_mul(3) ^ 5)]);
 }
 
 #[test]
 fn deep_branches_are_flattened() {
-    let arms: String = (0..150).map(|n| format!("if (x == {n}u) {{ data[i] = {}u; if (x > 99u) break; }} else ", n * n)).collect();
+    let arms: String =
+        (0..150).map(|n| format!("if (x == {n}u) {{ data[i] = {}u; if (x > 99u) break; }} else ", n * n)).collect();
     let module = glsl(&format!(
         "{DATA} void main() {{ for (uint i = 0u; i < 5u; i++) {{ uint x = data[i]; {arms} continue; data[i]++; }} }}"
     ));

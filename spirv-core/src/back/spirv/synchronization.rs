@@ -23,7 +23,7 @@ impl Writer<'_> {
             // A comparison that fails only reads, so it can acquire but not release.
             let mut semantics = atomic.semantics & MemorySemantics::VOLATILE;
             if atomic.semantics.intersects(MemorySemantics::ACQUIRE | MemorySemantics::ACQUIRE_RELEASE) {
-                semantics = atomic.semantics - MemorySemantics::ACQUIRE_RELEASE - MemorySemantics::MAKE_AVAILABLE
+                semantics = (atomic.semantics - MemorySemantics::ACQUIRE_RELEASE - MemorySemantics::MAKE_AVAILABLE)
                     | MemorySemantics::ACQUIRE;
             }
             operands.push(dialect.ordering(self, Atomic { semantics, ..atomic })[1]);

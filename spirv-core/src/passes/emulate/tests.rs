@@ -146,7 +146,7 @@ fn sample(state: &mut u64, scalar: Scalar) -> u64 {
     let magnitude = match kind % 5 {
         0 => (next() >> 20) % 3,
         1 => power.wrapping_add((next() >> 20) % 3).wrapping_sub(1),
-        2 => (power | power >> [11, 24, 53][(next() >> 20) as usize % 3]) + (next() >> 20) % 2,
+        2 => (power | power >> [11, 24, 53][(next() >> 20) as usize % 3]) + ((next() >> 20) % 2),
         _ => next() & (power | (power - 1)),
     };
     let negative = kind & 256 != 0;
@@ -154,7 +154,7 @@ fn sample(state: &mut u64, scalar: Scalar) -> u64 {
     match (scalar.is_float(), (kind >> 16) % 12) {
         (false, _) if negative => magnitude.wrapping_neg() & scalar.mask(),
         (false, _) => magnitude & scalar.mask(),
-        (true, 0) => scalar.infinity() | (next() >> 20) % 2 | (u64::from(negative) * scalar.sign_bit()),
+        (true, 0) => scalar.infinity() | ((next() >> 20) % 2) | (u64::from(negative) * scalar.sign_bit()),
         (true, 1..4) => next() & scalar.mask(),
         (true, _) => eval::from_f64(scalar, magnitude as f64 * if negative { -scale } else { scale }),
     }

@@ -14,7 +14,9 @@ use rustc_hash::FxHashMap;
 
 use super::linear::{Linear, linearize};
 use super::words::piece_bytes;
-use crate::ir::{Member, Op, OpaqueOperand, Program, Scalar, Shape, ShapeKind, SideTable, Space, Type, Value, Var, Variable};
+use crate::ir::{
+    Member, Op, OpaqueOperand, Program, Scalar, Shape, ShapeKind, SideTable, Space, Type, Value, Var, Variable,
+};
 use crate::passes::context::Context;
 use crate::passes::layout;
 use crate::{Flavour, Result, Target};
@@ -214,4 +216,3 @@ fn as_array(variable: &Variable, element: Type) -> Variable {
     let shape = Shape::structure(name, vec![Member { name: member.or(Some("data".into())), offset: 0, shape: array }]);
     Variable { size: shape.size, shape, ..variable.clone() }
 }
-

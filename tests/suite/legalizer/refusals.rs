@@ -1,0 +1,69 @@
+//! What cannot be repaired is refused with its cause, and only if it is live.
+
+use anyspv::{Error, Module};
+
+use super::{legalize, main_of, module};
+
+fn assert_refused(module: &Module, words: &[&str]) {
+    let message = legalize(module).unwrap_err().to_string();
+    assert!(words.iter().all(|word| message.contains(word)), "{message}");
+}
+
+#[test]
+fn recursion_and_missing_bodies_count_only_where_they_are_live() {
+    let bodiless = "%f = OpFunction %void None %action\nOpFunctionEnd";
+    let recursive =
+        "%f = OpFunction %void None %action\n%l = OpLabel\n%r = OpFunctionCall %void %f\nOpReturn\nOpFunctionEnd";
+    for (function, cause) in [(bodiless, "body"), (recursive, "recursi")] {
+        let calling_unless = |condition| {
+            let blocks = format!(
+                "OpBranchConditional {condition} %end %call
+                %call = OpLabel
+                %result = OpFunctionCall %void %f
+                OpBranch %end
+                %end = OpLabel
+                OpReturn"
+            );
+            main_of(&blocks, function)
+        };
+        assert_refused(&calling_unless("%c"), &["OpFunctionCall", cause]);
+        legalize(&calling_unless("%true")).unwrap();
+    }
+}
+
+#[test]
+fn a_barrier_in_an_irreducible_loop_is_refused() {
+    let blocks = "OpBranchConditional %c %a %b
+        %a = OpLabel
+        OpControlBarrier %2 %2 %0
+        OpBranchConditional %c %b %end
+        %b = OpLabel
+        OpBranch %a
+        %end = OpLabel
+        OpReturn";
+    assert_refused(&main_of(blocks, ""), &["main", "OpControlBarrier", "irreducible"]);
+}
+
+#[test]
+fn every_truncation_is_refused() {
+    let bytes = main_of("OpStore %p %3\nOpReturn", "").to_spirv();
+    for length in 0..bytes.len() {
+        let outcome = Module::from_spirv(&bytes[..length]).and_then(|module| legalize(&module));
+        assert!(matches!(outcome, Err(Error::Malformed { .. })), "{length} bytes gave {outcome:?}");
+    }
+}
+
+#[test]
+fn calls_that_nest_too_deep_or_double_at_each_level_meet_a_limit() {
+    for (levels, calls) in [(300, 1), (60, 2)] {
+        let function = |name: &str, body: String| {
+            format!("%{name} = OpFunction %void None %action\n%{name}_l = OpLabel\n{body}OpReturn\nOpFunctionEnd\n")
+        };
+        let call = |level: usize, n: usize| format!("%r{level}_{n} = OpFunctionCall %void %f{level}\n");
+        let mut text = function("main", call(0, 0));
+        text.extend((0..levels).map(|at| function(&format!("f{at}"), (0..calls).map(|n| call(at + 1, n)).collect())));
+        text += &function(&format!("f{levels}"), "%p = OpAccessChain %to_word %data %0 %0\nOpStore %p %1\n".into());
+        let outcome = legalize(&module(&text));
+        assert!(matches!(outcome, Err(Error::Limit { .. })), "{outcome:?}");
+    }
+}
