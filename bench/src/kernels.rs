@@ -69,140 +69,80 @@ pub fn goldilocks_chain(length: u32) -> Result<Module> {
     b.finish()
 }
 
-/// How [`sgemm`] divides its work.
-#[derive(Clone, Copy, Debug)]
-pub struct Tiling {
-    /// The rows and columns of C that a workgroup computes.
-    pub tile: [u32; 2],
-    /// Those that an invocation computes.
-    pub share: [u32; 2],
+/// The side of the square of C that a workgroup of [`sgemm`] computes.
+pub const TILE: u32 = 128;
+
+/// `C = A · B` for row-major matrices of order `n`, with 8 × 8 results for each invocation.
+///
+/// Both levels of memory are read a step ahead: the next tiles while these are multiplied, and the next fragments of
+/// a tile likewise. The loop is unrolled by two, so that which half of workgroup memory is in use is a constant.
+pub fn sgemm(n: u32) -> Result<Module> {
     /// How much of the inner dimension is in workgroup memory at once.
-    pub depth: u32,
-    /// How many of a warp's 32 invocations lie side by side.
-    pub warp_width: u32,
-    pub mode: u32,
-}
-
-pub const TILING: Tiling = Tiling { tile: [128, 128], share: [8, 8], depth: 8, warp_width: 8, mode: 0 };
-
-/// `C = A · B` for row-major matrices of order `n`. While one pair of tiles is multiplied, the next is fetched.
-pub fn sgemm(n: u32, tiling: Tiling) -> Result<Module> {
-    let Tiling { tile: [rows, columns], share: [own_rows, own_columns], depth, warp_width, mode } = tiling;
-    let (down, across) = (rows / own_rows, columns / own_columns);
-    let threads = down * across;
-    let b = Builder::new("main", [threads, 1, 1]);
-    let scatter = mode & 1 != 0;
-    let a = (!scatter).then(|| b.buffer::<f32>("a"));
-    let a4 = scatter.then(|| b.buffer::<Vec4<f32>>("a"));
-    let [b_matrix, c] = ["b", "c"].map(|name| b.buffer::<Vec4<f32>>(name));
+    const DEPTH: u32 = 8;
+    /// Invocations along each side of the tile.
+    const SIDE: u32 = 16;
     // A's tile is transposed, and padded so that a warp's stores meet different banks.
-    let (a_pitch, b_pitch) = (rows / 4 + 1, columns / 4);
-    let a_tile = b.array::<Vec4<f32>>(Memory::Workgroup, "a_tile", 2 * depth * a_pitch);
-    let b_tile = b.array::<Vec4<f32>>(Memory::Workgroup, "b_tile", 2 * depth * b_pitch);
+    const A_PITCH: u32 = TILE / 4 + 1;
+    const B_PITCH: u32 = TILE / 4;
 
+    let b = Builder::new("main", [SIDE * SIDE, 1, 1]);
+    let a_matrix = b.buffer::<f32>("a");
+    let [b_matrix, c_matrix] = ["b", "c"].map(|name| b.buffer::<Vec4<f32>>(name));
+    let a_tiles = b.array::<Vec4<f32>>(Memory::Workgroup, "a_tiles", 2 * DEPTH * A_PITCH);
+    let b_tiles = b.array::<Vec4<f32>>(Memory::Workgroup, "b_tiles", 2 * DEPTH * B_PITCH);
+
+    // A warp covers 8 × 4 invocations, which reads fewer distinct fragments than two rows of 16 would.
     let (t, group) = (b.local_index(), b.workgroup_id());
-    let (warp, lane, warps_across) = (t / 32, t % 32, across / warp_width);
-    let (mut x, mut y) = (lane % warp_width, lane / warp_width);
-    if mode & 2 != 0 {
-        (x, y) = (lane / 2 % warp_width, lane / (2 * warp_width) * 2 + lane % 2);
-    }
-    let (x, y) = (warp % warps_across * warp_width + x, warp / warps_across * (32 / warp_width) + y);
+    let (warp, lane) = (t / 32, t % 32);
+    let (x, y) = (warp % 2 * 8 + lane % 8, warp / 2 * 4 + lane / 8);
 
-    let (a_loads, b_loads) = (rows / 4 * depth / threads, b_pitch * depth / threads);
-    let quads = depth / 4;
-    let a_first = (group.y() * rows + t / depth * 4) * n + t % depth;
-    let a4_first = (group.y() * rows + t / quads) * (n / 4) + t % quads;
-    let b_first = t / b_pitch * (n / 4) + group.x() * b_pitch + t % b_pitch;
+    let a_first = (group.y() * TILE + t / DEPTH * 4) * n + t % DEPTH;
+    let b_first = t / B_PITCH * (n / 4) + group.x() * B_PITCH + t % B_PITCH;
     let fetch = |step| {
-        let (a_at, b_at) = (a_first + step * depth, b_first + step * (depth * n / 4));
-        let of_a = |load: u32| match (a, a4) {
-            (Some(a), _) => {
-                b.val::<Vec4<f32>>([0, 1, 2, 3].map(|row| a.get(a_at + (load * threads / depth * 4 + row) * n)))
-            }
-            (_, a4) => a4.unwrap().get(a4_first + step * quads + load * threads / quads * (n / 4)),
-        };
-        let of_b = |load: u32| b_matrix.get(b_at + load * threads / b_pitch * (n / 4));
-        ((0..a_loads).map(of_a).collect::<Vec<_>>(), (0..b_loads).map(of_b).collect::<Vec<_>>())
+        let (a_at, b_at): (Val<u32>, Val<u32>) = (a_first + step * DEPTH, b_first + step * (DEPTH * n / 4));
+        [b.val::<Vec4<f32>>([0, 1, 2, 3].map(|row| a_matrix.get(a_at + row * n))), b_matrix.get(b_at)]
     };
-    let stash = |half, (of_a, of_b): (Vec<_>, Vec<_>)| {
-        let (a_half, b_half): (Val<u32>, Val<u32>) = (half * (depth * a_pitch), half * (depth * b_pitch));
-        for (value, load) in of_a.into_iter().zip(0..) {
-            let value: Val<Vec4<f32>> = value;
-            if scatter {
-                for k in 0..4 {
-                    let at =
-                        a_half + t % quads * (4 * a_pitch) + t / quads / 4 + (k * a_pitch + load * threads / quads / 4);
-                    a_tile.at(at).set(t / quads % 4, value.part(k));
-                }
-            } else {
-                a_tile.set(a_half + t % depth * a_pitch + t / depth + load * threads / depth, value);
-            }
-        }
-        for (value, load) in of_b.into_iter().zip(0..) {
-            let value: Val<Vec4<f32>> = value;
-            b_tile.set(b_half + t + load * threads, value);
-        }
+    let stash = |half: u32, [of_a, of_b]: [_; 2]| {
+        a_tiles.set(t % DEPTH * A_PITCH + t / DEPTH + half * DEPTH * A_PITCH, of_a);
+        b_tiles.set(t + half * DEPTH * B_PITCH, of_b);
+        b.barrier();
     };
-
-    let sums: Vec<_> = (0..own_rows * own_columns / 4).map(|_| b.var(b.default::<Vec4<f32>>())).collect();
-    let steps = n / depth;
-    let fragments = |half, k: u32| {
-        let (a_at, b_at): (Val<u32>, Val<u32>) = (half * (depth * a_pitch) + y, half * (depth * b_pitch) + x);
-        let of_a: Vec<_> = (0..own_rows / 4).map(|i| a_tile.get(a_at + (k * a_pitch + i * down))).collect();
-        let of_b: Vec<_> = (0..own_columns / 4).map(|j| b_tile.get(b_at + (k * b_pitch + j * across))).collect();
-        (of_a, of_b)
+    let fragments = |half: u32, k: u32| {
+        let [a0, a1] = [0, SIDE].map(|at| a_tiles.get(y + ((half * DEPTH + k) * A_PITCH + at)));
+        let [b0, b1] = [0, SIDE].map(|at| b_tiles.get(x + ((half * DEPTH + k) * B_PITCH + at)));
+        [a0, a1, b0, b1]
     };
-    let multiply = |(of_a, of_b): (Vec<_>, Vec<_>)| {
+    // Two vectors for each of the invocation's rows.
+    let sums = [(); 16].map(|()| b.var(b.default::<Vec4<f32>>()));
+    let multiply = |fragments: [_; 4]| {
         for (sum, index) in sums.iter().zip(0..) {
-            let (row, column): (u32, u32) = (index / (own_columns / 4), index % (own_columns / 4));
-            let (left, right): (Val<Vec4<f32>>, Val<Vec4<f32>>) = (of_a[row as usize / 4], of_b[column as usize]);
+            let (row, column): (u32, u32) = (index / 2, index % 2);
+            let [left, right]: [Val<Vec4<f32>>; 2] = [row / 4, 2 + column].map(|at| fragments[at as usize]);
             sum.update(|sum| sum + right * left.part(row % 4).splat::<4>());
         }
     };
-    stash(b.constant(0u32), fetch(b.constant(0u32)));
-    b.barrier();
-    if mode & 4 == 0 {
-        b.for_(0, steps, |step| {
-            let next = fetch((step + 1).min(steps - 1));
-            (0..depth).for_each(|k| multiply(fragments(step & 1, k)));
-            stash(step & 1 ^ 1, next);
-            b.barrier();
-        });
-    } else {
-        let (first_a, first_b) = fragments(b.constant(0u32), 0);
-        let carried: [Vec<_>; 2] = [first_a, first_b].map(|all| all.into_iter().map(|it| b.var(it)).collect());
-        let turn = |step, half| {
-            let step: Val<u32> = step;
-            let next = fetch((step + 1).min(steps - 1));
-            let mut current =
-                (carried[0].iter().map(|it| it.load()).collect(), carried[1].iter().map(|it| it.load()).collect());
-            for k in 1..depth {
+
+    stash(0, fetch(b.constant(0u32)));
+    let carried = fragments(0, 0).map(|fragment| b.var(fragment));
+    let steps = n / DEPTH;
+    b.for_(0, steps / 2, |pair| {
+        for half in 0..2 {
+            let next_tiles = fetch((pair * 2 + (half + 1)).min(steps - 1));
+            let mut current = carried.map(|place| place.load());
+            for k in 1..DEPTH {
                 multiply(std::mem::replace(&mut current, fragments(half, k)));
             }
-            stash(half ^ 1, next);
-            b.barrier();
-            let (next_a, next_b) = fragments(half ^ 1, 0);
+            stash(half ^ 1, next_tiles);
+            let next = fragments(half ^ 1, 0);
             multiply(current);
-            carried
-                .iter()
-                .flatten()
-                .zip(next_a.into_iter().chain(next_b))
-                .for_each(|(place, value)| place.store(value));
-        };
-        if mode & 8 == 0 {
-            b.for_(0, steps, |step| turn(step, step & 1));
-        } else {
-            b.for_(0, steps / 2, |pair| {
-                turn(pair * 2, b.constant(0u32));
-                turn(pair * 2 + 1, b.constant(1u32));
-            });
+            carried.iter().zip(next).for_each(|(place, fragment)| place.store(fragment));
         }
-    }
+    });
 
-    let corner = (group.y() * rows + y * 4) * (n / 4) + group.x() * b_pitch + x;
+    let corner = (group.y() * TILE + y * 4) * (n / 4) + group.x() * B_PITCH + x;
     for (sum, index) in sums.iter().zip(0..) {
-        let (row, column): (u32, u32) = (index / (own_columns / 4), index % (own_columns / 4));
-        c.set(corner + ((row / 4 * down * 4 + row % 4) * (n / 4) + column * across), sum.load());
+        let (row, column): (u32, u32) = (index / 2, index % 2);
+        c_matrix.set(corner + ((row / 4 * SIDE * 4 + row % 4) * (n / 4) + column * SIDE), sum.load());
     }
     b.finish()
 }

@@ -5,13 +5,14 @@ use anyspv::builder::{
 };
 use anyspv::{Module, Result, ScalarType};
 
-use crate::disassembly::{assert_round_trip, tool};
+use crate::disassembly::assert_round_trip;
 use crate::nox::setups;
+use crate::tools::filter;
 
 /// The module, which must be valid as it stands.
 fn finish(b: Builder) -> Module {
     let module = b.finish().unwrap();
-    tool("spirv-val", &["--target-env", "vulkan1.2", "-"], &module.to_spirv());
+    filter("spirv-val", &["--target-env", "vulkan1.2", "-"], &module.to_spirv());
     assert_round_trip(&module);
     module
 }

@@ -1,31 +1,20 @@
 //! `Module::disassemble` against the assembler of SPIRV-Tools, which must be on the PATH.
 
 use std::collections::HashMap;
-use std::io::Write;
-use std::process::{Command, Stdio};
 
 use anyspv::Module;
 use anyspv::builder::Builder;
 
-/// What a program prints for `input`. It must succeed.
-pub fn tool(name: &str, arguments: &[&str], input: &[u8]) -> Vec<u8> {
-    let child =
-        Command::new(name).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut child = child.unwrap_or_else(|error| panic!("{name} from SPIRV-Tools is needed: {error}"));
-    child.stdin.take().unwrap().write_all(input).unwrap();
-    let output = child.wait_with_output().unwrap();
-    assert!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stderr));
-    output.stdout
-}
+use crate::tools::filter;
 
 fn assemble(text: &str) -> Module {
-    Module::from_spirv(&tool("spirv-as", &["-", "-o", "-"], text.as_bytes())).unwrap()
+    Module::from_spirv(&filter("spirv-as", &["-", "-o", "-"], text.as_bytes())).unwrap()
 }
 
 /// The text must assemble to the same instructions, but for a one-to-one renumbering of ids.
 pub fn assert_round_trip(module: &Module) {
     let listings = [module, &assemble(&module.disassemble())].map(|module| {
-        let listing = tool("spirv-dis", &["--raw-id", "--no-header", "--no-indent", "-"], &module.to_spirv());
+        let listing = filter("spirv-dis", &["--raw-id", "--no-header", "--no-indent", "-"], &module.to_spirv());
         let (listing, mut ids) = (String::from_utf8_lossy(&listing), HashMap::new());
         let mut renumber = |token| {
             let next = ids.len();

@@ -1,6 +1,7 @@
-//! Outside programs that tests need on the `PATH`.
+//! Outside programs that tests need on the `PATH`. `NEED_TOOLS` in `xtask/src/test.rs` lists the tests that call these.
 
-use std::process::Command;
+use std::io::Write;
+use std::process::{Command, Stdio};
 
 use anyspv::Module;
 
@@ -8,6 +9,17 @@ fn output_of(command: &mut Command) -> Result<(), String> {
     let output = command.output().unwrap_or_else(|error| panic!("{:?} did not start: {error}", command.get_program()));
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     if output.status.success() { Ok(()) } else { Err(text) }
+}
+
+/// What a program prints for `input`. It must succeed.
+pub fn filter(name: &str, arguments: &[&str], input: &[u8]) -> Vec<u8> {
+    let child =
+        Command::new(name).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let mut child = child.unwrap_or_else(|error| panic!("{name} from SPIRV-Tools is needed: {error}"));
+    child.stdin.take().unwrap().write_all(input).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
 }
 
 /// Compiles a compute shader with `glslang`, as the file `kernel.comp`. It needs no `#version` or `#extension` lines,
@@ -36,11 +48,7 @@ pub fn glsl(source: &str) -> Module {
 
 /// Assembles SPIR-V 1.3 with `spirv-as`, which does not validate it.
 pub fn assemble(source: &str) -> Module {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("in.spvasm"), source).unwrap();
-    let arguments = ["--target-env", "spv1.3", "in.spvasm", "-o", "out.spv"];
-    output_of(Command::new("spirv-as").args(arguments).current_dir(&folder)).unwrap_or_else(|log| panic!("{log}"));
-    Module::from_spirv(&std::fs::read(folder.path().join("out.spv")).unwrap()).unwrap()
+    Module::from_spirv(&filter("spirv-as", &["--target-env", "spv1.3", "-", "-o", "-"], source.as_bytes())).unwrap()
 }
 
 /// Modules that one run of `spirv-val` judges together.

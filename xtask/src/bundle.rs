@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::drivers::Environment;
-use crate::process;
+use crate::{process, test};
 
 #[derive(clap::Args)]
 pub struct Bundle {
@@ -38,6 +38,7 @@ impl Bundle {
         }
         copy_folder(&process::root().join("examples"), &bundle.join("examples"))?;
         fs::copy(process::root().join("xtask/bundle/run"), bundle.join("run"))?;
+        fs::write(bundle.join("need-tools"), test::NEED_TOOLS.join(" "))?;
 
         let mut compile = environment.apply(Command::new(bundle.join("bin/anyspv")));
         process::run(compile.args(["test", "--no-run", "--shader-cache", "shaders", "scripts"]).current_dir(&bundle))?;

@@ -5,6 +5,19 @@ use anyhow::{Result, ensure};
 use crate::outcome::Cli;
 use crate::{drivers, matrix, process};
 
+/// The tests that run `glslang`, `spirv-as` or `spirv-val`, by the start of their names.
+pub const NEED_TOOLS: [&str; 9] = [
+    "builder::",
+    "canaries::",
+    "cpu::findings",
+    "cpu::running",
+    "disassembly::",
+    "generated::mutations",
+    "generated::properties",
+    "legalizer::",
+    "wgsl::",
+];
+
 #[derive(clap::Args)]
 pub struct Test {
     /// Run only the scripts
@@ -15,18 +28,19 @@ pub struct Test {
 impl Test {
     pub fn run(&self) -> Result<()> {
         let cli = Cli::build()?;
+        let has_tools = ["glslang", "spirv-as", "spirv-val"].iter().all(|tool| cli.environment.has_program(tool));
         let mut problems = Vec::new();
         if !self.matrix {
             // Built outside the drivers' environment, whose libraries are not meant for the linker.
             process::run(&mut process::cargo(&["test", "--workspace", "--no-run"]))?;
-            let tests = cli.environment.apply(process::cargo(&["test", "--workspace", "--no-fail-fast"]));
+            let mut tests = cli.environment.apply(process::cargo(&["test", "--workspace", "--no-fail-fast", "--"]));
+            tests.args(NEED_TOOLS.iter().filter(|_| !has_tools).flat_map(|name| ["--skip", name]));
             let (passed, complaints) = process::watch(tests, drivers::is_complaint)?;
             problems.extend((!passed).then(|| "a test failed".to_owned()));
             problems.extend(complaints.first().map(|first| format!("a driver complained: {first}")));
         }
-        let missing = |program| !cli.environment.has_program(program);
-        if missing("spirv-as") || missing("glslang") && missing("glslangValidator") {
-            println!("left out: the scripts of tests/cases, which need spirv-as (SPIRV-Tools) and glslang");
+        if !has_tools {
+            println!("left out, for lack of glslang or SPIRV-Tools: tests/cases, and {}", NEED_TOOLS.join(" "));
         } else if !matrix::run(&cli)? {
             problems.push("a script failed".to_owned());
         }

@@ -62,7 +62,7 @@ fn translate_with_naga(bytes: &[u8]) -> Result<Vec<u32>> {
 
 /// Times both on the modules that both accept.
 fn race_naga(more: Option<&Path>, report: &mut Report) -> Result<()> {
-    let own = [kernels::add()?, kernels::partial_sums()?, kernels::sgemm(4096, kernels::TILING)?];
+    let own = [kernels::add()?, kernels::partial_sums()?, kernels::sgemm(4096)?];
     let mut all: Vec<_> = own.iter().chain(&modules::SGEMM_GLSL.module()).map(Module::to_spirv).collect();
     for entry in more.map(fs::read_dir).transpose()?.into_iter().flatten() {
         let path = entry?.path();

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::*;
 use crate::job::{Job, Step};
-use crate::kernels::{self, SUM_DEPTH, TILING, WORKGROUP};
+use crate::kernels::{self, SUM_DEPTH, TILE, WORKGROUP};
 use crate::modules;
 use crate::peers::{self, DIRECT, ON_VULKAN, Peer, Peers};
 use crate::report::Report;
@@ -113,7 +113,7 @@ fn sum(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
     Ok(())
 }
 
-pub fn goldilocks(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
+fn goldilocks(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
     let [x, y] = [3, 4].map(|seed| random_vec(seed, sizes.chains, |bits| bits));
     let check = |out: &[u32], _| {
         check_each(sizes.chains, |i| {
@@ -134,9 +134,9 @@ pub fn goldilocks(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
 fn sgemm(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
     let n = sizes.order as u32;
     let step = Step {
-        module: kernels::sgemm(n, TILING)?,
+        module: kernels::sgemm(n)?,
         wgsl: wgsl(format!("const N = {n}u;"), include_str!("../../kernels/sgemm.wgsl")),
-        groups: [n / 128, n / 128, 1],
+        groups: [n / TILE, n / TILE, 1],
     };
     Matrices::new(sizes, |value| value, f64::from).with_step(step, run);
     Ok(())
@@ -167,7 +167,7 @@ fn half_gemm(peers: &Peers, sizes: Sizes, report: &mut Report) {
 }
 
 /// Two random matrices, and what is needed to check every element of their product quickly.
-pub struct Matrices<T> {
+struct Matrices<T> {
     sizes: Sizes,
     factors: [Vec<T>; 2],
     /// A random vector `v` of ones and minus ones, and `A · (B · v)`, which `C · v` must equal.
@@ -176,7 +176,7 @@ pub struct Matrices<T> {
 }
 
 impl<T: Pod + Send + Sync> Matrices<T> {
-    pub fn new(sizes: Sizes, narrow: fn(f32) -> T, widen: fn(T) -> f64) -> Self {
+    fn new(sizes: Sizes, narrow: fn(f32) -> T, widen: fn(T) -> f64) -> Self {
         let factors = [5, 6].map(|seed| random_vec(seed, sizes.order.pow(2), |bits| narrow(unit_float(bits) - 0.5)));
         let probe = random_vec(7, sizes.order, |bits| if bits & 1 == 0 { 1.0 } else { -1.0 });
         let image = apply(&factors[0], widen, &apply(&factors[1], widen, &probe));
@@ -184,11 +184,11 @@ impl<T: Pod + Send + Sync> Matrices<T> {
     }
 
     fn with_module<R>(&self, module: Module, run: impl FnOnce(Job) -> R) -> R {
-        let tiles = self.sizes.order as u32 / 128;
+        let tiles = self.sizes.order as u32 / TILE;
         self.with_step(Step { module, wgsl: String::new(), groups: [tiles, tiles, 1] }, run)
     }
 
-    pub fn with_step<R>(&self, step: Step, run: impl FnOnce(Job) -> R) -> R {
+    fn with_step<R>(&self, step: Step, run: impl FnOnce(Job) -> R) -> R {
         let check = |c: &[u32], _| {
             let found = apply(c, |bits| f32::from_bits(bits).into(), &self.probe);
             // One product left out of one element would move its row's result by 0.06 on average.

@@ -182,7 +182,7 @@ impl Line<'_> {
             LiteralContextDependentNumber => self.typed_literal(),
             LiteralExtInstInteger => self.extended(word),
             LiteralSpecConstantOpInteger => {
-                self.literal(1, Op::from_u32(word).map(|op| format!("{op:?}")));
+                self.literal(1, Op::from_u32(word).filter(|&op| op != self.inst.op).map(|op| format!("{op:?}")));
                 let wrapped =
                     self.tables.grammar(word).iter().filter(|operand| {
                         !matches!(operand.kind, IdResultType | IdResult | LiteralSpecConstantOpInteger)

@@ -30,8 +30,9 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<Layout> {
     let used = program.used_variables().into_iter().find(|&var| program[var].space == Space::Push);
     let empty =
         || Variable::new(Some("launch".into()), Space::Push, Shape::structure(Some("Launch".into()), Vec::new()));
+    let var = used.unwrap_or_else(|| program.variables.push(empty()));
     let mut block =
-        Block { var: used.unwrap_or_else(|| program.variables.push(empty())), hidden: Vec::new(), values: Vec::new() };
+        Block { var, is_packed: cx.target.flavour == Flavour::Kernel, hidden: Vec::new(), values: Vec::new() };
     let mut prologue = Vec::new();
     let (exact_sizes, split) = (cx.has_exact_sizes(), cx.launcher.is_some_and(|variant| variant.split));
     program.rewrite(|b, _, inst| {
@@ -101,6 +102,8 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<Layout> {
 
 struct Block {
     var: Var,
+    /// Whether the members become separate arguments, so that no rule of layout applies.
+    is_packed: bool,
     hidden: Vec<(u32, Hidden)>,
     values: Vec<Value>,
 }
@@ -118,7 +121,11 @@ impl Block {
         // Nothing may lie in the padding that rounds an array or a struct up to its alignment.
         let ends_plainly =
             members.iter().max_by_key(|member| member.offset).is_none_or(|last| last.shape.value_type().is_some());
-        let offset = variable.shape.size.max(variable.size).next_multiple_of(if ends_plainly { 4 } else { 32 });
+        let offset = variable.shape.size.max(variable.size).next_multiple_of(if ends_plainly || self.is_packed {
+            4
+        } else {
+            32
+        });
         let label = match hidden {
             Hidden::ByteSize(slot) => format!("size_{slot}"),
             Hidden::AddressLow(slot) => format!("address_low_{slot}"),

@@ -145,7 +145,7 @@ fn exact_test<'e>(op: SpvOp, a: Expr<'e>, b: Expr<'e>, is_wgsl: bool) -> Option<
         // WGSL does not say what `!=` makes of a NaN.
         FOrdNotEqual if is_wgsl => return Some(a.lt(b) | a.gt(b)),
         FUnordEqual => a.eq(b),
-        FUnordNotEqual => a.ne(b),
+        FUnordNotEqual => !a.eq(b),
         FUnordLessThan => a.lt(b),
         FUnordLessThanEqual => a.le(b),
         FUnordGreaterThan => a.gt(b),

@@ -64,7 +64,8 @@ fn capabilities_come_from_the_code_that_is_left() {
 
 #[test]
 fn physical_addresses_and_cooperative_matrices_come_through_and_need_trust() {
-    let addresses = "layout(buffer_reference) buffer Node { Node next; uint value; };
+    let addresses = "layout(buffer_reference) buffer Node;
+        layout(buffer_reference) buffer Node { Node next; uint value; };
         layout(push_constant) uniform Push { Node head; };
         void main() { head.next.value = head.value; }";
     let matrices = "#extension GL_KHR_cooperative_matrix : enable
