@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use level_zero_sys::*;
 use spirv_core::Result;
-use spirv_core::backend::{Memory, RawBuffer, RawRange};
+use spirv_core::backend::{Memory, Pass, RawBuffer, RawRange};
 
 use crate::context::Context;
 use crate::error::{call, foreign};
@@ -58,6 +58,7 @@ impl RawBuffer for Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         if !self.adopted {
+            let _pass = Pass::take();
             // SAFETY: the memory is ours, and no command that names it is in flight.
             unsafe { self.context.api.zeMemFree(self.context.handle.raw(), self.pointer()) };
         }

@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use level_zero_sys::*;
 use spirv_core::Result;
+use spirv_core::backend::Pass;
 
 use crate::profile::Profile;
 
@@ -41,6 +42,7 @@ impl<T> Handle<T> {
 impl<T> Drop for Handle<T> {
     fn drop(&mut self) {
         if let Some(destroy) = self.destroy.filter(|_| !self.raw.is_null()) {
+            let _pass = Pass::take();
             // SAFETY: the promise made to `create`. A failure means that the device is lost, and the object with it.
             unsafe { destroy(self.raw) };
         }

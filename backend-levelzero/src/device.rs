@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use level_zero_sys::_ze_command_queue_handle_t;
-use spirv_core::backend::{Command, Device, Memory, RawBatch, RawBuffer, RawFence, RawKernel, RawRange};
+use spirv_core::backend::{Command, Device, Memory, Pass, RawBatch, RawBuffer, RawFence, RawKernel, RawRange};
 use spirv_core::{DeviceInfo, Error, Legalized, Module, Options, Result};
 
 use crate::batch::{Batch, Step};
@@ -57,7 +57,10 @@ impl Device for LevelZeroDevice {
     }
 
     fn load(&self, code: &Legalized) -> Result<Arc<dyn RawKernel>> {
-        Ok(Arc::new(Kernel::new(&self.queue.context, code)?))
+        let pass = Pass::take();
+        let kernel = Kernel::new(&self.queue.context, code);
+        pass.guard_exit();
+        Ok(Arc::new(kernel?))
     }
 
     fn record(&self, commands: &[Command], timed: bool) -> Result<Arc<dyn RawBatch>> {

@@ -1,11 +1,11 @@
 //! The end of one submission.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use level_zero_sys::*;
 use spirv_core::Result;
-use spirv_core::backend::RawFence;
+use spirv_core::backend::{Pass, RawFence};
 
 use crate::context::Handle;
 use crate::error::{call, check};
@@ -30,12 +30,15 @@ impl Signal {
 
     /// Says whether the work ended within `timeout`.
     pub fn wait(&self, api: &Api, timeout: Duration) -> Result<bool> {
-        // Drivers take a timeout as a signed number, except for the one that means none.
-        let nanoseconds = i64::try_from(timeout.as_nanos()).map_or(u64::MAX, i64::cast_unsigned);
-        // SAFETY: the fence is alive and submitted, and any thread may wait on it.
-        match unsafe { api.zeFenceHostSynchronize(self.handle.raw(), nanoseconds) } {
-            ZE_RESULT_NOT_READY => Ok(false),
-            code => check("zeFenceHostSynchronize", code).map(|()| true),
+        let (start, pass) = (Instant::now(), Pass::take());
+        loop {
+            let nap = timeout.saturating_sub(start.elapsed()).min(Pass::NAP);
+            // SAFETY: the fence is alive and submitted, and any thread may wait on it.
+            match unsafe { api.zeFenceHostSynchronize(self.handle.raw(), nap.as_nanos() as u64) } {
+                ZE_RESULT_NOT_READY if start.elapsed() >= timeout => return Ok(false),
+                ZE_RESULT_NOT_READY => pass.yield_to_exit(),
+                code => return check("zeFenceHostSynchronize", code).map(|()| true),
+            }
         }
     }
 }

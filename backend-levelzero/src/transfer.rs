@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use spirv_core::Result;
-use spirv_core::backend::{Memory, RawFence};
+use spirv_core::backend::{Memory, Pass, RawFence};
 
 use crate::batch::Step;
 use crate::buffer::{Buffer, Place};
@@ -40,6 +40,7 @@ impl Staging {
 
     pub fn write(&self, queue: &Arc<Queue>, to: &Place, bytes: &[u8]) -> Result<()> {
         let mut stages = lock(&self.0);
+        let _pass = Pass::take();
         for (index, chunk) in bytes.chunks(STAGE_BYTES).enumerate() {
             stages.swap(0, 1);
             let stage = &mut stages[0];
@@ -53,6 +54,7 @@ impl Staging {
 
     pub fn read(&self, queue: &Arc<Queue>, from: &Place, bytes: &mut [u8]) -> Result<()> {
         let mut stages = lock(&self.0);
+        let _pass = Pass::take();
         let total = bytes.len();
         let request = |stage: &mut Stage, index: usize| -> Result<()> {
             let start = index * STAGE_BYTES;

@@ -7,12 +7,11 @@ use std::sync::{Arc, PoisonError, RwLock};
 use ash::vk;
 use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
 use gpu_allocator::{AllocationError, MemoryLocation};
-use spirv_core::backend::{RawBuffer, RawRange};
+use spirv_core::backend::{Pass, RawBuffer, RawRange};
 use spirv_core::{Error, Result};
 
 use crate::context::Context;
 use crate::error::{failed, foreign};
-use crate::exit::Pass;
 
 pub(crate) struct Buffer {
     context: Arc<Context>,
@@ -85,14 +84,14 @@ impl Buffer {
 
     /// Calls `body` with the bytes of a buffer on the host. The caller has waited for the work that uses it.
     pub fn read<R>(&self, body: impl FnOnce(&[u8]) -> R) -> R {
-        let _pass = Pass::new();
+        let _pass = Pass::take();
         let memory = self.memory.as_ref().map(|memory| memory.read().unwrap_or_else(PoisonError::into_inner));
         body(memory.as_ref().and_then(|memory| memory.mapped_slice()).expect("a buffer on the host is mapped"))
     }
 
     /// As [`Self::read`], to change them.
     pub fn write<R>(&self, body: impl FnOnce(&mut [u8]) -> R) -> R {
-        let _pass = Pass::new();
+        let _pass = Pass::take();
         let mut memory = self.memory.as_ref().map(|memory| memory.write().unwrap_or_else(PoisonError::into_inner));
         body(memory.as_mut().and_then(|memory| memory.mapped_slice_mut()).expect("a buffer on the host is mapped"))
     }

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use ash::{khr, vk};
 use gpu_allocator::AllocationSizes;
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
+use spirv_core::backend::Pass;
 use spirv_core::{Error, Result};
 
 use crate::commands::Pools;
-use crate::exit::{self, Pass};
 use crate::profile::Profile;
 
 /// Blocks of memory start small, so that a tiny job is cheap, and grow so that a large one needs few.
@@ -59,7 +59,7 @@ impl Context {
         queue_family: u32,
         profile: Profile,
     ) -> Result<Arc<Self>> {
-        let _pass = Pass::new();
+        let _pass = Pass::take();
         // SAFETY: the caller's promise.
         let families = unsafe { instance.get_physical_device_queue_family_properties(physical) };
         let family = families.get(queue_family as usize).filter(|it| it.queue_flags.contains(vk::QueueFlags::COMPUTE));
@@ -78,7 +78,7 @@ impl Context {
             1 => khr::buffer_device_address::Device::new(instance, &handle.raw).fp().get_buffer_device_address_khr,
             _ => handle.raw.fp_v1_2().get_buffer_device_address,
         };
-        exit::guard();
+        Pass::take().guard_exit();
         Ok(Arc::new(Self {
             profile,
             queue_family,
@@ -93,11 +93,11 @@ impl Context {
     }
 
     pub fn driver(&self) -> Driver<'_> {
-        Driver { raw: &self.handle.raw, _pass: Pass::new() }
+        Driver { raw: &self.handle.raw, _pass: Pass::take() }
     }
 
     pub fn with_allocator<R>(&self, body: impl FnOnce(&mut Allocator) -> R) -> R {
-        let _pass = Pass::new();
+        let _pass = Pass::take();
         body(lock(&self.allocator).as_mut().expect("the allocator lives as long as the context"))
     }
 }
@@ -119,7 +119,7 @@ impl Drop for Context {
 impl Drop for Handle {
     fn drop(&mut self) {
         if !self.adopted {
-            let _pass = Pass::new();
+            let _pass = Pass::take();
             // SAFETY: whatever was made from the device held the context, so it is gone, and so is its work.
             unsafe { self.raw.destroy_device(None) };
         }

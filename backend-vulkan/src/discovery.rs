@@ -3,12 +3,12 @@
 use std::sync::LazyLock;
 
 use ash::{khr, vk};
+use spirv_core::backend::Pass;
 use spirv_core::{DeviceInfo, Error, Gpu, Result};
 
 use crate::context::{Context, Handle};
 use crate::device::VulkanDevice;
 use crate::error::failed;
-use crate::exit::{self, Pass};
 use crate::features::{Api, Switches};
 use crate::profile::Profile;
 
@@ -44,7 +44,7 @@ pub fn open(index: usize) -> Result<Gpu> {
         .nth(index)
         .ok_or_else(|| Error::NoDevice(format!("there is no Vulkan device {index}; the last is {}", count - 1)))?;
 
-    let _pass = Pass::new();
+    let _pass = Pass::take();
     let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(&[1.0])];
     let extensions: Vec<_> = profile.api.extensions.iter().map(|name| name.as_ptr()).collect();
     let raw = profile.on.with_chain(&profile.api, |features| {
@@ -68,7 +68,7 @@ impl Loader {
     }
 
     fn load() -> Result<Self> {
-        let _pass = Pass::new();
+        let _pass = Pass::take();
         // SAFETY: the system's Vulkan loader is trusted to initialize soundly.
         let entry = unsafe { ash::Entry::load() }
             .map_err(|error| Error::NoDevice(format!("the Vulkan loader is not installed ({error})")))?;
@@ -91,13 +91,13 @@ impl Loader {
         // SAFETY: the loader offers that version and extension.
         let instance = unsafe { entry.create_instance(&info, None) }
             .map_err(|code| Error::NoDevice(format!("no Vulkan driver works (vkCreateInstance gave {code:?})")))?;
-        exit::guard();
+        Pass::take().guard_exit();
         Ok(Self { entry, instance, minor })
     }
 
     /// Never empty.
     fn candidates(&self) -> Result<Vec<Candidate>> {
-        let _pass = Pass::new();
+        let _pass = Pass::take();
         // SAFETY: the instance is alive.
         let all = unsafe { self.instance.enumerate_physical_devices() }.map_err(|code| {
             Error::NoDevice(format!("no Vulkan driver found a device (vkEnumeratePhysicalDevices gave {code:?})"))

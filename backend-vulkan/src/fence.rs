@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use ash::vk;
-use spirv_core::backend::RawFence;
+use spirv_core::backend::{Pass, RawFence};
 use spirv_core::{DeviceKind, Result};
 
 use crate::commands::CommandBuffer;
@@ -15,8 +15,6 @@ use crate::queue::Queue;
 
 /// How long a wait polls. Waking from sleep takes longer than a short kernel does.
 const POLL: Duration = Duration::from_millis(2);
-/// The longest sleep inside the driver, which holds up a process that is exiting.
-const NAP: Duration = Duration::from_millis(50);
 /// The most fences that are kept for reuse.
 const MAX_SPARE: usize = 512;
 
@@ -74,7 +72,7 @@ impl Signal {
                 std::hint::spin_loop();
                 continue;
             }
-            let nap = (timeout - waited).min(NAP).as_nanos() as u64;
+            let nap = (timeout - waited).min(Pass::NAP).as_nanos() as u64;
             // SAFETY: as in `is_done`.
             match unsafe { self.context.driver().wait_for_fences(&[self.raw], true, nap) } {
                 Ok(()) | Err(vk::Result::TIMEOUT) => {}

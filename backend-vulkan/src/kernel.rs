@@ -1,14 +1,14 @@
 //! Compute pipelines.
 
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use ash::vk;
-use spirv_core::backend::RawKernel;
+use spirv_core::backend::{Pass, RawKernel};
 use spirv_core::{BindingKind, Error, Feature, Legalized, Result};
 
+use crate::capabilities;
 use crate::context::Context;
 use crate::error::failed;
-use crate::{capabilities, exit};
 
 pub(crate) struct Kernel {
     context: Arc<Context>,
@@ -48,11 +48,10 @@ impl Kernel {
             module: Default::default(),
             pipeline: Default::default(),
         };
+        let pass = Pass::take();
         kernel.create_layouts(code.push_size())?;
         kernel.create_pipeline(words, code)?;
-        // A driver's compiler registers exit handlers of its own when it first runs.
-        static AFTER_COMPILER: Once = Once::new();
-        AFTER_COMPILER.call_once(exit::guard);
+        pass.guard_exit();
         Ok(kernel)
     }
 

@@ -6,8 +6,7 @@
 //! - Every batch starts with a global barrier, so only commands within one batch overlap.
 //! - A wait polls for two milliseconds before it sleeps. That more than halves a round trip, and keeps a core busy.
 //! - At most 256 submissions are in flight, so that memory stays flat; the next waits for the oldest.
-//! - The loader and one instance stay until the process ends, and once it is exiting other threads stop at their next
-//!   call. Drivers crash when they are called during their own teardown.
+//! - The loader and one instance stay until the process ends.
 //!
 //! ```no_run
 //! let gpu = backend_vulkan::open(0)?;
@@ -24,7 +23,6 @@ mod context;
 mod device;
 mod discovery;
 mod error;
-mod exit;
 mod features;
 mod fence;
 mod kernel;

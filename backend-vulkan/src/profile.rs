@@ -1,9 +1,9 @@
 //! What a device can do with the features that are on, and the [`Target`] that follows from it.
 
 use ash::{khr, vk};
+use spirv_core::backend::Pass;
 use spirv_core::{Backend, DeviceInfo, DeviceKind, Feature, Limits, Target};
 
-use crate::exit::Pass;
 use crate::features::{self, Api, Switches};
 
 pub(crate) struct Profile {
@@ -30,7 +30,7 @@ impl Profile {
         api: Api,
         on: Switches,
     ) -> Self {
-        let _pass = Pass::new();
+        let _pass = Pass::take();
         let mut subgroup = vk::PhysicalDeviceSubgroupProperties::default();
         let mut allocation = vk::PhysicalDeviceMaintenance3Properties::default();
         let mut buffer = vk::PhysicalDeviceMaintenance4Properties::default().max_buffer_size(u64::MAX);
@@ -72,6 +72,10 @@ impl Profile {
         };
         target.features = native_features(&api, &on, subgroup_operations).collect();
         target.limits = limits(&properties.limits, allocation.max_memory_allocation_size.min(buffer.max_buffer_size));
+        if driver.driver_id == vk::DriverId::MESA_LLVMPIPE {
+            // It ignores the conditions beyond its 80th level, and adds some levels of its own.
+            target.limits.nesting = 64;
+        }
         let text = |name: Result<&std::ffi::CStr, _>| name.unwrap_or_default().to_string_lossy().into_owned();
         let kind = match properties.device_type {
             vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::Discrete,

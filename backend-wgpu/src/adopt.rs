@@ -7,6 +7,7 @@ use spirv_core::{Error, Gpu, Result, backend};
 
 use crate::buffer::{Buffer, WORD};
 use crate::device::WgpuDevice;
+use crate::guarded::Guarded;
 
 /// Makes a [`Gpu`] of an application's device and its queue.
 ///
@@ -28,5 +29,5 @@ pub fn adopt_buffer<T: Pod>(gpu: &Gpu, buffer: &wgpu::Buffer) -> Result<spirv_co
     let len = capacity.checked_div(size_of::<T>() as u64).unwrap_or(0);
     // SAFETY: the buffer holds `capacity` bytes. wgpu checks each use, so a buffer of another device, or one that is
     // adopted twice, can cause an error but no stray access.
-    unsafe { backend::wrap_buffer(gpu, Arc::new(Buffer(buffer.clone())), capacity, len as usize) }
+    unsafe { backend::wrap_buffer(gpu, Arc::new(Buffer(Guarded::new(buffer.clone()))), capacity, len as usize) }
 }

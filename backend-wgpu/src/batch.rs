@@ -12,10 +12,11 @@ use crate::buffer::Range;
 use crate::bytes::{Kernels, Planner};
 use crate::context::Context;
 use crate::error::foreign;
+use crate::guarded::Guarded;
 use crate::kernel::Kernel;
 
 pub(crate) struct Batch {
-    pub steps: Vec<Step>,
+    pub steps: Guarded<Vec<Step>>,
     pub timed: bool,
 }
 
@@ -55,7 +56,7 @@ impl Batch {
                 _ => return Err(Error::unsupported("a command", "the wgpu backend does not know it", None)),
             }
         }
-        Ok(Self { steps: planner.steps, timed })
+        Ok(Self { steps: Guarded::new(planner.steps), timed })
     }
 }
 

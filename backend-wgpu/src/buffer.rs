@@ -7,6 +7,7 @@ use spirv_core::backend::{RawBuffer, RawRange};
 use wgpu::BufferUsages;
 
 use crate::error::foreign;
+use crate::guarded::Guarded;
 
 /// What every buffer of ours can be used for.
 pub(crate) const USAGE: BufferUsages =
@@ -15,7 +16,7 @@ pub(crate) const USAGE: BufferUsages =
 /// wgpu's copies start and end on a multiple of this.
 pub(crate) const WORD: u64 = wgpu::COPY_BUFFER_ALIGNMENT;
 
-pub(crate) struct Buffer(pub wgpu::Buffer);
+pub(crate) struct Buffer(pub Guarded<wgpu::Buffer>);
 
 impl RawBuffer for Buffer {}
 

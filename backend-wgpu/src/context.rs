@@ -4,21 +4,21 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
+use spirv_core::backend::Pass;
 use spirv_core::{Error, Result};
 use wgpu::{PollError, PollType, SubmissionIndex};
 
 use crate::error::{caught, lost};
+use crate::guarded::Guarded;
 
 /// How long a wait polls before it sleeps.
 const POLLING: Duration = Duration::from_millis(2);
-/// The longest single sleep. Some drivers take a timeout in 32 bits of milliseconds.
-const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 /// After this many submissions, the next waits for those before them, so that memory stays flat.
 const SUBMISSIONS_PER_CHECKPOINT: u32 = 128;
 
 pub(crate) struct Context {
-    pub device: wgpu::Device,
-    pub queue: wgpu::Queue,
+    pub device: Guarded<wgpu::Device>,
+    pub queue: Guarded<wgpu::Queue>,
     /// A software device needs the core that polling would take.
     polls: bool,
     /// The last checkpoint, and the submissions since.
@@ -28,7 +28,7 @@ pub(crate) struct Context {
 impl Context {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
         let polls = device.adapter_info().device_type != wgpu::DeviceType::Cpu;
-        Self { device, queue, polls, checkpoint: Mutex::default() }
+        Self { device: Guarded::new(device), queue: Guarded::new(queue), polls, checkpoint: Mutex::default() }
     }
 
     pub fn checked<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
@@ -66,11 +66,12 @@ impl Context {
 
     /// Whether the submission is done within `timeout`.
     pub fn wait(&self, index: &SubmissionIndex, timeout: Duration) -> Result<bool> {
-        let start = Instant::now();
+        let (start, pass) = (Instant::now(), Pass::take());
         loop {
+            pass.yield_to_exit();
             let waited = start.elapsed();
             let left = timeout.saturating_sub(waited);
-            let sleep = if self.polls && waited < POLLING { Duration::ZERO } else { left.min(LONGEST_SLEEP) };
+            let sleep = if self.polls && waited < POLLING { Duration::ZERO } else { left.min(Pass::NAP) };
             let done = self.poll(PollType::Wait { submission_index: Some(index.clone()), timeout: Some(sleep) })?;
             if done || left.is_zero() {
                 return Ok(done);

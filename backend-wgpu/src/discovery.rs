@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use spirv_core::backend::Pass;
 use spirv_core::{Backend, DeviceInfo, DeviceKind, Error, Feature, Gpu, Result, Target};
 use wgpu::Features;
 
@@ -22,11 +23,13 @@ const IMMEDIATE_BYTES: u32 = 256;
 
 /// The adapters that can compute. An error says why there are none.
 pub fn devices() -> Result<Vec<DeviceInfo>> {
+    let _pass = Pass::take();
     Ok(adapters()?.iter().map(|adapter| describe(&adapter.get_info(), adapter.features(), &adapter.limits())).collect())
 }
 
 /// Opens a device by its position in [`devices`], with the adapter's own limits.
 pub fn open(index: usize) -> Result<Gpu> {
+    let _pass = Pass::take();
     let adapters = adapters()?;
     let last = adapters.len() - 1;
     let adapter = (adapters.get(index))

@@ -4,18 +4,19 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use spirv_core::Result;
-use spirv_core::backend::RawFence;
+use spirv_core::backend::{Pass, RawFence};
 use wgpu::BufferUsages;
 
 use crate::batch::{self, Batch};
 use crate::context::Context;
+use crate::guarded::Guarded;
 
 const TIMESTAMP_BYTES: u64 = size_of::<[u64; 2]>() as u64;
 
 pub(crate) struct Fence {
     context: Arc<Context>,
     index: wgpu::SubmissionIndex,
-    timestamps: Option<wgpu::Buffer>,
+    timestamps: Option<Guarded<wgpu::Buffer>>,
     elapsed: OnceLock<Result<Duration>>,
 }
 
@@ -33,7 +34,7 @@ impl Fence {
                 encoder.resolve_query_set(&queries, 0..2, &resolved, 0);
                 encoder.copy_buffer_to_buffer(&resolved, 0, &readable, 0, TIMESTAMP_BYTES);
             })?;
-            (index, Some(readable))
+            (index, Some(Guarded::new(readable)))
         } else {
             (context.submit(|encoder| batch::encode(encoder, &batch.steps, None))?, None)
         };
@@ -41,6 +42,7 @@ impl Fence {
     }
 
     fn measure(&self, timestamps: &wgpu::Buffer) -> Result<Duration> {
+        let _pass = Pass::take();
         let read = |slice: wgpu::BufferSlice| Ok(bytemuck::pod_read_unaligned::<[u64; 2]>(&slice.get_mapped_range()?));
         let [start, end] =
             self.context.mapped((timestamps, TIMESTAMP_BYTES), wgpu::MapMode::Read, Some(&self.index), read)?;

@@ -9,10 +9,11 @@ use spirv_core::{BindingKind, Error, Legalized, Result, Slot};
 use crate::buffer::Range;
 use crate::context::Context;
 use crate::error::{caught, foreign};
+use crate::guarded::Guarded;
 
 pub(crate) struct Kernel {
-    pub pipeline: wgpu::ComputePipeline,
-    layout: wgpu::BindGroupLayout,
+    pub pipeline: Guarded<wgpu::ComputePipeline>,
+    layout: Guarded<wgpu::BindGroupLayout>,
 }
 
 impl RawKernel for Kernel {}
@@ -50,7 +51,7 @@ impl Kernel {
                 },
                 cache: None,
             });
-            Self { pipeline, layout }
+            Self { pipeline: Guarded::new(pipeline), layout: Guarded::new(layout) }
         })
     }
 

@@ -27,6 +27,7 @@ mod device;
 mod discovery;
 mod error;
 mod fence;
+mod guarded;
 mod kernel;
 mod transfer;
 

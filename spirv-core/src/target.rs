@@ -184,6 +184,8 @@ pub struct Limits {
     pub uniform_alignment: u32,
     /// Bytes in one buffer.
     pub buffer_size: u64,
+    /// Levels of nested control flow. Deeper branches are flattened, and deeper loops refused.
+    pub nesting: u32,
 }
 
 impl Default for Limits {
@@ -201,6 +203,7 @@ impl Default for Limits {
             storage_alignment: 1,
             uniform_alignment: 1,
             buffer_size: u64::MAX,
+            nesting: u32::MAX,
         }
     }
 }
@@ -257,6 +260,8 @@ impl Target {
         let mut target =
             Self::new(Flavour::Wgsl, 0, [Float16, Storage16, Subgroups, SubgroupQuad].into_iter().collect());
         target.limits.push_constant_size = 0;
+        // Chromium allows 127 statements and pairs of braces, the function's own among them.
+        target.limits.nesting = 62;
         target
     }
 

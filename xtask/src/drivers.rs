@@ -19,17 +19,21 @@ const PACKAGES: [(&str, &str); 7] = [
     ("intel-opencl-rt", "2026.2.0"),
 ];
 
-const VALIDATION: [(&str, &str); 9] = [
+pub const LEAK_CHECKER: &str = "ZEL_ENABLE_BASIC_LEAK_CHECKER";
+
+const VALIDATION: [(&str, &str); 10] = [
     ("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation"),
     ("VK_KHRONOS_VALIDATION_VALIDATE_SYNC", "true"),
     // Without this, what a shader reads and writes is no part of synchronization validation.
     ("VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC", "true"),
     ("VK_KHRONOS_VALIDATION_DEBUG_ACTION", "VK_DBG_LAYER_ACTION_LOG_MSG"),
     ("VK_KHRONOS_VALIDATION_REPORT_FLAGS", "error,warn"),
+    // The SPIR-V that wgpu writes breaks this rule, and wgpu silences it too. `spirv-val` holds our own code to it.
+    ("VK_KHRONOS_VALIDATION_MESSAGE_ID_FILTER", "VUID-StandaloneSpirv-None-10684"),
     ("ZE_ENABLE_VALIDATION_LAYER", "1"),
     ("ZE_ENABLE_PARAMETER_VALIDATION", "1"),
     ("ZE_ENABLE_HANDLE_LIFETIME", "1"),
-    ("ZEL_ENABLE_BASIC_LEAK_CHECKER", "1"),
+    (LEAK_CHECKER, "1"),
 ];
 
 pub const BACKENDS: [&str; 4] = ["cpu", "vulkan", "levelzero", "wgpu"];

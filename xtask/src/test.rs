@@ -33,11 +33,16 @@ impl Test {
         if !self.matrix {
             // Built outside the drivers' environment, whose libraries are not meant for the linker.
             process::run(&mut process::cargo(&["test", "--workspace", "--no-run"]))?;
-            let mut tests = cli.environment.apply(process::cargo(&["test", "--workspace", "--no-fail-fast", "--"]));
-            tests.args(NEED_TOOLS.iter().filter(|_| !has_tools).flat_map(|name| ["--skip", name]));
-            let (passed, complaints) = process::watch(tests, drivers::is_complaint)?;
-            problems.extend((!passed).then(|| "a test failed".to_owned()));
-            problems.extend(complaints.first().map(|first| format!("a driver complained: {first}")));
+            let command = |arguments| cli.environment.apply(process::cargo(arguments));
+            let mut all = command(&["test", "--workspace", "--no-fail-fast", "--"]);
+            all.args(NEED_TOOLS.iter().filter(|_| !has_tools).flat_map(|name| ["--skip", name]));
+            // The suite shares its devices among tests and never drops them, which would count as a leak.
+            all.env_remove(drivers::LEAK_CHECKER);
+            for tests in [all, command(&["test", "--workspace", "--test", "driver"])] {
+                let (passed, complaints) = process::watch(tests, drivers::is_complaint)?;
+                problems.extend((!passed).then(|| "a test failed".to_owned()));
+                problems.extend(complaints.first().map(|first| format!("a driver complained: {first}")));
+            }
         }
         if !has_tools {
             println!("left out, for lack of glslang or SPIRV-Tools: tests/cases, and {}", NEED_TOOLS.join(" "));

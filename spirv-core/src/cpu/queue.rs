@@ -8,6 +8,9 @@ use std::time::{Duration, Instant};
 use crate::backend::RawFence;
 use crate::{Error, Result};
 
+/// Past this a submission waits for an earlier one, so that memory stays flat.
+const MAX_IN_FLIGHT: u64 = 256;
+
 type Job = Box<dyn FnOnce() -> Result<()> + Send>;
 type Outcome = Arc<OnceLock<Result<Duration>>>;
 
@@ -70,7 +73,8 @@ impl Queue {
 
     pub fn submit(&self, timed: bool, job: impl FnOnce() -> Result<()> + Send + 'static) -> Result<Fence> {
         let outcome = Outcome::default();
-        let mut counts = self.progress.counts();
+        let overdue = self.progress.counts().submitted.saturating_sub(MAX_IN_FLIGHT);
+        let mut counts = self.progress.wait(overdue, Duration::MAX);
         self.jobs
             .send((Box::new(job), outcome.clone()))
             .map_err(|_| Error::DeviceLost("its thread has ended".into()))?;

@@ -12,6 +12,7 @@ use std::time::Duration;
 use bytemuck::Pod;
 
 use super::buffer::Span;
+pub use super::exit::Pass;
 use crate::{Buffer, Error, Gpu, Legalized, Result, Target};
 
 /// One device with one in-order queue: each write, read and submission sees the effects of all earlier ones.

@@ -8,10 +8,14 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::backend::{Device, Memory, RawBuffer, RawRange};
-use crate::{Error, Feature, Result};
+use crate::{DeviceKind, Error, Feature, Result};
 
 /// Allocations are padded to this, so that a range can be bound as whole words and vectors.
 const GRANULE: u64 = 16;
+/// The size from which a software device's buffer is first tried on the process's own heap.
+const PROBED_SIZE: u64 = 1 << 20;
+/// What a driver or its allocator may take beyond the size that it is asked for.
+const DRIVER_BLOCK: usize = 256 << 20;
 
 /// Elements in a device's memory: a whole allocation, or a [range](Buffer::slice) of one.
 ///
@@ -40,6 +44,12 @@ impl Span {
             return Err(Error::limit("the size of the buffer in bytes", size, limit));
         }
         let capacity = size.max(1).next_multiple_of(GRANULE);
+        // A software driver takes the process's own memory, and lavapipe crashes when it gets none.
+        let with_margin = usize::try_from(capacity).unwrap_or(usize::MAX).saturating_add(DRIVER_BLOCK);
+        let is_large_on_host = device.info().kind == DeviceKind::Software && capacity >= PROBED_SIZE;
+        if is_large_on_host && std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(with_margin).is_err() {
+            return Err(Error::OutOfMemory(format!("the process has no room for a buffer of {size} bytes")));
+        }
         Ok(Self { device: device.clone(), raw: device.allocate(capacity, memory)?, capacity, offset: 0, size })
     }
 

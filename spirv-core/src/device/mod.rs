@@ -7,6 +7,7 @@ pub mod backend;
 mod batch;
 mod buffer;
 mod dispatch;
+mod exit;
 mod gpu;
 mod hazards;
 mod kernel;

@@ -94,12 +94,12 @@ fn erfc_tail(x: Expr) -> Expr {
 }
 
 pub fn erf(x: Expr) -> Expr {
-    float::copy_sign(1.0 - erfc_tail(x), x).unless(x.abs().lt(1.0), erf_series(x))
+    float::copy_sign(1.0 - erfc_tail(x), x).unless(x.abs().lt(1.0), erf_series(x)).unless(x.is_nan(), x)
 }
 
 pub fn erfc(x: Expr) -> Expr {
     let tail = erfc_tail(x);
-    tail.unless(x.lt(0.0), 2.0 - tail).unless(x.abs().lt(0.5), 1.0 - erf_series(x))
+    tail.unless(x.lt(0.0), 2.0 - tail).unless(x.abs().lt(0.5), 1.0 - erf_series(x)).unless(x.is_nan(), x)
 }
 
 /// `[excess, product]` such that `Γ(x)` is `product / (1 + excess)` if `x > 0.5`, else `1 / product / (1 + excess)`.

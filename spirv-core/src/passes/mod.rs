@@ -4,6 +4,7 @@ mod bind_interface;
 mod context;
 mod emulate;
 mod features;
+pub mod flatten;
 mod guard_arithmetic;
 mod guard_bounds;
 #[cfg(test)]
@@ -164,7 +165,12 @@ fn lower(program: &mut Program, cx: &mut Context) -> Result<Layout> {
     match cx.target.flavour {
         #[cfg(feature = "naga")]
         Flavour::Wgsl => wgsl::finish(program, cx, settle)?,
-        _ => settle(program, cx)?,
+        _ => {
+            settle(program, cx)?;
+            if !flatten::nesting::fits(program, cx.target) {
+                flatten::until_it_fits(program, cx, settle)?;
+            }
+        }
     }
     Ok(layout)
 }

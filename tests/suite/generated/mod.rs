@@ -42,8 +42,10 @@ impl Failures {
     fn attempt(&mut self, name: &str, words: &[u32], test: impl FnOnce() -> Result<(), String>) {
         if let Err(reason) = catch_unwind(std::panic::AssertUnwindSafe(test)).unwrap_or_else(|_| Err("a panic".into()))
         {
-            let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}.spv"));
-            std::fs::write(path, bytemuck::cast_slice(words)).unwrap();
+            let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+            // A bundle runs where that folder does not exist.
+            std::fs::create_dir_all(folder).unwrap();
+            std::fs::write(folder.join(format!("{name}.spv")), bytemuck::cast_slice(words)).unwrap();
             self.0.push(format!("{name} ({} words): {reason}", words.len()));
         }
     }

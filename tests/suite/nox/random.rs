@@ -48,7 +48,8 @@ impl Generator {
                 _ => quote(self.number()),
             };
         }
-        match self.below(24) {
+        // A loop's text holds its body twice, so loops that nest without end would fill the memory.
+        match self.below(if slots.iter().filter(|&&is_data| !is_data).count() < 4 { 24 } else { 21 }) {
             0..=5 => op(5 + self.below(3) as u32, &operand(self), &operand(self)),
             6 => op(9, &operand(self), &operand(self)),
             7 => op(10, &operand(self), &operand(self)),

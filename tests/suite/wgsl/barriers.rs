@@ -55,7 +55,7 @@ fn run(gpu: &Gpu, module: &Module) -> Vec<u32> {
 fn every_barrier_ends_up_uniform_and_changes_no_result() {
     let (checker, findings) = cpu::Config::new().open_checking().unwrap();
     let mut votes = 0;
-    for seed in 0..std::env::var("SEEDS").map_or(12, |n| n.parse().unwrap()) {
+    for seed in 0..std::env::var("ANYSPV_CASES").map_or(12, |n| n.parse().unwrap()) {
         let mut generator = Generator(seed);
         let body: String = (0..2).map(|_| generator.list(3, false)).collect();
         let source = format!(
@@ -64,7 +64,6 @@ fn every_barrier_ends_up_uniform_and_changes_no_result() {
         );
         let expected = run(&checker, &glsl(&source.replace("barrier();", "x += 0u;")));
         let text = wgsl(&glsl(&source)).unwrap();
-        std::fs::write(format!("/tmp/wg/fuzz/{seed}.wgsl"), &text).unwrap();
         votes += text.matches("workgroupUniformLoad").count();
         let printed = Module::from_wgsl(&text).unwrap();
         for gpu in devices::all().iter().filter(|_| seed < 4).chain([&checker]) {

@@ -6,8 +6,8 @@ use super::function::{Expr, Writer, Written};
 use super::globals::{self, LateValue};
 use crate::Result;
 use crate::ir::{Atomic, Op, SpvOp, Type, Value, Var};
+use crate::passes::flatten::UNIFORM_LOAD;
 use crate::passes::layout_wgsl::DeclaredKind;
-use crate::passes::wgsl::UNIFORM_LOAD;
 
 /// A scalar or a vector in memory.
 struct Place {

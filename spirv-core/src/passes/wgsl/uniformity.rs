@@ -5,8 +5,8 @@
 
 use spirv::BuiltIn;
 
-use super::UNIFORM_LOAD;
 use crate::ir::{Key, Label, LoopParts, Op, Program, Space, Stmt, Value};
+use crate::passes::flatten::UNIFORM_LOAD;
 
 pub fn barriers_are_uniform(program: &Program) -> bool {
     let nodes = 1 + program.insts.len() + program.locals.len();

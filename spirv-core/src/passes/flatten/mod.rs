@@ -1,4 +1,4 @@
-//! Takes control flow away from around barriers, and from wherever it nests deeper than a browser allows.
+//! Takes control flow away from wherever it nests deeper than the target allows, and in WGSL from around barriers.
 //!
 //! Every invocation then goes through the same outline of loops and barriers. One that would have jumped notes in
 //! `waiting` where to, and skips all work until it gets there. A loop with a barrier turns until a vote finds that no
@@ -14,27 +14,50 @@
 //!                                 if waiting == END { waiting = 0 }
 //! ```
 
-use spirv::Scope;
+mod carry;
+pub mod nesting;
 
-use super::{UNIFORM_LOAD, nesting};
-use crate::Result;
+use spirv::{MemorySemantics, Scope};
+
 use crate::ir::{
     Atomic, Builder, Case, Key, Label, Local, Op, Program, Rewrite, Shape, SideTable, Space, SpvOp, Stmt, Type, Value,
     Var, Variable,
 };
 use crate::passes::context::Context;
+use crate::{Error, Flavour, Result};
+
+/// `workgroupUniformLoad`: a load between two barriers. No other atomic keeps any semantics in WGSL.
+pub const UNIFORM_LOAD: Atomic = Atomic {
+    op: SpvOp::AtomicLoad,
+    scope: Scope::Workgroup,
+    semantics: MemorySemantics::ACQUIRE.union(MemorySemantics::WORKGROUP_MEMORY),
+};
 
 /// What `waiting` holds in an invocation that is at work, and in one that has returned. Labels follow.
 const ACTIVE: u32 = 0;
 const RETURNED: u32 = 1;
 
-/// The depth down to which statements are kept whole. The rest of the limit is for what wraps them.
-const KEPT_DEPTH: usize = nesting::LIMIT - 24;
+/// The part of the limit that is for what wraps the statements that are kept whole.
+const WRAPPING: usize = 24;
 
-pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
+/// `settle` simplifies the program and runs `lower_exits`. Loops stay, so too many of them inside each other are refused.
+pub fn until_it_fits(
+    program: &mut Program,
+    cx: &mut Context,
+    settle: fn(&mut Program, &mut Context) -> Result<()>,
+) -> Result<()> {
+    cx.run("flatten", program, run)?;
+    settle(program, cx)?;
+    let depth = nesting::depth(program, &program.body);
+    Error::check_limit("the depth of nested loops, where each counts twice,", depth, nesting::limit(cx.target))
+}
+
+fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     point_at_each_access(program)?;
     let body = std::mem::take(&mut program.body);
-    let plans = plan_list(program, &body, 0).plans;
+    let kept_depth = nesting::limit(cx.target).saturating_sub(WRAPPING);
+    let planner = Planner { program, kept_depth, frees_barriers: cx.target.flavour == Flavour::Wgsl };
+    let plans = planner.list(&body, 0).plans;
     let waiting = program.new_local(Type::I32, Some("waiting".into()));
     let round = program.new_local(Type::I32, Some("round".into()));
     let vote = Variable::new(Some("last_busy_round".into()), Space::Workgroup, Shape::data(Type::I32, false));
@@ -48,7 +71,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     outline.list(&mut b, body, plans);
     outline.flush(&mut b);
     program.body = b.list;
-    carry_in_locals(program);
+    carry::in_locals(program);
     cx.repaired("constructs flattened for uniform barriers or shallow nesting", outline.count);
     Ok(())
 }
@@ -84,24 +107,34 @@ struct Planned {
     flattens: bool,
 }
 
-/// `depth` is that of the enclosing loops, which are all that stays of the outline's nesting.
-fn plan_list(program: &Program, list: &[Stmt], depth: usize) -> Planned {
-    let mut all = Planned::default();
-    for stmt in list {
-        let inner_depth = depth + if matches!(stmt, Stmt::Loop { .. }) { nesting::LOOP } else { 0 };
-        let nested: Vec<_> = stmt.lists().map(|nested| plan_list(program, nested, inner_depth)).collect();
-        let height = nesting::cost(program, stmt) + nested.iter().map(|list| list.height).max().unwrap_or(0);
-        let is_barrier = matches!(stmt, Stmt::Inst(value) if matches!(program[*value].op, Op::Barrier { .. }));
-        let has_barrier = is_barrier || nested.iter().any(|list| list.has_barrier);
-        let too_deep = !nested.is_empty() && depth + height > KEPT_DEPTH;
-        let flattens = has_barrier || too_deep || nested.iter().any(|list| list.flattens);
-        let lists = nested.into_iter().map(|list| list.plans).collect();
-        all.plans.push(if flattens { Plan::Flatten { lists, has_barrier } } else { Plan::Keep });
-        all.height = all.height.max(height);
-        all.has_barrier |= has_barrier;
-        all.flattens |= flattens;
+struct Planner<'a> {
+    program: &'a Program,
+    /// The depth down to which statements are kept whole.
+    kept_depth: usize,
+    frees_barriers: bool,
+}
+
+impl Planner<'_> {
+    /// `depth` is that of the enclosing loops, which are all that stays of the outline's nesting.
+    fn list(&self, list: &[Stmt], depth: usize) -> Planned {
+        let mut all = Planned::default();
+        for stmt in list {
+            let inner_depth = depth + if matches!(stmt, Stmt::Loop { .. }) { nesting::LOOP } else { 0 };
+            let nested: Vec<_> = stmt.lists().map(|nested| self.list(nested, inner_depth)).collect();
+            let height = nesting::cost(self.program, stmt) + nested.iter().map(|list| list.height).max().unwrap_or(0);
+            let is_barrier = self.frees_barriers
+                && matches!(stmt, Stmt::Inst(value) if matches!(self.program[*value].op, Op::Barrier { .. }));
+            let has_barrier = is_barrier || nested.iter().any(|list| list.has_barrier);
+            let too_deep = !nested.is_empty() && depth + height > self.kept_depth;
+            let flattens = has_barrier || too_deep || nested.iter().any(|list| list.flattens);
+            let lists = nested.into_iter().map(|list| list.plans).collect();
+            all.plans.push(if flattens { Plan::Flatten { lists, has_barrier } } else { Plan::Keep });
+            all.height = all.height.max(height);
+            all.has_barrier |= has_barrier;
+            all.flattens |= flattens;
+        }
+        all
     }
-    all
 }
 
 struct Outline {
@@ -205,8 +238,7 @@ impl Outline {
         let previous = b.get(self.round);
         let round = b.with_constant(Builder::add, previous, 1);
         b.set(self.round, round);
-        let store =
-            Atomic { op: SpvOp::AtomicStore, scope: Scope::Workgroup, semantics: spirv::MemorySemantics::empty() };
+        let store = Atomic { op: SpvOp::AtomicStore, scope: Scope::Workgroup, semantics: MemorySemantics::empty() };
         b.when(condition, |b| {
             let pointer = b.emit(Op::Element(self.vote), Type::Pointer, &[]);
             b.emit(Op::Atomic(store), Type::Void, &[pointer, round]);
@@ -238,65 +270,5 @@ impl Outline {
         list.pop();
         list.extend(self.wait_for(b, target));
         list.push(Stmt::Break(work));
-    }
-}
-
-/// Mends each use of a value outside the list that now holds it.
-fn carry_in_locals(program: &mut Program) {
-    let mut body = std::mem::take(&mut program.body);
-    let mut carrier = Carrier { b: Builder::new(program), visible: SideTable::default(), locals: SideTable::default() };
-    carrier.get_at_uses(&mut body);
-    carrier.set_at_definitions(&mut body);
-    program.body = body;
-}
-
-struct Carrier<'a> {
-    b: Builder<'a>,
-    visible: SideTable<Value, bool>,
-    locals: SideTable<Value, Option<Local>>,
-}
-
-impl Carrier<'_> {
-    fn reach(&mut self, value: Value) -> Value {
-        let program = &mut *self.b.program;
-        if self.visible[value] || program[value].op.is_constant() {
-            return value;
-        }
-        let (ty, name) = (program[value].ty, program.value_names.get(&value).cloned());
-        let local = *self.locals[value].get_or_insert_with(|| program.new_local(ty, name));
-        self.b.get(local)
-    }
-
-    fn get_at_uses(&mut self, list: &mut Vec<Stmt>) {
-        for mut stmt in std::mem::take(list) {
-            if let Stmt::Inst(value) = stmt {
-                self.b.program[value].args =
-                    self.b.program[value].args.clone().iter().map(|&arg| self.reach(arg)).collect();
-                self.visible[value] = true;
-            } else if let Some(operand) = stmt.operand_mut() {
-                *operand = self.reach(*operand);
-            }
-            list.append(&mut self.b.list);
-            stmt.lists_mut().for_each(|nested| self.get_at_uses(nested));
-            list.push(stmt);
-        }
-        for stmt in list {
-            if let Stmt::Inst(value) = stmt {
-                self.visible[*value] = false;
-            }
-        }
-    }
-
-    fn set_at_definitions(&mut self, list: &mut Vec<Stmt>) {
-        for mut stmt in std::mem::take(list) {
-            stmt.lists_mut().for_each(|nested| self.set_at_definitions(nested));
-            if let Stmt::Inst(value) = stmt
-                && let Some(local) = self.locals[value]
-            {
-                self.b.set(local, value);
-            }
-            list.push(stmt);
-            list.append(&mut self.b.list);
-        }
     }
 }

@@ -1,14 +1,21 @@
-//! How deeply the printed statements nest. Chromium counts each statement and each pair of braces, up to 127.
+//! How deeply statements nest, in half levels: Chromium counts each statement and each pair of braces.
 
+use crate::Target;
 use crate::ir::{Op, Program, SpvOp, Stmt};
 
-/// Leaves room for the function's own braces and the innermost statement.
-pub const LIMIT: usize = 124;
 pub const LOOP: usize = 2;
 const IF: usize = 2;
 const SWITCH: usize = 3;
 
-/// The levels that a statement adds around those in its lists.
+pub fn limit(target: &Target) -> usize {
+    (target.limits.nesting as usize).saturating_mul(IF)
+}
+
+pub fn fits(program: &Program, target: &Target) -> bool {
+    target.limits.nesting == u32::MAX || depth(program, &program.body) <= limit(target)
+}
+
+/// The half levels that a statement adds around those in its lists.
 pub fn cost(program: &Program, stmt: &Stmt) -> usize {
     match stmt {
         Stmt::If { .. } => IF,

@@ -1,0 +1,88 @@
+//! Keeps other threads out of the drivers while the process exits.
+//!
+//! `exit` runs a driver's teardown while other threads still run, and a call that meets it crashes. So every use of
+//! a driver holds a [`Pass`]. Our own exit handler runs before the driver's, waits for the passes that are out, and
+//! from then on parks each thread that asks for one.
+
+use std::cell::Cell;
+use std::ffi::c_int;
+use std::marker::PhantomData;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::{Duration, Instant};
+
+/// How long exit waits for calls in progress. One of them may need a lock that a parked thread holds.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// A handler cannot be removed, so their number has a bound. By then a driver has set up all that it ever will.
+const MAX_HANDLERS: usize = 256;
+
+static EXITING: AtomicBool = AtomicBool::new(false);
+static THREADS_INSIDE: AtomicUsize = AtomicUsize::new(0);
+static HANDLERS: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    static PASSES_HELD: Cell<usize> = const { Cell::new(0) };
+    static RUNS_EXIT: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The right to call a driver. While one lives, an exiting process waits before it tears the driver down.
+#[derive(Debug)]
+pub struct Pass(PhantomData<*const ()>);
+
+impl Pass {
+    /// The longest that a holder should sleep in a driver between calls of [`Pass::yield_to_exit`].
+    pub const NAP: Duration = Duration::from_millis(50);
+
+    /// Never returns if another thread is exiting, unless this one holds a pass already.
+    pub fn take() -> Self {
+        let pass = Self(PhantomData);
+        if PASSES_HELD.replace(PASSES_HELD.get() + 1) == 0 {
+            THREADS_INSIDE.fetch_add(1, SeqCst);
+            pass.yield_to_exit();
+        }
+        pass
+    }
+
+    /// Never returns if another thread is exiting. Call it outside the driver.
+    pub fn yield_to_exit(&self) {
+        if EXITING.load(SeqCst) && !RUNS_EXIT.get() {
+            THREADS_INSIDE.fetch_sub(1, SeqCst);
+            loop {
+                std::thread::sleep(Duration::MAX);
+            }
+        }
+    }
+
+    /// Puts our exit handler ahead of all that are registered so far. Call it after a driver may have added its own:
+    /// when it is loaded, opens a device or compiles.
+    #[expect(unsafe_code, reason = "declares a C function that is safe to call; there is no unsafe block")]
+    pub fn guard_exit(&self) {
+        unsafe extern "C" {
+            safe fn atexit(handler: extern "C" fn()) -> c_int;
+        }
+        if HANDLERS.fetch_add(1, SeqCst) < MAX_HANDLERS {
+            // This fails only for want of memory, and then exit is as it would be without us.
+            atexit(close_drivers);
+        }
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        if PASSES_HELD.replace(PASSES_HELD.get() - 1) == 1 {
+            THREADS_INSIDE.fetch_sub(1, SeqCst);
+        }
+    }
+}
+
+extern "C" fn close_drivers() {
+    if EXITING.swap(true, SeqCst) {
+        return;
+    }
+    // Later handlers may drop devices.
+    RUNS_EXIT.set(true);
+    let (start, own) = (Instant::now(), PASSES_HELD.get().min(1));
+    while THREADS_INSIDE.load(SeqCst) > own && start.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
