@@ -14,7 +14,7 @@ use crate::context::{Context, lock};
 use crate::error::failed;
 use crate::fence::Signal;
 
-const MAX_IN_FLIGHT: usize = 256;
+const MAX_IN_FLIGHT: usize = 64;
 
 /// Numbers its submissions from 1, and keeps each batch until it has run.
 pub(crate) struct Queue {
