@@ -27,10 +27,8 @@ pub(crate) struct Batch {
 impl RawBatch for Batch {}
 
 impl Batch {
-    /// Starts a batch whose commands, all within `scope`, follow everything that was submitted before it.
-    pub fn begin(context: &Arc<Context>, scope: Scope) -> Result<Self> {
-        let mut commands = CommandBuffer::begin(context, vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)?;
-        commands.barrier(ANYWHERE, scope);
+    pub fn begin(context: &Arc<Context>) -> Result<Self> {
+        let commands = CommandBuffer::begin(context, vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)?;
         Ok(Self { commands, timed: false, buffers: Vec::new(), kernels: Vec::new() })
     }
 
@@ -53,7 +51,7 @@ impl Batch {
         }
         let scope = if stages.is_empty() { ANYWHERE } else { (stages, access) };
 
-        let mut batch = Self::begin(context, scope)?;
+        let mut batch = Self::begin(context)?;
         batch.timed = timed && context.timestamp_bits > 0;
         let pool = if room > 0 { batch.commands.descriptor_pool(room)? } else { vk::DescriptorPool::null() };
         let mut bound = Vec::new();
@@ -81,7 +79,7 @@ impl Batch {
     pub fn finish(mut self, scope: Scope) -> Result<Arc<Self>> {
         self.buffers.sort_unstable_by_key(Arc::as_ptr);
         self.buffers.dedup_by_key(|buffer| Arc::as_ptr(buffer));
-        // Our own batches order themselves. The host, and an application's later commands, need to be provided for.
+        // The queue orders our own batches. The host, and an application's later commands, need to be provided for.
         if self.commands.context.handle.adopted {
             self.commands.barrier(scope, (ANYWHERE.0 | P::HOST, ANYWHERE.1));
         } else if self.uses_addresses() || self.host_buffers().next().is_some() {

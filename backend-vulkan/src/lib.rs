@@ -3,9 +3,9 @@
 //! Choices, and their price:
 //! - Buffers live in device memory and are reached through reused staging buffers, on several threads. A device that
 //!   shares the host's memory pays for one more copy than it needs.
-//! - Every batch starts with a global barrier, so only commands within one batch overlap.
+//! - A global barrier goes between two batches in flight, so only commands within one batch overlap.
 //! - A wait polls for two milliseconds before it sleeps. That more than halves a round trip, and keeps a core busy.
-//! - At most 256 submissions are in flight, so that memory stays flat; the next waits for the oldest.
+//! - At most 64 submissions are in flight, so that memory stays flat; the next waits for the oldest.
 //! - The loader and one instance stay until the process ends.
 //!
 //! ```no_run

@@ -10,6 +10,7 @@ use spirv_core::{Error, Result};
 
 use crate::batch::Batch;
 use crate::buffer::Buffer;
+use crate::commands::{ANYWHERE, CommandBuffer};
 use crate::context::{Context, lock};
 use crate::error::failed;
 use crate::fence::Signal;
@@ -29,26 +30,42 @@ struct State {
     /// How many submissions came before those in flight.
     retired: u64,
     in_flight: VecDeque<(Arc<Signal>, Arc<Batch>)>,
+    /// What goes between two batches, once that has been needed.
+    barrier: Option<CommandBuffer>,
+}
+
+impl State {
+    /// The commands that make a batch follow all earlier work. Work that the host has seen finish needs none, which
+    /// saves a tenth of a round trip; an application's work on an adopted queue is never seen.
+    fn barrier(&mut self, context: &Arc<Context>) -> Result<Option<vk::CommandBuffer>> {
+        if self.in_flight.is_empty() && !context.handle.adopted {
+            return Ok(None);
+        }
+        if self.barrier.is_none() {
+            let mut commands = CommandBuffer::begin(context, vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)?;
+            commands.barrier(ANYWHERE, ANYWHERE);
+            self.barrier = Some(commands.end()?);
+        }
+        Ok(self.barrier.as_ref().map(CommandBuffer::raw))
+    }
 }
 
 impl Queue {
     /// # Safety
     /// `raw` must be a queue of the context's device and family, which nothing else uses during our calls.
     pub unsafe fn new(context: Arc<Context>, raw: vk::Queue) -> Self {
-        let state = Mutex::new(State { raw, retired: 0, in_flight: VecDeque::new() });
+        let state = Mutex::new(State { raw, retired: 0, in_flight: VecDeque::new(), barrier: None });
         Self { context, state, last_unbounded: AtomicU64::new(0) }
     }
 
     pub fn submit(&self, batch: Arc<Batch>) -> Result<Arc<Signal>> {
         let signal = Arc::new(Signal::new(&self.context, batch.timed)?);
-        let own = batch.commands.raw();
-        let commands: &[_] = match &signal.clocks {
-            Some([before, after]) => &[before.raw(), own, after.raw()],
-            None => &[own],
-        };
+        let [before, after] = [0, 1].map(|at| signal.clocks.as_ref().map(|clocks| clocks[at].raw()));
         let overdue = {
             let driver = self.context.driver();
             let mut state = lock(&self.state);
+            let commands = [state.barrier(&self.context)?, before, Some(batch.commands.raw()), after];
+            let commands = &commands.into_iter().flatten().collect::<Vec<_>>();
             // SAFETY: the lock gives us the queue, and the commands and the fence are kept below until they have run.
             unsafe {
                 driver.queue_submit(state.raw, &[vk::SubmitInfo::default().command_buffers(commands)], signal.raw)

@@ -15,23 +15,26 @@ use crate::context::lock;
 use crate::queue::Queue;
 
 const CHUNK: usize = 4 << 20;
-const MAX_THREADS: usize = 8;
-/// The most staging buffers that are kept: for each thread, one to fill and one in flight.
-const MAX_STAGING: usize = 2 * MAX_THREADS;
+/// A thread that writes fills one staging buffer while another is in flight. One that reads waits for its only one, so
+/// it takes twice as many to keep the bus busy.
+const WRITERS: usize = 8;
+const READERS: usize = 2 * WRITERS;
+/// The most staging buffers that are kept.
+const MAX_STAGING: usize = READERS;
 /// The most that `vkCmdUpdateBuffer` takes.
 const MAX_INLINE: usize = 1 << 16;
 
 pub(crate) struct Transfers {
     queue: Arc<Queue>,
-    threads: usize,
+    cores: usize,
     /// Buffers of `CHUNK` bytes that no thread holds, the longest unused first. The device may still be reading them.
     staging: Mutex<VecDeque<Arc<Buffer>>>,
 }
 
 impl Transfers {
     pub fn new(queue: Arc<Queue>) -> Self {
-        let threads = thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
-        Self { queue, threads, staging: Mutex::default() }
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        Self { queue, cores, staging: Mutex::default() }
     }
 
     pub fn zero(&self, buffer: &Arc<Buffer>, size: u64) -> Result<()> {
@@ -46,7 +49,7 @@ impl Transfers {
         if bytes.len() <= MAX_INLINE && bytes.len().is_multiple_of(4) && offset.is_multiple_of(4) {
             return self.submit(|batch| batch.update(buffer, offset, bytes));
         }
-        self.in_parallel(bytes.chunks(CHUNK), |start, chunk| {
+        self.in_parallel(WRITERS, bytes.chunks(CHUNK), |start, chunk| {
             self.with_staging(|staging| {
                 staging.write(|mapped| mapped[..chunk.len()].copy_from_slice(chunk));
                 self.submit(|batch| batch.copy((staging, 0), (buffer, offset + start), chunk.len() as u64))
@@ -59,7 +62,7 @@ impl Transfers {
             self.queue.wait_for_buffer(buffer)?;
             return buffer.read(|mapped| self.copy_on_host(&mapped[offset as usize..][..bytes.len()], bytes));
         }
-        self.in_parallel(bytes.chunks_mut(CHUNK), |start, chunk| {
+        self.in_parallel(READERS, bytes.chunks_mut(CHUNK), |start, chunk| {
             self.with_staging(|staging| {
                 self.submit(|batch| batch.copy((buffer, offset + start), (staging, 0), chunk.len() as u64))?;
                 self.queue.wait_for_buffer(staging)?;
@@ -70,13 +73,13 @@ impl Transfers {
     }
 
     fn submit(&self, record: impl FnOnce(&mut Batch) -> Result<()>) -> Result<()> {
-        let mut batch = Batch::begin(&self.queue.context, TRANSFER)?;
+        let mut batch = Batch::begin(&self.queue.context)?;
         record(&mut batch)?;
         self.queue.submit(batch.finish(TRANSFER)?).map(drop)
     }
 
     fn copy_on_host(&self, from: &[u8], to: &mut [u8]) -> Result<()> {
-        self.in_parallel(from.chunks(CHUNK).zip(to.chunks_mut(CHUNK)), |_, (from, to)| {
+        self.in_parallel(WRITERS, from.chunks(CHUNK).zip(to.chunks_mut(CHUNK)), |_, (from, to)| {
             to.copy_from_slice(from);
             Ok(())
         })
@@ -85,10 +88,11 @@ impl Transfers {
     /// Calls `step` with each chunk and its offset, on several threads if there are enough chunks to pay for them.
     fn in_parallel<C>(
         &self,
+        threads: usize,
         chunks: impl ExactSizeIterator<Item = C> + Send,
         step: impl Fn(u64, C) -> Result<()> + Sync,
     ) -> Result<()> {
-        let threads = self.threads.min(chunks.len());
+        let threads = threads.min(self.cores).min(chunks.len());
         let chunks = Mutex::new((0..).step_by(CHUNK).zip(chunks));
         let work = || std::iter::from_fn(|| lock(&chunks).next()).try_for_each(|(start, chunk)| step(start, chunk));
         thread::scope(|scope| {
@@ -106,7 +110,7 @@ impl Transfers {
         self.queue.retire();
         let reused = {
             let mut all = lock(&self.staging);
-            let usable = all.len() >= MAX_THREADS || all.front().is_some_and(|oldest| self.queue.is_idle(oldest));
+            let usable = all.len() >= WRITERS || all.front().is_some_and(|oldest| self.queue.is_idle(oldest));
             if usable { all.pop_front() } else { None }
         };
         let staging = match reused {

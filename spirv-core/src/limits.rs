@@ -12,6 +12,8 @@ pub const NESTING: usize = 1023;
 pub const INVOCATIONS: usize = 1 << 16;
 /// Depth of nested calls.
 pub const CALL_DEPTH: usize = 256;
+/// Calls in an entry point, counting those of a function each time that it is called.
+pub const CALLS: usize = 1 << 19;
 /// Depth of nested types.
 pub const TYPE_DEPTH: usize = 255;
 /// Scalars and vectors in one value. Variables may be larger, as long as they are not loaded whole.

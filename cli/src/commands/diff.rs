@@ -157,11 +157,14 @@ fn value(bits: u64, ty: ScalarType) -> f64 {
     scalar::to_f64(anyspv::Number::from_bits(bits, ty))
 }
 
-/// The steps between two floats. All NaNs are one value, and a denormal may have been flushed to zero.
+/// The steps between two floats. All NaNs are one value, an infinity is near no number, and a denormal may have been flushed to zero.
 fn ulps(a: u64, b: u64, ty: ScalarType) -> u64 {
     match (value(a, ty).is_nan(), value(b, ty).is_nan()) {
         (false, false) => {}
         (x, y) => return if x == y { 0 } else { u64::MAX },
+    }
+    if value(a, ty).is_infinite() != value(b, ty).is_infinite() {
+        return u64::MAX;
     }
     let sign = 1 << (ty.size() * 8 - 1);
     let least_normal = match ty {
@@ -190,7 +193,7 @@ fn print(out: &mut dyn Write, reference: [String; 5], rows: &[Row]) -> io::Resul
             format!("{buffer}[{index}] is {actual}, not {expected}")
         });
         let more = (comparison.differing > EXAMPLES).then(|| format!("{} more", comparison.differing - EXAMPLES));
-        let ulps = comparison.worst_ulps.map(|ulps| if ulps == u64::MAX { "NaN".into() } else { ulps.to_string() });
+        let ulps = comparison.worst_ulps.map(|ulps| if ulps == u64::MAX { "inf".into() } else { ulps.to_string() });
         let examples = examples.chain(more).collect::<Vec<_>>().join("; ");
         [
             row.device.clone(),

@@ -80,7 +80,7 @@ impl Test {
     pub fn run(&self, global: &Global, out: &mut dyn Write) -> Result<ExitCode> {
         let paths = self.scripts()?;
         if self.no_run {
-            return self.compile_only(&paths, out);
+            return self.compile_only(&paths, global, out);
         }
         let via: Option<Target> = self.via.as_deref().map(str::parse).transpose()?;
         let (lowering, timeout) = (&self.lowering, self.execution.timeout);
@@ -153,15 +153,20 @@ impl Test {
         Ok((script, modules))
     }
 
-    fn compile_only(&self, paths: &[PathBuf], out: &mut dyn Write) -> Result<ExitCode> {
-        let mut failed = 0;
-        for path in paths {
-            if let Err(error) = self.compile(path) {
-                writeln!(out, "FAIL {}", report::reason(&error.context(path.display().to_string())))?;
-                failed += 1;
-            }
+    fn compile_only(&self, paths: &[PathBuf], global: &Global, out: &mut dyn Write) -> Result<ExitCode> {
+        let failure = |path: &PathBuf| Some((path.display().to_string(), report::reason(&self.compile(path).err()?)));
+        let failures: Vec<_> = paths.iter().filter_map(failure).collect();
+        let (compiled, failed) = (paths.len() - failures.len(), failures.len());
+        if global.json {
+            let results: Vec<_> =
+                failures.iter().map(|(path, reason)| json!({"path": path, "reason": reason})).collect();
+            report::json(out, &json!({"results": results, "compiled": compiled, "failed": failed}))?;
+        } else {
+            failures
+                .iter()
+                .try_for_each(|(path, reason)| writeln!(out, "FAIL {}: {reason}", report::one_line(path)))?;
+            writeln!(out, "{compiled} compiled, {failed} failed")?;
         }
-        writeln!(out, "{} compiled, {failed} failed", paths.len() - failed)?;
         Ok(report::status(failed == 0))
     }
 

@@ -50,7 +50,9 @@ impl Table {
             let cells = splitter.split(text).with_context(|| format!("line {line}"))?;
             // Words parted by spaces may be a title with a year in it.
             let telling = if separator.is_some() { &cells[..] } else { &cells[..cells.len().min(1)] };
-            let is_heading = table.rows.is_empty() && !telling.iter().any(|cell| starts_with_value(cell));
+            let is_heading = table.rows.is_empty()
+                && !telling.iter().any(|cell| starts_with_value(cell))
+                && !cells.iter().all(|cell| cell.is_empty() || is_missing(cell));
             match () {
                 _ if cells.is_empty() => {}
                 // Under a header of several names comes a row of units, which is no better a header.
@@ -59,7 +61,32 @@ impl Table {
                 _ => table.rows.push(Row { line, cells }),
             }
         }
+        if separator == Some(',') {
+            table.check_commas(header_line)?;
+        }
         table.squared(separator.is_some())
+    }
+
+    /// One name directly above rows such as `1,5` is a title over two columns, or the header of one with decimal commas.
+    fn check_commas(&self, header_line: usize) -> Result<()> {
+        let is_digits = |cell: &str| cell.bytes().all(|byte| byte.is_ascii_digit());
+        let may_be_decimal = |row: &Row| match &row.cells[..] {
+            [whole, fraction] => is_digits(whole.trim_start_matches(['-', '+'])) && is_digits(fraction),
+            cells => cells.len() == 1,
+        };
+        if let ([name], Some(first)) = (&self.header[..], self.rows.first())
+            && first.line == header_line + 1
+            && !name.contains(' ')
+            && self.rows.iter().all(may_be_decimal)
+            && let Some(Row { line, cells }) = self.rows.iter().find(|row| row.cells.len() == 2)
+        {
+            bail!(
+                "line {line}: `{}` may be two cells, or a decimal comma under the header `{name}`; \
+                 name both columns, or use a decimal point",
+                cells.join(",")
+            );
+        }
+        Ok(())
     }
 
     /// Drops the empty columns on the left, and refuses gaps, which would shift the values after them.
@@ -104,6 +131,11 @@ fn starts_with_value(text: &str) -> bool {
     let unsigned = first.trim_start_matches(['-', '+', '\u{2212}', '.', '[', '(', '\'']);
     let is_error = first.starts_with('#') && (first.ends_with(['!', '?']) || first == "#N/A");
     is_error || unsigned.starts_with(char::is_numeric) || scalar::parse(first).is_some()
+}
+
+/// A row of these is data that is absent, and neither a header nor its units.
+fn is_missing(cell: &str) -> bool {
+    ["na", "n/a", "<na>", "null", "none", "nil", "?"].iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
 fn unquoted(line: &str) -> impl Iterator<Item = &str> {
@@ -161,6 +193,8 @@ mod tests {
         assert_eq!(refusal("1,2,3\n\n4,,6"), "line 3: column 2 is empty");
         assert_eq!(refusal("1,2,3\n4,5,"), "line 2 has 2 cells, but line 1 has 3");
         assert_eq!(Table::parse("#DIV/0!\n1").unwrap().rows[0].cells, ["#DIV/0!"]);
+        assert_eq!(Table::parse("x,y\nNA,NA\n1,2").unwrap().rows[0].cells, ["NA", "NA"]);
+        assert!(refusal("x\n1,5\n-2,25").starts_with("line 2: `1,5` may be two cells, or a decimal comma"));
         assert!(refusal(",x\n0,7\n1,8").starts_with("column 1 has no name"));
     }
 }

@@ -225,10 +225,6 @@ impl<'e> Expr<'e> {
         self.compare(SpvOp::SLessThan, other)
     }
 
-    pub fn sgt(self, other: impl Term<'e>) -> Self {
-        self.compare(SpvOp::SGreaterThan, other)
-    }
-
     pub fn smin(self, other: impl Term<'e>) -> Self {
         self.math_with(GlOp::SMin, other)
     }

@@ -41,7 +41,7 @@ pub enum Op {
 
     /// A pointer to a variable's first byte. `[element]` if the variable is an array of descriptors.
     ///
-    /// This and the next six operations are gone after `lower_pointers`.
+    /// This and the next six operations are gone after `retype_memory`.
     Address(Var),
     /// `[pointer, index]`: the pointer plus `index * stride` bytes. The index is a signed integer of any width.
     /// `indexes_array` says that the pointer is the start of an array or a vector which a correct kernel stays within.
@@ -61,7 +61,7 @@ pub enum Op {
     /// `[indices]`: a pointer to a scalar, vector or opaque value, by a path of 32-bit indices through the variable's
     /// shape, after the element if the variable is an array of descriptors. A struct's index is a constant.
     ///
-    /// After `lower_pointers`, every pointer is this or [`Op::Physical`], has the type that is accessed, and is used
+    /// After `retype_memory`, every pointer is this or [`Op::Physical`], has the type that is accessed, and is used
     /// only by a later access in its own list.
     Element(Var),
     /// `[64-bit address]`, or `[vec2<i32>]` once 64-bit integers are emulated: a pointer to whatever is accessed.

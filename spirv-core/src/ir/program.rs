@@ -108,7 +108,7 @@ pub struct Variable {
     pub aliased: bool,
     /// It is declared as writable. Exact after `bind_interface`.
     pub writable: bool,
-    /// Some access to it is atomic. Exact after `lower_pointers`.
+    /// Some access to it is atomic. Exact after `retype_memory`.
     pub atomic: bool,
     /// It is held in words wider than some of its accesses, so its last word may be only partly bound.
     pub padded: bool,
@@ -130,6 +130,11 @@ impl Variable {
             atomic: false,
             padded: false,
         }
+    }
+
+    /// The bytes that an access may touch: a copy of the whole variable takes its padding along.
+    pub fn extent(&self) -> u32 {
+        self.size.max(self.shape.size)
     }
 
     pub fn is_descriptor_array(&self) -> bool {

@@ -2,7 +2,7 @@
 //! must supply each element's size. Indexing becomes a choice of pointer, which `resolve` then lowers.
 //!
 //! ```text
-//! &buffers[i]    =>    i == 0 ? &buffers_0 : &buffers_1
+//! &buffers[i]    =>    i < 2 ? (i == 0 ? &buffers_0 : &buffers_1) : null
 //! ```
 
 use rustc_hash::FxHashMap;
@@ -32,7 +32,10 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
             };
             (0..count).map(&mut element).collect()
         });
-        Ok(Rewrite::Replace(choose(b, index, 0, elements)))
+        let chosen = choose(b, index, 0, elements);
+        let null = b.constant(Type::Pointer, 0);
+        let exists = if cx.guards { b.with_constant(Builder::ult, index, count.into()) } else { b.bool(true) };
+        Ok(Rewrite::Replace(b.select(exists, chosen, null)))
     })?;
     cx.changed("arrays of buffers split", elements.len());
     Ok(())

@@ -84,3 +84,17 @@ fn physical_addresses_and_cooperative_matrices_come_through_and_need_trust() {
         assert!(code.reflection().needs_trust.is_some());
     }
 }
+
+/// No software driver shows the fault that this avoids, so the types themselves are checked.
+#[test]
+fn a_read_only_buffer_shares_no_type_with_a_written_one() {
+    let script = include_str!("../../cases/memory/one_type_for_a_read_and_a_written_buffer.amber");
+    let module = crate::tools::assemble(script.split_once("spv1.3\n").unwrap().1.split_once("END\n").unwrap().0);
+    let output = super::output(&super::legalize(&module).unwrap());
+    assert_eq!([super::count(&module, "OpTypeStruct"), super::count(&output, "OpTypeStruct")], [1, 2]);
+    #[cfg(feature = "naga")]
+    {
+        let text = module.legalize(&anyspv::Target::wgsl(), &anyspv::Options::new()).unwrap().wgsl().unwrap();
+        assert_eq!(text.matches("struct ").count(), 2, "{text}");
+    }
+}

@@ -67,3 +67,11 @@ fn calls_that_nest_too_deep_or_double_at_each_level_meet_a_limit() {
         assert!(matches!(outcome, Err(Error::Limit { .. })), "{outcome:?}");
     }
 }
+
+#[test]
+fn elements_that_overlap_are_refused() {
+    let text = main_of("OpStore %p %3\nOpReturn", "").disassemble();
+    let overlapping = text.replace("ArrayStride 4", "ArrayStride 2");
+    assert_ne!(overlapping, text);
+    assert_refused(&crate::tools::assemble(&overlapping), &["OpTypeRuntimeArray", "overlap"]);
+}

@@ -1,7 +1,7 @@
 //! Types and variables.
 
 use naga::{AddressSpace, ArraySize, Expression, Handle, ScalarKind, Span, StorageAccess, TypeInner, VectorSize};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{constants, names};
 use crate::ir::{Program, Scalar, Shape, ShapeKind, Space, SpvOp, Type, Var, Variable};
@@ -54,7 +54,26 @@ impl Globals {
         for var in program.used_variables() {
             globals.variable(var, &program[var], target, signed[var])?;
         }
+        globals.separate_read_only_types();
         Ok(globals)
+    }
+
+    /// NVIDIA's driver takes a buffer for read-only if another of the same type is, and then reads stale values.
+    fn separate_read_only_types(&mut self) {
+        let is_written = |global: &naga::GlobalVariable| match global.space {
+            AddressSpace::Storage { access } => Some(access.contains(StorageAccess::STORE)),
+            _ => None,
+        };
+        let naga::Module { global_variables, types, .. } = &mut self.module;
+        let written = global_variables.iter().filter(|(_, global)| is_written(global) == Some(true));
+        let written: FxHashSet<_> = written.map(|(_, global)| global.ty).collect();
+        for (_, global) in global_variables.iter_mut().filter(|(_, global)| is_written(global) == Some(false)) {
+            while written.contains(&global.ty) {
+                let naga::Type { name, inner } = types[global.ty].clone();
+                let name = Some(name.unwrap_or_default() + "ReadOnly");
+                global.ty = types.insert(naga::Type { name, inner }, Span::UNDEFINED);
+            }
+        }
     }
 
     pub fn raise_sizes(&self, program: &Program, layout: &mut Layout) {

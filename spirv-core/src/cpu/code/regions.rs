@@ -80,7 +80,7 @@ impl Regions {
     pub fn lay_out(&mut self, program: &Program, may_be_written: impl Fn(usize) -> bool) {
         for (index, region) in self.list.iter_mut().enumerate() {
             let Some(variable) = region.var.map(|var| &program[var]) else { continue };
-            let words = variable.shape.size.div_ceil(4) as usize;
+            let words = variable.extent().div_ceil(4) as usize;
             let take = |next: &mut usize| std::mem::replace(next, *next + words);
             region.backing = match variable.space {
                 Space::Private if variable.initializer.is_some() && !(variable.writable && may_be_written(index)) => {
@@ -106,5 +106,5 @@ impl RegionDecl {
 fn initial_words(variable: &Variable) -> impl Iterator<Item = u32> {
     let given = variable.initializer.as_deref().unwrap_or_default().chunks(4);
     let words = given.map(|bytes| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)));
-    words.chain(std::iter::repeat(0)).take(variable.shape.size.div_ceil(4) as usize)
+    words.chain(std::iter::repeat(0)).take(variable.extent().div_ceil(4) as usize)
 }

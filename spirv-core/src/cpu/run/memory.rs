@@ -144,7 +144,7 @@ impl<'a> Memory<'a> {
     pub fn new(launch: &'a Launch<'a>, scratch: &'a Scratch) -> Result<Self> {
         let code = launch.code;
         let regions = code.regions.list.iter().map(|decl| {
-            let size = decl.var.map_or(0, |var| code.program[var].shape.size.into());
+            let size = decl.var.map_or(0, |var| code.program[var].extent().into());
             let within =
                 |owner, words, first: usize, copies| Region { owner, words, start: first as u64 * 4, size, copies };
             match &decl.backing {

@@ -136,6 +136,7 @@ impl<'m> Reader<'m, '_> {
         let by_pointer = self.is_by_value(inst);
         let data = if by_pointer { self.pointee(inst, &ty)? } else { ty.clone() };
         Error::check_limit("a by-value argument's size in bytes", data.size as usize, limits::PUSH_BYTES)?;
+        Error::check_limit("the number of values in a by-value argument", data.parts, limits::PUSH_BYTES)?;
         let offset = self.b.program[*block].size.next_multiple_of(data.align);
         self.b.program[*block].size = offset + data.size;
         members.push(Member { name: name.or(Some(number.to_string())), offset, shape: data.shape(None) });

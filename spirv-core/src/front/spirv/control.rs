@@ -26,6 +26,7 @@ impl<'m> Reader<'m, '_> {
             );
         }
         Error::check_limit("the depth of nested calls", self.frames.len(), limits::CALL_DEPTH)?;
+        Error::check_limit("the number of calls after inlining", self.source.counts.calls + 1, limits::CALLS)?;
         if callee.parameters().count() != inst.rest(3).len() {
             return Err(inst.malformed(format_args!("has the wrong number of arguments for `{}`", callee.name)));
         }

@@ -1,14 +1,20 @@
 //! The workgroup size, and the execution modes that change what a program means.
 
 use rustc_hash::FxHashMap;
-use spirv::{BuiltIn, Decoration, ExecutionMode, Op};
+use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, FPFastMathMode, Op};
 
 use super::Reader;
 use super::binary::Instruction;
 use super::types::unsupported;
+use crate::ir::Scalar;
 use crate::{Error, Result};
 
 const DEFAULT_WORKGROUP_SIZE: [u32; 3] = [64, 1, 1];
+
+/// `NoContraction` forbids fusing and reassociating together, so it stands for the lack of either permission.
+fn allows_regrouping(flags: u32) -> bool {
+    FPFastMathMode::from_bits_retain(flags).contains(FPFastMathMode::ALLOW_CONTRACT | FPFastMathMode::ALLOW_REASSOC)
+}
 
 impl<'m> Reader<'m, '_> {
     fn modes(&self, entry: u32) -> impl Iterator<Item = &'m Instruction<'m>> + use<'m> {
@@ -28,7 +34,7 @@ impl<'m> Reader<'m, '_> {
                     (mode, Some(inst.enumerant(2, |width| matches!(width, 16 | 32 | 64).then_some(width))?))
                 }
                 SubgroupUniformControlFlowKHR | MaximallyReconvergesKHR | ContractionOff => (mode, None),
-                // Hints, permissions that we need not use, and the size, which is read later.
+                // Hints, and what is read once the constants are known.
                 LocalSize | LocalSizeId | LocalSizeHint | LocalSizeHintId | VecTypeHint | FPFastMathDefault => continue,
                 _ => return Err(unsupported(inst, &format!("no device guarantees the execution mode {mode:?}"))),
             };
@@ -39,9 +45,25 @@ impl<'m> Reader<'m, '_> {
         Ok(())
     }
 
-    /// Whether the module allows no float operation to be fused with another.
-    pub fn forbids_contraction(&self) -> bool {
-        self.b.program.modes.contains(&(ExecutionMode::ContractionOff, None))
+    pub fn read_fast_math_defaults(&mut self, entry: u32) -> Result<()> {
+        for inst in self.modes(entry).filter(|inst| inst.word(1) == Ok(ExecutionMode::FPFastMathDefault as u32)) {
+            let ty = self.type_at(inst, 2)?.single().ok_or_else(|| inst.malformed("names no float type"))?;
+            if !allows_regrouping(self.constant_at(inst, 3)?) && !self.exact_floats.contains(&ty.scalar()) {
+                self.exact_floats.push(ty.scalar());
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the float result `id` must be rounded as written.
+    pub fn is_exact(&self, id: u32, scalar: Option<Scalar>) -> bool {
+        // Without this capability the flags only ever permit.
+        let flags = self.index.decoration(id, None, Decoration::FPFastMathMode);
+        let flags = flags.filter(|_| self.index.capabilities.contains(&Capability::FloatControls2));
+        let by_default = || scalar.is_some_and(|scalar| self.exact_floats.contains(&scalar));
+        flags.map_or_else(by_default, |flags| !allows_regrouping(flags))
+            || self.index.has(id, Decoration::NoContraction)
+            || self.b.program.modes.contains(&(ExecutionMode::ContractionOff, None))
     }
 
     /// The constant that is decorated as the workgroup size, which overrules the execution mode.

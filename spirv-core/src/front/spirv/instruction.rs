@@ -192,7 +192,7 @@ impl<'m> Reader<'m, '_> {
         }
         let rounding = self.index.decoration(id, None, Decoration::FPRoundingMode).and_then(FPRoundingMode::from_u32);
         let saturate = self.index.has(id, Decoration::SaturatedConversion);
-        self.b.exact = self.index.has(id, Decoration::NoContraction) || self.forbids_contraction();
+        self.b.exact = self.is_exact(id, result.first().map(|part| part.scalar()));
         match expansion(
             &mut self.b,
             &Call { result: &result, operands: &operands, literals: &literals, rounding, saturate },

@@ -35,7 +35,7 @@ use types::Ty;
 use values::Val;
 
 use super::structurize::{self, mend_scopes};
-use crate::ir::{Builder, Op, Origin, Program, Space, SpvOp, Type, Var};
+use crate::ir::{Builder, Op, Origin, Program, Scalar, Space, SpvOp, Type, Var};
 use crate::{Error, Options, Result, SpecConstant, limits};
 
 /// What the reader knows that the program does not keep.
@@ -73,6 +73,8 @@ struct Reader<'m, 'p> {
     line: Option<(Arc<str>, u32)>,
     /// Instructions read and parts made so far, which bounds the reader's time.
     work: usize,
+    /// The float types whose operations may not be regrouped, unless a decoration allows it.
+    exact_floats: Vec<Scalar>,
     /// A barrier or an atomic orders memory across workgroups.
     orders_device_memory: bool,
     /// The one variable that all Workgroup blocks are views of.
@@ -103,6 +105,7 @@ pub fn read(binary: &Binary, options: &Options) -> Result<(Program, Source)> {
         frames: Vec::new(),
         line: None,
         work: 0,
+        exact_floats: Vec::new(),
         orders_device_memory: false,
         workgroup_block: None,
         exchanges: Default::default(),
@@ -141,6 +144,7 @@ impl Reader<'_, '_> {
             }
         }
         self.check_spec_ids()?;
+        self.read_fast_math_defaults(function)?;
         self.b.program.workgroup_size = self.workgroup_size(function)?;
         self.initialize_globals()?;
         let function = self.function(function, 0)?;

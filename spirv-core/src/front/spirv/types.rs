@@ -274,6 +274,10 @@ impl Reader<'_, '_> {
         if length == Some(0) || stride == Some(0) || matches!(element.kind, Kind::Void) {
             return Err(inst.malformed("has no elements, or a stride of zero"));
         }
+        // A matrix's size depends on the member that holds it.
+        if !element.holds_matrix() && stride.is_some_and(|stride| stride < element.shape(None).size) {
+            return Err(inst.malformed("has a stride that makes its elements overlap"));
+        }
         let stride = stride.unwrap_or(element.natural_stride().max(1));
         let size = u64::from(stride) * u64::from(length.unwrap_or(0));
         let size = u32::try_from(size).map_err(|_| Error::limit("an array's size in bytes", size, u32::MAX.into()))?;

@@ -139,6 +139,7 @@ impl Reader<'_, '_> {
         }
         let value = self.value(inst, id)?;
         let value = self.retyped(inst, value, data.clone())?;
+        self.spend(data.parts.saturating_add(data.size as usize / 16))?;
         match access::constant_bytes(self.b.program, data, &value.parts).filter(|_| !has_opaque) {
             Some(bytes) => self.b.program[var].initializer = Some(bytes.into()),
             None => {
@@ -171,6 +172,8 @@ impl Reader<'_, '_> {
         variable.shape = as_block(variable.shape.clone());
         variable.size = variable.shape.size;
         Error::check_limit("the push constants' size in bytes", variable.size as usize, limits::PUSH_BYTES)?;
+        // Members that overlap take no room.
+        Error::check_limit("the number of push constants", data.parts, limits::PUSH_BYTES)?;
         Ok(var)
     }
 

@@ -104,6 +104,12 @@ impl Exit {
 /// Appends the graph's statements to `b`. `Exit::Return` goes to their end, by way of the block `call` if the function
 /// is an inlined one.
 pub fn structurize(b: &mut Builder, mut nodes: Vec<Node>, call: Option<Label>, repairs: &mut Repairs) -> Result<()> {
+    // Most functions are one block.
+    if let [entry @ Node { exit: Exit::Goto(1), .. }, only @ Node { exit: Exit::Return, .. }] = &mut nodes[..] {
+        b.list.append(&mut entry.stmts);
+        b.list.append(&mut only.stmts);
+        return Ok(());
+    }
     let mut flow = loops::Flow::of(&nodes);
     if irreducible::add_dispatchers(b, &mut nodes, &flow, repairs)? {
         flow = loops::Flow::of(&nodes);

@@ -1,6 +1,6 @@
 //! Turns float atomics into compare-exchange loops, and refuses 64-bit atomics where the target has none.
 //!
-//! Runs before `lower_pointers`, which then sees only an integer access. Guarantees that the only float atomic left
+//! Runs before `resolve_pointers`, which then sees only an integer access. Guarantees that the only float atomic left
 //! is a 32-bit addition on a target that has it.
 //!
 //! ```text

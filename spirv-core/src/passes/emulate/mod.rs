@@ -16,7 +16,7 @@ use crate::{Feature, Result, Target};
 
 /// Runs the emulations of arithmetic. Each may emit types that only a later one removes.
 ///
-/// Needs `lower_pointers`, the subgroup lowerings and `guard_arithmetic`. Adds no case that a target leaves undefined.
+/// Needs `retype_memory`, the subgroup lowerings and `guard_arithmetic`. Adds no case that a target leaves undefined.
 pub fn arithmetic(program: &mut Program, cx: &mut Context) -> Result<()> {
     cx.run("emulate_wide", program, wide::run)?;
     cx.run("emulate_float16", program, float16::run)?;

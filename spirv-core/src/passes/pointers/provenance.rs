@@ -26,6 +26,8 @@ pub struct Fact {
     /// The offset is `residue` plus a multiple of `modulus`. A modulus of zero makes it exact.
     pub modulus: u64,
     pub residue: i64,
+    /// It may be null instead.
+    pub nullable: bool,
 }
 
 pub fn gcd(mut a: u64, mut b: u64) -> u64 {
@@ -58,13 +60,14 @@ pub fn known_factor(program: &Program, mut index: Value) -> u64 {
 
 impl Fact {
     fn of(root: Root) -> Self {
-        Self { roots: [root][..].into(), modulus: 0, residue: 0 }
+        Self { roots: [root][..].into(), modulus: 0, residue: 0, nullable: false }
     }
 
     /// Says whether it changed.
     fn join(&mut self, other: &Self) -> bool {
+        let became_nullable = other.nullable && !std::mem::replace(&mut self.nullable, true);
         if other.roots.is_empty() || self == other {
-            return false;
+            return became_nullable;
         }
         let before = (self.roots.len(), self.modulus);
         if self.roots.is_empty() {
@@ -74,7 +77,7 @@ impl Fact {
         self.roots.extend_from_slice(&other.roots);
         self.roots.sort_unstable();
         self.roots.dedup();
-        before != (self.roots.len(), self.modulus)
+        became_nullable || before != (self.roots.len(), self.modulus)
     }
 
     pub fn variables(&self) -> impl Iterator<Item = Var> {
@@ -112,20 +115,24 @@ impl Provenance {
         let has_addresses = instructions.iter().any(|&value| program[value].op == Op::ToInteger);
         let follows = |ty: Type| ty == Type::Pointer || (has_addresses && ty.data().is_some());
         let mut readers = Readers::default();
-        let mut relevant = Vec::new();
+        let (mut provenance, mut relevant) = (Self::default(), Vec::new());
         for value in instructions {
             let inst = &program[value];
             let moved =
                 if inst.ty == Type::Void { inst.args.last().map(|&arg| program[arg].ty) } else { Some(inst.ty) };
             if moved.is_some_and(follows) {
                 relevant.push(value);
-                inst.args.iter().for_each(|&arg| readers.of_value[arg].push(value));
+                for &arg in &inst.args {
+                    readers.of_value[arg].push(value);
+                    if program[arg].ty == Type::Pointer && program[arg].op.is_constant() {
+                        provenance.facts[arg].nullable = true;
+                    }
+                }
                 if let Op::Get(local) = inst.op {
                     readers.of_local[local].push(value);
                 }
             }
         }
-        let mut provenance = Self::default();
         provenance.propagate(program, &mut readers, relevant.iter().copied().collect())?;
         // Only now is it known which integers never came from a pointer.
         relevant.retain(|&value| program[value].op == Op::FromInteger && provenance.facts[value].roots.is_empty());
@@ -198,7 +205,8 @@ impl Provenance {
         let has_small_constant =
             || inst.args.iter().any(|&arg| program.constant(arg).is_some_and(|bits| bits <= ADDRESS_ALIGNMENT.into()));
         match inst.op {
-            Op::Address(var) => Fact::of(Root::Variable(var)),
+            // What lies beyond an array of descriptors is null.
+            Op::Address(var) => Fact { nullable: !inst.args.is_empty(), ..Fact::of(Root::Variable(var)) },
             Op::Physical => Fact::of(Root::Physical),
             Op::Element(var) => Fact::of(Root::Variable(var)),
             Op::Get(local) => self.locals[local].clone(),
@@ -210,7 +218,8 @@ impl Provenance {
                 }
                 fact
             }
-            Op::ToInteger | Op::FromInteger => arg(0).clone(),
+            Op::ToInteger => arg(0).clone(),
+            Op::FromInteger => Fact { nullable: true, ..arg(0).clone() },
             Op::Alu(SpvOp::Select) => union(&inst.args[1..]),
             // A comparison, a distance between two addresses, and a few low bits do not depend on where variables lie.
             _ if inst.ty.scalar() == crate::ir::Scalar::Bool => Fact::default(),

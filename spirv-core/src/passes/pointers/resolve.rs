@@ -17,6 +17,16 @@ use crate::{Error, Feature, Flavour, Result, limits};
 
 /// A longer chain of run-time offsets is summed, which keeps the work on each access bounded.
 const CHAIN_TERMS: u8 = 16;
+/// The same for a chain of any offsets.
+const CHAIN_LENGTH: u16 = 512;
+
+/// The offsets between a variable and a pointer into it.
+#[derive(Clone, Copy, Default)]
+struct Chain {
+    length: u16,
+    /// How many of them are not constant.
+    terms: u8,
+}
 
 /// A pointer as integers. An address puts `selector` above `offset + ADDRESS_ALIGNMENT`; the bias keeps a pointer that
 /// has stepped just below its variable in order.
@@ -45,7 +55,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
                       back as a physical address";
         return Err(program.refuse(leak, reason));
     }
-    let mut resolver = Resolver::new(program, &provenance)?;
+    let mut resolver = Resolver::new(program, &provenance, cx.guards)?;
     program.rewrite(|b, value, inst| resolver.lower(b, value, inst))?;
     let report = if cx.target.flavour == Flavour::Kernel { Context::changed } else { Context::repaired };
     report(cx, "pointers chosen at run time made offsets", resolver.choices);
@@ -83,15 +93,16 @@ struct Resolver<'a> {
     /// The bits of a 32-bit address that hold the offset.
     narrow_offset_bits: u32,
     fat: SideTable<Value, Option<Fat>>,
-    /// Pointers that are a variable plus offsets, with the number of those that are not constant.
-    plain: SideTable<Value, Option<u8>>,
+    /// Pointers that are a variable plus offsets.
+    plain: SideTable<Value, Option<Chain>>,
+    guards: bool,
     locals: FxHashMap<Local, [Local; 3]>,
     choices: usize,
     split: usize,
 }
 
 impl<'a> Resolver<'a> {
-    fn new(program: &mut Program, provenance: &'a Provenance) -> Result<Self> {
+    fn new(program: &mut Program, provenance: &'a Provenance, guards: bool) -> Result<Self> {
         let instructions = program.instructions();
         let conversions: Vec<Value> =
             instructions.iter().copied().filter(|&value| program[value].op == Op::ToInteger).collect();
@@ -132,7 +143,7 @@ impl<'a> Resolver<'a> {
             }
         }
         let (fat, plain, locals) = Default::default();
-        Ok(Self { provenance, selectors, narrow_offset_bits, fat, plain, locals, choices: 0, split: 0 })
+        Ok(Self { provenance, selectors, narrow_offset_bits, fat, plain, guards, locals, choices: 0, split: 0 })
     }
 
     fn selector(&self, root: Root) -> u32 {
@@ -159,8 +170,9 @@ impl<'a> Resolver<'a> {
         };
         let mut selector = b.u32(self.selector(Root::Variable(var)));
         if let Some(&element) = b.program[base].args.first() {
-            let element = b.with_constant(Builder::umin, element, (descriptor_count(b.program, var) - 1).into());
-            selector = b.add(selector, element);
+            let exists = b.with_constant(Builder::ult, element, descriptor_count(b.program, var).into());
+            let (chosen, null) = (b.add(selector, element), b.u32(0));
+            selector = b.select(exists, chosen, null);
         }
         Fat { selector, offset, address }
     }
@@ -178,13 +190,14 @@ impl<'a> Resolver<'a> {
         let is_pointer = |b: &Builder, arg: Value| b.ty(arg) == Type::Pointer;
         let fat = match (inst.op, &inst.args[..]) {
             (Op::Address(_), _) => {
-                self.plain[value] = Some(0);
+                self.plain[value] = Some(Chain::default());
                 return Ok(Rewrite::Keep);
             }
             (Op::Offset { stride, .. }, &[pointer, index]) => {
-                let terms = self.plain[pointer].map(|terms| terms + u8::from(b.program.constant(index).is_none()));
-                if let Some(terms @ ..=CHAIN_TERMS) = terms {
-                    self.plain[value] = Some(terms);
+                let varies = u8::from(b.program.constant(index).is_none());
+                let chain = self.plain[pointer].map(|to| Chain { length: to.length + 1, terms: to.terms + varies });
+                if let Some(Chain { length: ..=CHAIN_LENGTH, terms: ..=CHAIN_TERMS }) = chain {
+                    self.plain[value] = chain;
                     return Ok(Rewrite::Keep);
                 }
                 let fat = self.fatten(b, pointer);
@@ -297,7 +310,7 @@ impl<'a> Resolver<'a> {
         b.and(same, same_high_bits)
     }
 
-    /// Emits `inst` once for each choice of roots for its pointers from `from` on. Through null it does nothing.
+    /// Emits `inst` once for each choice of roots for its pointers from `from` on. Guarded, it does nothing through null.
     fn access(&mut self, b: &mut Builder, inst: &Inst, args: Vec<Value>, from: usize, result: Option<Local>) {
         let is_chosen = |&at: &usize| b.ty(inst.args[at]) == Type::Pointer && self.plain[inst.args[at]].is_none();
         let Some(at) = (from..args.len()).find(is_chosen) else {
@@ -306,11 +319,20 @@ impl<'a> Resolver<'a> {
         };
         let (fact, fat) = (&self.provenance.facts[args[at]], self.fatten(b, args[at]));
         self.split += usize::from(fact.roots.len() > 1);
-        self.choose(b, fat, &fact.roots, &mut |this, b, root| {
-            let mut args = args.clone();
-            args[at] = this.pointer_into(b, root, fat, fact, inst);
-            this.access(b, inst, args, at + 1, result);
-        });
+        let is_tested = self.guards && fact.nullable && fact.variables().next().is_some();
+        let mut choose = |b: &mut Builder| {
+            self.choose(b, fat, &fact.roots, &mut |this, b, root| {
+                let mut args = args.clone();
+                args[at] = this.pointer_into(b, root, fat, fact, inst);
+                this.access(b, inst, args, at + 1, result);
+            })
+        };
+        if is_tested {
+            let points = b.with_constant(Builder::ne, fat.selector, 0);
+            b.when(points, choose);
+        } else {
+            choose(b);
+        }
     }
 
     fn choose(

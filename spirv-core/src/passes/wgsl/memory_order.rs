@@ -1,7 +1,7 @@
 //! Fits memory ordering to WGSL, which has relaxed atomics, workgroup barriers, and nothing else.
 //!
-//! Needs `lower_pointers`. Afterwards every atomic is relaxed and every barrier is a control barrier of the workgroup,
-//! though perhaps in divergent code, which `predicate` mends.
+//! Needs `retype_memory`. Afterwards every atomic is relaxed and every barrier is a control barrier of the workgroup,
+//! though perhaps in divergent code, which `flatten` mends.
 //!
 //! - A fence that works only together with a control barrier goes, and the control barriers cover its memory instead.
 //! - Where data may be handed over through an atomic, each fence, release and acquire becomes a control barrier.

@@ -14,7 +14,14 @@ use crate::ir::{Scalar, Shape, ShapeKind, Space, Var, Variable, eval};
 pub enum Form {
     Plain,
     LaidOut,
-    Block,
+    /// NVIDIA's driver applies a variable's access decorations to every variable of its type, and then moves loads of a
+    /// written buffer across stores. So only variables with the same decorations share a type.
+    Block {
+        writable: bool,
+        coherent: bool,
+        volatile: bool,
+        aliased: bool,
+    },
 }
 
 /// A table that is only read is `Private`, which drivers place in constant memory.
@@ -64,7 +71,9 @@ impl Shader {
     /// The type of the variable, or of one of its descriptors.
     pub fn variable_type(&mut self, w: &mut Writer, variable: &Variable) -> Id {
         let is_block = variable.space.is_buffer() || variable.space == Space::Push;
-        self.shape_type(w, &variable.shape, if is_block { Form::Block } else { Form::Plain })
+        let Variable { writable, coherent, volatile, aliased, .. } = *variable;
+        let form = if is_block { Form::Block { writable, coherent, volatile, aliased } } else { Form::Plain };
+        self.shape_type(w, &variable.shape, form)
     }
 
     fn declare(&mut self, w: &mut Writer, variable: &Variable) -> Id {
@@ -127,7 +136,7 @@ impl Shader {
                         w.asm.decorate(id, Some(at), Decoration::Offset, &[member.offset]);
                     }
                 }
-                if form == Form::Block {
+                if let Form::Block { .. } = form {
                     w.asm.decorate(id, None, Decoration::Block, &[]);
                 }
                 self.structs.insert((Arc::as_ptr(shape), form), id);
