@@ -2,8 +2,27 @@
 //!
 //! The cargo features `vulkan`, `levelzero` and `wgpu` each add a backend. None is on by default, and with none the CPU
 //! device runs everything. Drivers are loaded at run time, so building needs no SDK.
+//!
+//! ```
+//! use anyspv::builder::Builder;
+//!
+//! // A module may also come from `Module::from_spirv`, in Vulkan's flavour or OpenCL's.
+//! let b = Builder::new("square", [64, 1, 1]);
+//! b.buffer::<u32>("data").at(b.global_id().x()).update(|x| x * x);
+//! let module = b.finish()?;
+//!
+//! let gpu = anyspv::open()?;
+//! let data = gpu.upload(&[1u32, 2, 3])?;
+//! gpu.run(gpu.load(&module)?.bind("data", &data).threads(data.len()))?;
+//! assert_eq!(data.to_vec()?, [1, 4, 9]);
+//! # Ok::<(), anyspv::Error>(())
+//! ```
 
 mod open;
+
+#[cfg(all(doctest, feature = "naga"))]
+#[doc = include_str!("../README.md")]
+struct ReadmeExample;
 
 #[cfg(feature = "levelzero")]
 pub use backend_levelzero as levelzero;

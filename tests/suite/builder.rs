@@ -233,6 +233,13 @@ fn atomics_barriers_and_subgroups_work_at_any_subgroup_size() {
 }
 
 #[test]
+fn floats_add_atomically() {
+    let b = Builder::new("main", [64, 1, 1]);
+    b.buffer::<f32>("data").at(0).atomic_add(b.local_index().cast::<f32>());
+    assert_turns(&finish(b), &[0.5f32.to_bits()], &[2016.5f32.to_bits()]);
+}
+
+#[test]
 fn whatever_apply_and_cast_accept_is_valid() {
     use Op::*;
     use ScalarType::*;

@@ -20,8 +20,10 @@ const PACKAGES: [(&str, &str); 7] = [
 ];
 
 pub const LEAK_CHECKER: &str = "ZEL_ENABLE_BASIC_LEAK_CHECKER";
+/// The loader keeps its records of handles without a lock, so this check suits only programs with one thread.
+pub const HANDLE_CHECKER: (&str, &str) = ("ZE_ENABLE_HANDLE_LIFETIME", "1");
 
-const VALIDATION: [(&str, &str); 10] = [
+const VALIDATION: [(&str, &str); 9] = [
     ("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation"),
     ("VK_KHRONOS_VALIDATION_VALIDATE_SYNC", "true"),
     // Without this, what a shader reads and writes is no part of synchronization validation.
@@ -32,7 +34,6 @@ const VALIDATION: [(&str, &str); 10] = [
     ("VK_KHRONOS_VALIDATION_MESSAGE_ID_FILTER", "VUID-StandaloneSpirv-None-10684"),
     ("ZE_ENABLE_VALIDATION_LAYER", "1"),
     ("ZE_ENABLE_PARAMETER_VALIDATION", "1"),
-    ("ZE_ENABLE_HANDLE_LIFETIME", "1"),
     (LEAK_CHECKER, "1"),
 ];
 

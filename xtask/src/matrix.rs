@@ -11,7 +11,10 @@ use crate::process;
 /// The only skips that the pinned drivers may give, as a row and a script.
 const EXPECTED_SKIPS: &[(&str, &str)] = &[
     // WGSL has no 64-bit floats.
+    ("printed WGSL", "conversions.amber"),
     ("printed WGSL", "f64_arithmetic.amber"),
+    ("printed WGSL", "glsl_double_functions.amber"),
+    ("printed WGSL", "kepler.amber"),
 ];
 
 /// Prints the matrix, and says whether all of it is as it should be.

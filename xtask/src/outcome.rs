@@ -81,6 +81,7 @@ impl Cli {
     /// Runs `anyspv test`. Where the process as a whole goes wrong, halves the list until the script is found.
     pub fn scripts(&self, paths: &[PathBuf], flags: &[&str]) -> Result<Vec<Outcome>> {
         let mut command = self.command("test");
+        command.envs([drivers::HANDLE_CHECKER]);
         command.arg("--json").args(flags).args(self.validation()).arg("--shader-cache").arg(shader_cache());
         let output = command.arg("--").args(paths).output()?;
         match (trouble(&output), paths) {

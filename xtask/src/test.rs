@@ -38,7 +38,9 @@ impl Test {
             all.args(NEED_TOOLS.iter().filter(|_| !has_tools).flat_map(|name| ["--skip", name]));
             // The suite shares its devices among tests and never drops them, which would count as a leak.
             all.env_remove(drivers::LEAK_CHECKER);
-            for tests in [all, command(&["test", "--workspace", "--test", "driver"])] {
+            let mut driver = command(&["test", "--workspace", "--test", "driver", "--", "--test-threads=1"]);
+            driver.envs([drivers::HANDLE_CHECKER]);
+            for tests in [all, driver] {
                 let (passed, complaints) = process::watch(tests, drivers::is_complaint)?;
                 problems.extend((!passed).then(|| "a test failed".to_owned()));
                 problems.extend(complaints.first().map(|first| format!("a driver complained: {first}")));

@@ -62,8 +62,7 @@ impl Legalize {
         if self.validate {
             tools::validate(words, &self.target)?;
         }
-        let module = Module::from_words(words)?;
-        Ok(if extension == "spvasm" { module.disassemble().into_bytes() } else { module.to_spirv() })
+        Ok(files::encode_module(&Module::from_words(words)?, &extension))
     }
 
     fn print(&self, out: &mut dyn Write, code: &Legalized) -> io::Result<()> {

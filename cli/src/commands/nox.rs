@@ -53,8 +53,7 @@ impl Nox {
         if let Some(path) = &self.emit {
             let code = program.module().legalize(&Target::vulkan_1_1(), &options)?;
             let module = Module::from_words(code.spirv().context("the target gives no SPIR-V")?)?;
-            let is_text = files::extension(path) == "spvasm";
-            files::write_all(&[(path, &if is_text { module.disassemble().into_bytes() } else { module.to_spirv() })])?;
+            files::write_all(&[(path, &files::encode_module(&module, &files::extension(path)))])?;
         }
         if self.arity.is_none() {
             self.evaluate(&program.load_with(&global.open()?, &options)?, &columns, global.json, out)?;

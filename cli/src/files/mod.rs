@@ -39,6 +39,11 @@ pub fn read_text(path: &Path) -> Result<String> {
     read(path, limits::TEXT_BYTES).map(|bytes| decode(&bytes))
 }
 
+/// A module as the file with this extension holds it.
+pub fn encode_module(module: &anyspv::Module, extension: &str) -> Vec<u8> {
+    if extension == "spvasm" { module.disassemble().into_bytes() } else { module.to_spirv() }
+}
+
 /// Replaces each file at a stroke, and none until all are ready.
 pub fn write_all(files: &[(&Path, &[u8])]) -> Result<()> {
     let failed = |path: &Path| format!("cannot write {}", path.display());

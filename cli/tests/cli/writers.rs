@@ -29,22 +29,17 @@ fn metal_and_hlsl_writers_accept_every_case() {
     let mut native = Target::wgsl();
     [Feature::Int16, Feature::Int64].into_iter().for_each(|feature| native.features.set(feature, true));
     let mut written = 0;
-    for entry in std::fs::read_dir(std::env::var("SH").map_or(folder.path("shaders"), Into::into)).unwrap() {
+    for entry in std::fs::read_dir(folder.path("shaders")).unwrap() {
         let path = entry.unwrap().path();
         let module = Module::from_spirv(&std::fs::read(&path).unwrap()).unwrap();
         for target in [&Target::wgsl(), &native] {
             let code = match module.legalize(target, &Options::new()) {
                 Err(Error::Unsupported { missing: Some(_), .. }) => continue,
-                Err(e) => {
-                    eprintln!("REFUSED {e}");
-                    continue;
-                }
                 outcome => outcome.unwrap(),
             };
             write_both(code.naga().unwrap()).unwrap_or_else(|error| panic!("{error:?}\n{}", code.wgsl().unwrap()));
             written += 1;
         }
     }
-    eprintln!("written {written}");
     assert!(written >= 2 * 80, "only {written} modules were written");
 }

@@ -47,8 +47,13 @@ impl Span {
         // A software driver takes the process's own memory, and lavapipe crashes when it gets none.
         let with_margin = usize::try_from(capacity).unwrap_or(usize::MAX).saturating_add(DRIVER_BLOCK);
         let is_large_on_host = device.info().kind == DeviceKind::Software && capacity >= PROBED_SIZE;
-        if is_large_on_host && std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(with_margin).is_err() {
-            return Err(Error::OutOfMemory(format!("the process has no room for a buffer of {size} bytes")));
+        let has_room = || std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(with_margin).is_ok();
+        if is_large_on_host && !has_room() {
+            // Work in flight may be all that holds buffers that were dropped.
+            device.submit(&device.record(&[], false)?)?.wait(std::time::Duration::MAX)?;
+            if !has_room() {
+                return Err(Error::OutOfMemory(format!("the process has no room for a buffer of {size} bytes")));
+            }
         }
         Ok(Self { device: device.clone(), raw: device.allocate(capacity, memory)?, capacity, offset: 0, size })
     }

@@ -12,10 +12,9 @@ use spirv::BuiltIn;
 
 use super::context::Context;
 use super::layout;
-use crate::ir::{
-    AccessFlags, Builder, Member, Op, OpaqueOperand, Program, Resource, Rewrite, Scalar, Shape, ShapeKind,
-};
-use crate::ir::{SideTable, Space, SpvOp, Type, Value, Var, Variable};
+use super::reflect::{effect, kind_of};
+use crate::ir::{AccessFlags, Builder, Member, Op, Program, Resource, Rewrite, Scalar, Shape, ShapeKind};
+use crate::ir::{SideTable, Space, Type, Value, Var, Variable};
 use crate::legalized::{Hidden, Layout};
 use crate::{Access, BindingKind, Error, Flavour, Result, Slot, SlotSource};
 
@@ -172,14 +171,6 @@ fn slots(program: &Program, cx: &Context) -> (Vec<Slot>, Vec<Vec<Var>>) {
     found.into_values().unzip()
 }
 
-pub fn kind_of(space: Space) -> BindingKind {
-    match space {
-        Space::Uniform => BindingKind::Uniform,
-        Space::Handle => BindingKind::Image,
-        _ => BindingKind::Storage,
-    }
-}
-
 /// The size of the declared type, with one element of a run-time array. WebGPU rounds a struct up to its alignment.
 fn declared_size(variable: &Variable, cx: &Context) -> u32 {
     let tail = variable.shape.runtime_array().map_or(0, |(offset, stride)| offset.saturating_add(stride));
@@ -212,23 +203,6 @@ fn accesses(program: &Program) -> SideTable<Var, Access> {
         }
     }
     accesses
-}
-
-/// What an instruction does through its pointers.
-pub fn effect(program: &Program, op: Op) -> Access {
-    let (read, write) = match op {
-        Op::Load(_) | Op::ArrayLength { .. } => (true, false),
-        Op::Store(_) => (false, true),
-        // WGSL has atomics only in writable memory, even to load.
-        Op::Atomic(_) => (true, true),
-        Op::Opaque(id) => {
-            let opaque = &program.opaque[id];
-            let through_pointer = opaque.operands.iter().any(|operand| matches!(operand, OpaqueOperand::Pointer(_)));
-            (true, opaque.opcode == SpvOp::ImageWrite || (through_pointer && opaque.result.is_none()))
-        }
-        _ => (false, false),
-    };
-    Access { read, write }
 }
 
 fn move_to_buffer(program: &mut Program, cx: &Context, var: Var, size: u32) -> Slot {
@@ -281,33 +255,4 @@ fn check_counts(slots: &[Slot], cx: &Context) -> Result<()> {
     let limits = &cx.target.limits;
     Error::check_limit("the number of storage buffers", count(BindingKind::Storage), limits.storage_buffers as usize)?;
     Error::check_limit("the number of uniform buffers", count(BindingKind::Uniform), limits.uniform_buffers as usize)
-}
-
-/// For the CPU device, which needs only slots: `accesses` come from reflection, as the pointers are not lowered.
-pub fn for_reference(program: &mut Program, reflection: &crate::Reflection) -> Layout {
-    let mut slots = Vec::new();
-    let mut slot_of = BTreeMap::new();
-    for (index, binding) in reflection.bindings.iter().enumerate().filter(|(_, binding)| binding.is_used()) {
-        let crate::Binding { kind, access, count, .. } = *binding;
-        let source = SlotSource::Binding { index, element: 0 };
-        slot_of.insert(index, slots.len() as u32);
-        slots.push(Slot {
-            set: 0,
-            binding: slots.len() as u32,
-            kind,
-            access,
-            count,
-            min_size: 0,
-            max_size: u32::MAX,
-            source,
-        });
-    }
-    for var in program.variables.keys() {
-        if let Some(resource) = &mut program[var].resource
-            && let Some(&slot) = resource.reflected.and_then(|index| slot_of.get(&index))
-        {
-            (resource.set, resource.binding) = (0, slot);
-        }
-    }
-    Layout { slots, block_size: reflection.push_size.next_multiple_of(4), hidden: Vec::new() }
 }

@@ -1,6 +1,7 @@
 //! The passes, and their order.
 
 mod bind_interface;
+mod bind_reference;
 mod context;
 mod emulate;
 mod features;
@@ -11,8 +12,7 @@ mod guard_bounds;
 mod guard_tests;
 mod judge;
 mod keep_variables;
-mod layout;
-pub mod layout_wgsl;
+pub mod layout;
 mod lower_exits;
 mod lower_kernel;
 mod lower_subgroups;
@@ -65,7 +65,7 @@ pub fn legalize(binary: &Binary, target: &Target, options: &Options, launcher: O
         cx.run("admit", &mut program, features::admit)?;
         #[cfg_attr(not(feature = "naga"), expect(unused_mut, reason = "only WGSL revises the layout"))]
         let mut layout = match target.flavour {
-            Flavour::Reference => bind_interface::for_reference(&mut program, &reflection),
+            Flavour::Reference => bind_reference::run(&mut program, &reflection),
             _ => lower(&mut program, cx)?,
         };
         let mut features = cx.run("check", &mut program, features::check)?;

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::bind_interface::{effect, kind_of};
 use super::features;
 use super::pointers::{Linear, Provenance, linearize};
 use crate::front::spirv::Source;
-use crate::ir::{Op, Program, Shape, ShapeKind, SideTable, Space, Type, Value, Var, Variable};
-use crate::{Access, Binding, Error, Features, PushConstant, Reflection, Result, ScalarType};
+use crate::ir::{Op, OpaqueOperand, Program, Shape, ShapeKind, SideTable, Space, SpvOp, Type, Value, Var, Variable};
+use crate::{Access, Binding, BindingKind, Error, Features, PushConstant, Reflection, Result, ScalarType};
 
 pub fn run(program: &mut Program, source: Source) -> Result<Reflection> {
     let provenance = Provenance::of(program)?;
@@ -210,4 +209,29 @@ fn read_bytes(program: &Program, provenance: &Provenance, block: Var) -> Vec<boo
         }
     }
     is_read
+}
+
+pub fn kind_of(space: Space) -> BindingKind {
+    match space {
+        Space::Uniform => BindingKind::Uniform,
+        Space::Handle => BindingKind::Image,
+        _ => BindingKind::Storage,
+    }
+}
+
+/// What an instruction does through its pointers.
+pub fn effect(program: &Program, op: Op) -> Access {
+    let (read, write) = match op {
+        Op::Load(_) | Op::ArrayLength { .. } => (true, false),
+        Op::Store(_) => (false, true),
+        // WGSL has atomics only in writable memory, even to load.
+        Op::Atomic(_) => (true, true),
+        Op::Opaque(id) => {
+            let opaque = &program.opaque[id];
+            let through_pointer = opaque.operands.iter().any(|operand| matches!(operand, OpaqueOperand::Pointer(_)));
+            (true, opaque.opcode == SpvOp::ImageWrite || (through_pointer && opaque.result.is_none()))
+        }
+        _ => (false, false),
+    };
+    Access { read, write }
 }

@@ -164,6 +164,13 @@ fn an_inner_loop_can_go_round_the_outer_one() {
 }
 
 #[test]
+fn a_row_that_cannot_pay_for_a_failing_arm_halts() {
+    for formula in ["[4 [0 2] [1 7] [8 1 0]]", "[4 [0 2] [8 1 0] [1 7]]"] {
+        agrees(formula, &[[0], [1]]);
+    }
+}
+
+#[test]
 fn two_codes_can_call_each_other_and_a_loop_can_walk_a_list() {
     let pass = |to: usize| op(2, "[3 [0 2] 3 [0 6] 3 [6 [0 14] 1 1] 1 0]", &slot(to));
     let (even, odd) = (branch(&slot(2), "[1 100]", &pass(1)), branch(&slot(2), "[1 200]", &pass(0)));

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{constants, names};
 use crate::ir::{Program, Scalar, Shape, ShapeKind, Space, SpvOp, Type, Var, Variable};
 use crate::legalized::Layout;
-use crate::passes::layout_wgsl::{self, Declared, DeclaredKind};
+use crate::passes::layout::wgsl::{self, Declared, DeclaredKind};
 use crate::passes::wgsl::signed_atomics;
 use crate::{Error, Feature, Result, Target};
 
@@ -103,7 +103,7 @@ impl Globals {
             Space::Push => (AddressSpace::Immediate, "constants"),
             Space::Handle => return Err(Error::missing(variable.describe(), Feature::Images)),
         };
-        let declared = layout_wgsl::declare(variable, target)
+        let declared = wgsl::declare(variable, target)
             .ok_or_else(|| Error::unsupported(variable.describe(), "WGSL cannot declare its type", None))?;
         let ty = self.declared_type(&declared, signed);
         let initializer = variable.initializer.as_deref().filter(|bytes| bytes.iter().any(|&byte| byte != 0));

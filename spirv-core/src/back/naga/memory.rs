@@ -7,7 +7,7 @@ use super::globals::{self, LateValue};
 use crate::Result;
 use crate::ir::{Atomic, Op, SpvOp, Type, Value, Var};
 use crate::passes::flatten::UNIFORM_LOAD;
-use crate::passes::layout_wgsl::DeclaredKind;
+use crate::passes::layout::wgsl::DeclaredKind;
 
 /// A scalar or a vector in memory.
 struct Place {

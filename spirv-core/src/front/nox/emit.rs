@@ -156,10 +156,11 @@ impl<'b> Emitter<'b> {
         self.b.apply(op, &[self.value(left, ty)?, self.value(right, ty)?])
     }
 
-    /// Records a failure, unless the row has one already or its budget ran out on the way here.
+    /// Records a failure, unless the row has one already. If its budget ran out on the way here, that is recorded: the
+    /// steps that follow may be those of a cheaper arm.
     fn fail_if(&self, condition: Val<'b, bool>, failure: Failure, spent: u64) {
         let failed = -((failure as i64) << CODE_SHIFT);
-        self.left.update(|left| (condition & left.ge(spent as i64)).select(failed, left));
+        self.left.update(|left| condition.select(left.ge(spent as i64).select(failed, left.min(-1)), left));
     }
 
     fn leave(&self, spent: u64) -> Result<()> {

@@ -34,8 +34,8 @@ use index::Index;
 use types::Ty;
 use values::Val;
 
-use super::structurize::{self, mend_scopes};
-use crate::ir::{Builder, Op, Origin, Program, Scalar, Space, SpvOp, Type, Var};
+use super::structurize;
+use crate::ir::{Builder, Op, Origin, Program, Scalar, Space, SpvOp, Type, Var, depth, mend_scopes};
 use crate::{Error, Options, Result, SpecConstant, limits};
 
 /// What the reader knows that the program does not keep.
@@ -120,7 +120,8 @@ pub fn read(binary: &Binary, options: &Options) -> Result<(Program, Source)> {
         // OpenCL's global memory is coherent under fences; Vulkan's only where it is declared so.
         program.variables.keys().for_each(|var| program[var].coherent |= program[var].space == Space::Storage);
     }
-    mend_scopes(&mut program)?;
+    Error::check_limit("the nesting of control flow", depth(&program.body), limits::NESTING)?;
+    mend_scopes(&mut program);
     Ok((program, source))
 }
 

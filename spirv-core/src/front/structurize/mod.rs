@@ -6,19 +6,17 @@
 //! 3. The dominator tree of that acyclic graph is the statement tree. A node with one predecessor is inlined at the
 //!    branch to it; any other follows its dominator's branch, and is reached by leaving a block (`emit`).
 //!
-//! Values may end up used outside their scope; `scopes` mends that once the whole program is built.
+//! Values may end up used outside their scope; `ir::mend_scopes` mends that once the whole program is built.
 
 mod dominators;
 mod emit;
 mod irreducible;
 mod loops;
 mod placement;
-mod scopes;
 
 use spirv::SelectionControl;
 
 pub use dominators::Dominators;
-pub use scopes::mend_scopes;
 
 use crate::Result;
 use crate::ir::{Builder, Label, LoopHint, Stmt, Value};

@@ -14,7 +14,6 @@
 //!                                 if waiting == END { waiting = 0 }
 //! ```
 
-mod carry;
 pub mod nesting;
 
 use spirv::{MemorySemantics, Scope};
@@ -71,7 +70,7 @@ fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     outline.list(&mut b, body, plans);
     outline.flush(&mut b);
     program.body = b.list;
-    carry::in_locals(program);
+    crate::ir::mend_scopes(program);
     cx.repaired("constructs flattened for uniform barriers or shallow nesting", outline.count);
     Ok(())
 }

@@ -134,7 +134,7 @@ impl Survey<'_> {
         if self.program[local].ty != Type::BOOL || self.last_set(local, list).is_some() {
             return None;
         }
-        let at = list.len() - 1 - list.iter().rev().take(NEARBY).position(|stmt| !matches!(stmt, Stmt::Inst(_)))?;
+        let at = (0..list.len()).rev().take(NEARBY).find(|&at| !matches!(list[at], Stmt::Inst(_)))?;
         let Stmt::If { condition, then, otherwise, .. } = &list[at] else { return None };
         let left_by = |arm: &[Stmt]| self.last_set(local, if arm.is_empty() { &list[..at] } else { arm });
         Some([*condition, left_by(then)?, left_by(otherwise)?])

@@ -8,6 +8,7 @@
 //! Arithmetic means what the contract says, so the ranges hold only once `guard_arithmetic` has run, too.
 
 mod conditions;
+mod floats;
 mod interval;
 mod locals;
 #[cfg(test)]
@@ -18,6 +19,7 @@ use smallvec::SmallVec;
 use spirv::BuiltIn;
 
 use self::conditions::DEPTH;
+pub use self::floats::FloatSpan;
 pub use self::interval::Range;
 use self::locals::Locals;
 use crate::ir::{GlOp, Inst, Label, Local, Op, Program, SideTable, SpvOp, Stmt, Value, Var};

@@ -4,6 +4,7 @@ mod exact_floats;
 mod fallthrough;
 mod linear_workgroup;
 mod memory_order;
+mod regroup_bits;
 pub mod signed_atomics;
 mod uniformity;
 
@@ -29,6 +30,7 @@ pub fn finish(
     settle: fn(&mut Program, &mut Context) -> Result<()>,
 ) -> Result<()> {
     cx.run("exact_floats", program, exact_floats::run)?;
+    cx.run("regroup_bits", program, regroup_bits::run)?;
     settle(program, cx)?;
     if nesting::fits(program, cx.target) && uniformity::barriers_are_uniform(program) {
         return Ok(());

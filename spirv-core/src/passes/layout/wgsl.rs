@@ -6,6 +6,7 @@
 //! ```text
 //! struct { f32 a @0; f32 b @8 }    =>    struct { a: f32, padding: u32, b: f32 }
 //! ```
+#![cfg_attr(not(feature = "naga"), expect(dead_code, reason = "only the WGSL writer reads the declarations"))]
 
 use crate::ir::{Member, Scalar, Shape, ShapeKind, Space, Type, Variable};
 use crate::{Feature, Target};

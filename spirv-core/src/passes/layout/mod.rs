@@ -1,6 +1,7 @@
 //! Which shapes a target can declare. Vulkan's rules are its standard ones, so no output needs a layout feature.
 
-use super::layout_wgsl;
+pub mod wgsl;
+
 use crate::ir::{Builder, Scalar, Shape, ShapeKind, Space, Value, Variable};
 use crate::{Feature, Flavour, Target};
 
@@ -37,7 +38,7 @@ pub fn fits(variable: &Variable, target: &Target) -> bool {
     let shape = &variable.shape;
     match (target.flavour, variable.space) {
         (_, Space::Handle) => true,
-        (Flavour::Wgsl, _) => layout_wgsl::fits(variable, target),
+        (Flavour::Wgsl, _) => wgsl::fits(variable, target),
         _ if shape.any(
             &mut |shape| matches!(&shape.kind, ShapeKind::Struct { members, .. } if members.len() > STRUCT_MEMBERS),
         ) =>

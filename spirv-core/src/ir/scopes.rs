@@ -6,17 +6,14 @@
 
 use std::mem::take;
 
-use crate::ir::{Builder, Local, Program, SideTable, Stmt, Value};
-use crate::{Error, Result, limits};
+use super::{Builder, Local, Program, SideTable, Stmt, Value};
 
-/// Also refuses a program that nests too deeply.
-pub fn mend_scopes(program: &mut Program) -> Result<()> {
+pub fn mend_scopes(program: &mut Program) {
     let mut body = take(&mut program.body);
     let mut mender = Mender { b: Builder::new(program), visible: SideTable::default(), carrier: SideTable::default() };
-    mender.read_strays(&mut body, 0)?;
+    mender.read_strays(&mut body);
     mender.write_strays(&mut body);
     program.body = body;
-    Ok(())
 }
 
 struct Mender<'p> {
@@ -37,8 +34,7 @@ impl Mender<'_> {
         self.b.get(local)
     }
 
-    fn read_strays(&mut self, list: &mut Vec<Stmt>, depth: usize) -> Result<()> {
-        Error::check_limit("the nesting of control flow", depth, limits::NESTING)?;
+    fn read_strays(&mut self, list: &mut Vec<Stmt>) {
         let outer = take(&mut self.b.list);
         for mut stmt in take(list) {
             if let Stmt::Inst(value) = stmt {
@@ -50,7 +46,7 @@ impl Mender<'_> {
             if let Some(operand) = stmt.operand_mut() {
                 *operand = self.in_scope(*operand);
             }
-            stmt.lists_mut().try_for_each(|nested| self.read_strays(nested, depth + 1))?;
+            stmt.lists_mut().for_each(|nested| self.read_strays(nested));
             self.b.list.push(stmt);
         }
         *list = std::mem::replace(&mut self.b.list, outer);
@@ -59,7 +55,6 @@ impl Mender<'_> {
                 self.visible[*value] = false;
             }
         }
-        Ok(())
     }
 
     fn write_strays(&mut self, list: &mut Vec<Stmt>) {
