@@ -7,19 +7,23 @@ use super::reference::P;
 use super::text::*;
 use super::{Case, setups};
 
-struct Generator(u64);
+struct Generator {
+    state: u64,
+    /// Whether it writes what mostly fails: bad code, cells as operands, inverses of zero, and words that may be too wide.
+    is_wild: bool,
+}
 
 /// A loop that a formula in tail position may go round: how many slots lie below its code, and its state's size.
 type Open = (usize, usize);
 
 impl Generator {
     fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 33) as usize % bound
+        self.state = self.state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (self.state >> 33) as usize % bound
     }
 
     fn number(&mut self) -> u64 {
-        let edges = [31, 32, u32::MAX.into(), 1 << 32, P as u64 - 1, P as u64, u64::MAX, self.0, self.0 >> 32];
+        let edges = [31, 32, u32::MAX.into(), 1 << 32, P as u64 - 1, P as u64, u64::MAX, self.state, self.state >> 32];
         if self.below(3) == 0 { edges[self.below(edges.len())] } else { self.below(4) as u64 }
     }
 
@@ -27,7 +31,7 @@ impl Generator {
     fn formula(&mut self, size: usize, slots: &[bool], open: &[Open]) -> String {
         let operand = |this: &mut Self| this.formula(size / 2, slots, &[]);
         let word = |this: &mut Self| match this.below(3) {
-            0 => operand(this),
+            0 if this.is_wild => operand(this),
             1 => quote(this.number() as u32),
             _ => op(10, &operand(this), &quote(this.number())),
         };
@@ -41,9 +45,11 @@ impl Generator {
         if size == 0 {
             let depth = self.below(slots.len());
             return match self.below(60) {
-                0 => ["7", "[18 0]", "[5 1]", "[0 1 2]", "[[1 1] 2]", "[4 [1 0] 3]", "[0 4611686018427387903]"]
-                    [self.below(7)]
-                .into(),
+                0 if self.is_wild => {
+                    ["7", "[18 0]", "[5 1]", "[0 1 2]", "[[1 1] 2]", "[4 [1 0] 3]", "[0 4611686018427387903]"]
+                        [self.below(7)]
+                    .into()
+                }
                 15.. if slots[slots.len() - 1 - depth] => slot(depth),
                 _ => quote(self.number()),
             };
@@ -55,14 +61,15 @@ impl Generator {
             7 => op(10, &operand(self), &operand(self)),
             8 => op([11, 12, 14][self.below(3)], &word(self), &word(self)),
             9 => format!("[13 {}]", word(self)),
-            10 => format!("[8 {}]", operand(self)),
-            11 => op(3, &operand(self), &operand(self)),
-            12 => op(
+            10 if self.is_wild => format!("[8 {}]", operand(self)),
+            10 => format!("[8 {}]", op(5, &operand(self), "[1 9]")),
+            11 if self.is_wild => op(3, &operand(self), &operand(self)),
+            12 if self.is_wild => op(
                 2,
                 &branch(&operand(self), &operand(self), &op(3, &operand(self), &operand(self))),
                 ["[1 0 1]", "[1 0 2]", "[1 0 3]"][self.below(3)],
             ),
-            13..=17 => branch(&word(self), &self.formula(size / 2, slots, open), &self.formula(size / 2, slots, open)),
+            11..=17 => branch(&word(self), &self.formula(size / 2, slots, open), &self.formula(size / 2, slots, open)),
             18..=20 => bind(&operand(self), &self.formula(size - 1, &[slots, &[true]].concat(), open)),
             _ => {
                 let mut state = vec![op(5, &op(10, &operand(self), "[1 2]"), &quote(self.below(4)))];
@@ -81,7 +88,7 @@ fn random_formulas_agree_with_the_plain_evaluator() {
     let seeds = std::env::var("ANYSPV_NOX_SEEDS").map_or(240, |seeds| seeds.parse().unwrap());
     let (mut compiled, mut values) = (0, 0);
     for seed in 0..seeds {
-        let mut generator = Generator(seed);
+        let mut generator = Generator { state: seed, is_wild: seed / 3 % 4 == 0 };
         let formula = generator.formula(8 << (seed % 3), &[true; 3], &[]);
         match Program::compile(&formula.parse().unwrap(), 3) {
             Err(Error::Unsupported { subject, .. }) if subject.contains("grows") => continue,
