@@ -89,6 +89,14 @@ impl<K, T: Default> Default for SideTable<K, T> {
     }
 }
 
+impl<K, T: Default> SideTable<K, T> {
+    /// Keys mostly come in rising order, so it makes room for a few more at once.
+    #[cold]
+    fn grow(&mut self, index: usize) {
+        self.items.resize_with((index + 1).next_multiple_of(32), T::default);
+    }
+}
+
 impl<K: Key, T> Index<K> for SideTable<K, T> {
     type Output = T;
 
@@ -100,7 +108,7 @@ impl<K: Key, T> Index<K> for SideTable<K, T> {
 impl<K: Key, T: Default> IndexMut<K> for SideTable<K, T> {
     fn index_mut(&mut self, key: K) -> &mut T {
         if key.index() >= self.items.len() {
-            self.items.resize_with(key.index() + 1, T::default);
+            self.grow(key.index());
         }
         &mut self.items[key.index()]
     }

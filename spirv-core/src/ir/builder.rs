@@ -50,7 +50,8 @@ impl<'a> Builder<'a> {
         self.ill_typed |= !well_typed;
         well_typed.then(|| fold::fold(self.program, op, ty, args)).flatten().unwrap_or_else(|| {
             let exact = self.exact && ty.scalar().is_float();
-            let value = self.program.insts.push(Inst { op, ty, args: args.into(), origin: self.origin, exact });
+            let value =
+                self.program.insts.push(Inst { op, ty, args: SmallVec::from_slice(args), origin: self.origin, exact });
             self.list.push(Stmt::Inst(value));
             value
         })

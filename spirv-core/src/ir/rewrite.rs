@@ -1,5 +1,7 @@
 //! The one walker that every lowering shares.
 
+use smallvec::SmallVec;
+
 use super::{Builder, Inst, Program, SideTable, Stmt, Value, fold};
 use crate::Result;
 
@@ -55,8 +57,11 @@ impl Walker<'_> {
         for mut stmt in list {
             if let Stmt::Inst(value) = stmt {
                 let inst = &mut self.builder.program[value];
-                inst.args.iter_mut().for_each(|arg| *arg = self.replaced[*arg].unwrap_or(*arg));
-                let inst = inst.clone();
+                if self.changed > 0 {
+                    inst.args.iter_mut().for_each(|arg| *arg = self.replaced[*arg].unwrap_or(*arg));
+                }
+                // Unlike `clone`, this copies the operands in one go.
+                let inst = Inst { args: SmallVec::from_slice(&inst.args), ..*inst };
                 (self.builder.origin, self.builder.exact) = (inst.origin, inst.exact);
                 let outcome = lower(&mut self.builder, value, &inst)?;
                 if let Rewrite::Replace(new) = outcome {

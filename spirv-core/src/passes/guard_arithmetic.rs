@@ -40,6 +40,10 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         let (Op::Alu(_) | Op::Math(_), &[first, ..], &[.., last]) = (inst.op, &inst.args[..], &inst.args[..]) else {
             return Ok(Rewrite::Keep);
         };
+        if matches!(inst.op, Op::Alu(SpvOp::IAdd | SpvOp::IMul | SpvOp::FAdd | SpvOp::FMul)) {
+            // The commonest by far, and never guarded.
+            return Ok(Rewrite::Keep);
+        }
         let guarded = b.share(|emitter| {
             let (a, b) = (emitter.expr(first), emitter.expr(last));
             let guarded = match (inst.op, &known[value][..]) {

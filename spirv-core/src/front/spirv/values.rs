@@ -74,10 +74,10 @@ impl<'m> Frame<'m> {
     pub fn new(function: Rc<Function<'m>>) -> Self {
         Self {
             node_of: vec![None; function.blocks.len()],
+            values: FxHashMap::with_capacity_and_hasher(function.blocks[0].body.len(), Default::default()),
             function,
             block: 0,
             nodes: Vec::new(),
-            values: FxHashMap::default(),
             incoming: FxHashMap::default(),
             undominated: FxHashMap::default(),
         }
