@@ -13,8 +13,10 @@ use crate::context::{Context, lock};
 use crate::error::failed;
 use crate::queue::Queue;
 
-/// How long a wait polls. Waking from sleep takes longer than a short kernel does.
-const POLL: Duration = Duration::from_millis(2);
+/// How long a wait polls. Waking from a driver's sleep can take milliseconds, longer than most kernels do.
+const POLL: Duration = Duration::from_millis(100);
+/// After this, polling gives way to any other thread that wants the core.
+const SPIN: Duration = Duration::from_micros(200);
 /// The most fences that are kept for reuse.
 const MAX_SPARE: usize = 512;
 
@@ -69,7 +71,11 @@ impl Signal {
                 return Ok(false);
             }
             if waited < poll {
-                std::hint::spin_loop();
+                if waited < SPIN {
+                    std::hint::spin_loop()
+                } else {
+                    std::thread::yield_now()
+                }
                 continue;
             }
             let nap = (timeout - waited).min(Pass::NAP).as_nanos() as u64;

@@ -4,7 +4,7 @@
 //! - Buffers live in device memory and are reached through reused staging buffers, on several threads. A device that
 //!   shares the host's memory pays for one more copy than it needs.
 //! - A global barrier goes between two batches in flight, so only commands within one batch overlap.
-//! - A wait polls for two milliseconds before it sleeps. That more than halves a round trip, and keeps a core busy.
+//! - A wait polls for 100 ms before it sleeps. That more than halves a round trip, and keeps a core busy.
 //! - At most 64 submissions are in flight, so that memory stays flat; the next waits for the oldest.
 //! - The loader and one instance stay until the process ends.
 //!

@@ -12,7 +12,9 @@ use crate::error::{caught, lost};
 use crate::guarded::Guarded;
 
 /// How long a wait polls before it sleeps.
-const POLLING: Duration = Duration::from_millis(2);
+const POLLING: Duration = Duration::from_millis(100);
+/// After this, polling gives way to any other thread that wants the core.
+const SPINNING: Duration = Duration::from_micros(200);
 /// After this many submissions, the next waits for those before them, so that memory stays flat.
 const SUBMISSIONS_PER_CHECKPOINT: u32 = 128;
 
@@ -75,6 +77,9 @@ impl Context {
             let done = self.poll(PollType::Wait { submission_index: Some(index.clone()), timeout: Some(sleep) })?;
             if done || left.is_zero() {
                 return Ok(done);
+            }
+            if waited > SPINNING {
+                std::thread::yield_now();
             }
         }
     }

@@ -8,7 +8,7 @@
 //! - wgpu cannot replay commands, so a batch keeps its bind groups and is encoded anew for each submission. wgpu also
 //!   places the barriers, one before each dispatch that binds a writable buffer again.
 //! - wgpu moves only whole words. Other copies, and fills with anything but zero, run a small kernel.
-//! - A wait on a GPU polls for two milliseconds before it sleeps, which shortens a round trip and keeps a core busy.
+//! - A wait on a GPU polls for 100 ms before it sleeps, which shortens a round trip and keeps a core busy.
 //!
 //! wgpu's own environment variables, such as `WGPU_BACKEND` and `WGPU_VALIDATION`, apply.
 //!

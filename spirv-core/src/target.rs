@@ -262,6 +262,8 @@ impl Target {
         target.limits.push_constant_size = 0;
         // Chromium allows 127 statements and pairs of braces, the function's own among them.
         target.limits.nesting = 62;
+        // The most that naga takes. No device comes near it.
+        target.limits.workgroup_invocations = 1 << 14;
         target
     }
 

@@ -12,7 +12,9 @@ pub fn read(path: &Path) -> Result<Module> {
     let compile = |language| {
         let text = super::decode(&bytes);
         let version = (language == Language::Assembly).then(|| stated_version(path, &text)).flatten();
-        tools::compile(Source { language: &language, text: &text, version, path: Some(path) })
+        let compile = |version| tools::compile(Source { language: &language, text: &text, version, path: Some(path) });
+        // Text that was edited by hand often outgrows the version that it states.
+        compile(version).or_else(|error| if version.is_some() { compile(None) } else { Err(error) })
     };
     let module = match super::extension(path).as_str() {
         "wgsl" => Module::from_wgsl(&super::decode(&bytes)).map_err(Into::into),

@@ -75,3 +75,20 @@ fn elements_that_overlap_are_refused() {
     assert_ne!(overlapping, text);
     assert_refused(&crate::tools::assemble(&overlapping), &["OpTypeRuntimeArray", "overlap"]);
 }
+
+#[test]
+fn a_constant_of_mismatched_parts_is_refused_where_it_is_used() {
+    let with = |code: &str| {
+        module(&format!(
+            "%pair = OpTypeVector %uint 2
+            %mixed = OpConstantComposite %pair %1 %true
+            %main = OpFunction %void None %action
+            %entry = OpLabel
+            {code}
+            OpReturn
+            OpFunctionEnd"
+        ))
+    };
+    legalize(&with("")).unwrap();
+    assert_refused(&with("%x = OpCompositeExtract %uint %mixed 0"), &["OpConstantComposite", "wrong type"]);
+}

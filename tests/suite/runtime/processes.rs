@@ -41,12 +41,9 @@ fn memory_is_flat_over_100_000_submissions() {
     in_own_process(|gpu| {
         let (kernel, x, y) = (load(&gpu, AXPY), gpu.upload(&[1])?, gpu.buffer(1)?);
         let submit = |count| (0..count).try_for_each(|_| gpu.run(axpy(&kernel, 1, &x, &y)).map(drop));
-        submit(20_000)?;
-        let before = memory("VmRSS:");
-        submit(80_000)?;
-        let growth = memory("VmRSS:").saturating_sub(before);
+        let sizes = (0..5).map(|_| submit(20_000).map(|()| memory("VmRSS:"))).collect::<Result<Vec<_>>>()?;
         assert_eq!(y.to_vec()?, [100_000]);
-        assert!(growth < 4096, "memory grew by {growth} KiB");
+        assert!(sizes[4] < sizes[0] + 4096, "{gpu:?} took {sizes:?} KiB");
         Ok(())
     });
 }

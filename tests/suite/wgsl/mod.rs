@@ -169,3 +169,10 @@ fn subgroups_are_refused_by_feature() {
     let error = module.legalize(&Target::wgsl(), &Options::new().without(Feature::Subgroups)).unwrap_err();
     assert!(matches!(error, Error::Unsupported { missing: Some(Feature::Subgroups), .. }), "{error}");
 }
+
+#[test]
+fn a_workgroup_too_large_for_wgsl_meets_a_limit() {
+    let b = anyspv::builder::Builder::new("main", [20_000, 1, 1]);
+    b.buffer::<u32>("data").set(0, 1);
+    assert!(matches!(wgsl(&b.finish().unwrap()), Err(Error::Limit { .. })));
+}

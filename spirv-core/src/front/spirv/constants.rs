@@ -25,9 +25,7 @@ impl Reader<'_, '_> {
                 let op = inst.enumerant(2, Op::from_u32)?;
                 let operands = [&inst.operands[..2], inst.rest(3)].concat();
                 let inner = Instruction { op, offset: inst.offset, operands: &operands };
-                let start = self.b.list.len();
-                let value = self.read_pure(&inner).unwrap_or_else(|| Err(inst.malformed("wraps an impossible opcode")));
-                value.inspect_err(|_| self.b.list.truncate(start))
+                self.read_pure(&inner).unwrap_or_else(|| Err(inst.malformed("wraps an impossible opcode")))
             }
             _ => Err(unsupported(inst, "compute on buffers has no such constant")),
         }

@@ -136,7 +136,8 @@ impl Reader<'_, '_> {
                 let ty = self.read_type(inst).map(Rc::new);
                 self.types.insert(inst.word(0)?, ty);
             } else {
-                let value = self.read_global(inst, &overrides);
+                let start = self.b.list.len();
+                let value = self.read_global(inst, &overrides).inspect_err(|_| self.b.list.truncate(start));
                 // A wrong value from the caller is an error even if nothing uses it.
                 if let Err(error @ Error::Argument(_)) = value {
                     return Err(error);

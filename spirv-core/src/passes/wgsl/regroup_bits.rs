@@ -4,17 +4,17 @@
 //! bitcast<u64>(v: vec2<u32>)    =>    u64(v.x) | u64(v.y) << 32
 //! ```
 
+use crate::Result;
 use crate::ir::{Builder, Op, Program, Rewrite, Scalar, SpvOp, Type, Value};
 use crate::passes::context::Context;
-use crate::{Feature, Result};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let count = program.rewrite(|b, _, inst| {
         let (Op::Alu(SpvOp::Bitcast), &[value]) = (inst.op, &inst.args[..]) else { return Ok(Rewrite::Keep) };
         let sides = [b.ty(value), inst.ty];
-        // Without 64-bit integers, nothing else can take a 64-bit float apart.
-        let is_stuck = sides.iter().any(|ty| ty.scalar() == Scalar::F64) && !cx.target.has(Feature::Int64);
-        Ok(if is_native(sides) || is_stuck { Rewrite::Keep } else { Rewrite::Replace(regroup(b, value, inst.ty)) })
+        // That writer has no bitcast of a 64-bit float at all, and NVIDIA's driver gets the shifts of one wrong.
+        let is_double = sides.iter().any(|ty| ty.scalar() == Scalar::F64);
+        Ok(if is_native(sides) || is_double { Rewrite::Keep } else { Rewrite::Replace(regroup(b, value, inst.ty)) })
     })?;
     cx.changed("bitcasts made shifts", count);
     Ok(())
