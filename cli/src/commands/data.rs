@@ -111,6 +111,7 @@ impl Data {
     /// where each row is one element.
     fn read_table(&mut self, path: &Path, binding: &Binding) -> Result<()> {
         let table = Table::read(path)?;
+        ensure!(!table.rows.is_empty(), "{} holds no numbers; for an empty buffer, give `zeros:0`", path.display());
         let column = binding.names.iter().find_map(|name| table.column(name));
         if column.is_none() && table.header.len() > 1 {
             let row_size = self.ty.map(|ty| (ty.size() * table.header.len()) as u32);

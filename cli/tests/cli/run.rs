@@ -35,6 +35,12 @@ fn every_kind_of_input_gives_the_same_result() {
 }
 
 #[test]
+fn a_buffer_may_be_empty() {
+    let run = format!("{RUN} --bind x=zeros:0 --bind y=zeros:0 --out y --json");
+    assert_eq!(Folder::new().anyspv(&run).json(0)["outputs"]["y"], serde_json::json!([]));
+}
+
+#[test]
 fn outputs_take_the_form_that_their_name_asks_for() {
     let folder = Folder::new();
     folder.write("y.npy", npy("<f4", "(2, 2)", &floats(&[0.5; 4])));
@@ -78,6 +84,7 @@ fn bad_arguments_are_named() {
     folder.write("complex.npy", npy("<c8", "(1,)", &[0; 8]));
     folder.write("other.csv", "id,value\n1,2\n");
     folder.write("odd.bin", [0; 6]);
+    folder.write("blank.csv", "\r\n\r\n");
     for (arguments, cause) in [
         ("--bind y=1", "`x` (0:0) is not bound"),
         ("--bind z=1", "no binding `z`"),
@@ -88,6 +95,7 @@ fn bad_arguments_are_named() {
         ("--bind x=absent.bin", "cannot read absent.bin"),
         ("--bind x=comma.csv", "line 1: `1,5` is ambiguous"),
         ("--bind x=other.csv", "no column `x`; its columns are id, value"),
+        ("--bind x=blank.csv", "holds no numbers"),
         ("--bind x=complex.npy", "'<c8'"),
         ("--bind x=odd.bin", "6 bytes end inside an element"),
         ("--bind x=zeros:99999999999", "above the limit"),
