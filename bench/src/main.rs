@@ -115,6 +115,7 @@ fn measure(arguments: &Arguments) -> Result<()> {
     }
     if wanted(Part::Compiler) {
         rows::compiler::run(arguments.modules.as_deref(), &mut report)?;
+        rows::nox::run_compiler(&mut report)?;
     }
 
     print!("{report}");

@@ -30,6 +30,7 @@ pub const SGEMM: Row = Row { name: "SGEMM", unit: FLOPS };
 pub const HALF_GEMM: Row = Row { name: "f16 GEMM", unit: FLOPS };
 const FOREIGN_SGEMM: Row = Row { name: "SGEMM from glslang", unit: FLOPS };
 const NOX: Row = Row { name: "A nox job, with transfers", unit: MILLISECONDS };
+const LARGE_FORMULA: Row = Row { name: "A nox formula of 100,000 nodes", unit: MILLISECONDS };
 const GROWTH: Row = Row { name: "Memory gained over 100,000 submissions", unit: MEGABYTES };
 const ADD_ON_CPU: Row = Row { name: "c = a + b on the processor", unit: MILLISECONDS };
 const SUM_ON_CPU: Row = Row { name: "Sum on the processor", unit: MILLISECONDS };

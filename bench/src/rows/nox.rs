@@ -1,12 +1,12 @@
-//! A whole job, from columns in the host's memory to results there: 32 turns of `x = x² + c`, then an inverse.
+//! A whole nox job, and the compilation of a large formula.
 
 use anyhow::{Result, ensure};
-use anyspv::Gpu;
 use anyspv::builder::Goldilocks;
 use anyspv::nox::{DEFAULT_BUDGET, Noun, Program};
+use anyspv::{Backend, Gpu, Options, Target};
 use rayon::prelude::*;
 
-use super::{NOX, Sizes};
+use super::{LARGE_FORMULA, NOX, Sizes};
 use crate::peers::{ON_VULKAN, ON_WGPU, Peers};
 use crate::report::Report;
 use crate::sample;
@@ -14,6 +14,7 @@ use crate::sample;
 const TURNS: u32 = 32;
 const P: u64 = Goldilocks::MODULUS;
 
+/// From columns in the host's memory to results there: 32 turns of `x = x² + c`, then an inverse.
 pub fn run(peers: &Peers, sizes: Sizes, report: &mut Report) {
     let columns = [8, 9].map(|seed| sample::random_vec(seed, sizes.nox_rows, |bits| bits % P));
     let mut expected = Vec::new();
@@ -24,6 +25,35 @@ pub fn run(peers: &Peers, sizes: Sizes, report: &mut Report) {
     report.add(NOX, ON_VULKAN, 1.0, peers.vulkan.with(|gpu| on_device(gpu, &columns, &expected)));
     report.add(NOX, ON_WGPU, 1.0, peers.wgpu.with(|gpu| on_device(gpu, &columns, &expected)));
     report.add(NOX, "rayon, u128", 1.0, on_host);
+}
+
+pub fn run_compiler(report: &mut Report) -> Result<()> {
+    const X: u64 = 0x1234_5678_9abc_def0;
+    let (text, expected) = arithmetic(0, 100_001, X);
+    let compile = || anyhow::Ok(Program::compile(&text.parse()?, 1)?);
+    let program = compile()?;
+    let rows = program.load(&anyspv::open_backend(Backend::Cpu)?)?.evaluate(&[[X]], DEFAULT_BUDGET)?;
+    ensure!(rows.get(0) == Some(Ok(Noun::from(expected))), "the large formula has the wrong value");
+    report.add(LARGE_FORMULA, "text to module", 1.0, sample::time(|| compile().map(drop)));
+    let legalize = || Ok(program.module().legalize(&Target::vulkan_1_3(), &Options::new()).map(drop)?);
+    report.add(LARGE_FORMULA, "legalizing that for Vulkan", 1.0, sample::time(legalize));
+    Ok(())
+}
+
+/// A balanced tree of an odd number of nodes in which no operation folds or repeats, and its value for the parameter `x`.
+fn arithmetic(first: usize, nodes: usize, x: u64) -> (String, u64) {
+    if nodes == 1 {
+        return ("[0 2]".into(), x);
+    }
+    if nodes == 3 {
+        let constant = sample::random(10, first) % P;
+        return (format!("[5 [0 2] [1 {constant}]]"), reduce(u128::from(x) + u128::from(constant)) % P);
+    }
+    let half = (nodes / 2) | 1;
+    let ((left, a), (right, b)) = (arithmetic(first, half, x), arithmetic(first + half, nodes - 1 - half, x));
+    let (a, b) = (u128::from(a), u128::from(b));
+    let (tag, value) = if sample::random(11, first + nodes) & 1 == 0 { (5, a + b) } else { (7, a * b) };
+    (format!("[{tag} {left} {right}]"), reduce(value) % P)
 }
 
 fn formula() -> String {
