@@ -14,7 +14,7 @@ use crate::buffer::Buffer;
 use crate::context::lock;
 use crate::queue::Queue;
 
-const CHUNK: usize = 4 << 20;
+const CHUNK: usize = 8 << 20;
 /// A thread that writes fills one staging buffer while another is in flight. One that reads waits for its only one, so
 /// it takes twice as many to keep the bus busy.
 const WRITERS: usize = 8;

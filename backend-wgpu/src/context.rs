@@ -15,8 +15,9 @@ use crate::guarded::Guarded;
 const POLLING: Duration = Duration::from_millis(100);
 /// After this, polling gives way to any other thread that wants the core.
 const SPINNING: Duration = Duration::from_micros(200);
-/// After this many submissions, the next waits for those before them, so that memory stays flat.
-const SUBMISSIONS_PER_CHECKPOINT: u32 = 128;
+/// After this many submissions, the next waits for those before them. wgpu keeps for good as many command pools as were
+/// ever in flight at once, so this bounds the memory that a stall of the device leaves behind.
+const SUBMISSIONS_PER_CHECKPOINT: u32 = 16;
 
 pub(crate) struct Context {
     pub device: Guarded<wgpu::Device>,

@@ -24,7 +24,7 @@ fn new_buffers_are_zeroed_even_in_reused_memory() {
 
 #[test]
 fn every_size_comes_back_whole() {
-    for len in [0, 1, 2, 3, 5, 17, 65_536, 65_540, (9 << 20) + 3] {
+    for len in [0, 1, 2, 3, 5, 17, 65_536, 65_540, (17 << 20) + 3] {
         let bytes = noise(len);
         on_each_device(|gpu| {
             assert!(gpu.upload(&bytes)?.to_vec()? == bytes, "{len} bytes");
