@@ -39,7 +39,8 @@ pub enum Stmt {
     /// Goes to the end of an enclosing construct, through any number of others. Nothing follows it in its list.
     ///
     /// After `lower_exits` it leaves only the innermost `Switch`, `Loop` or `Block`, not counting a loop's
-    /// [`LoopParts::skippable`] block; or leaves that block of the innermost loop; or, in SPIR-V, the innermost loop.
+    /// [`LoopParts::skippable`] block; or leaves that block of the innermost loop, through at most one other; or, in
+    /// SPIR-V, the innermost loop.
     Break(Label),
     /// Ends the invocation. Nothing follows it in its list.
     Return,

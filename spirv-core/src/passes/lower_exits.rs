@@ -12,6 +12,9 @@ use super::context::Context;
 use crate::ir::{Builder, Label, Local, LoopParts, Program, SideTable, Stmt, Type};
 use crate::{Flavour, Result};
 
+/// SPIR-V and WGSL let a `continue` cross any number of switches, but Mesa's drivers get it wrong beyond this many.
+const SWITCHES_PER_CONTINUE: usize = 1;
+
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let body = take(&mut program.body);
     let mut lowering = Lowering {
@@ -20,12 +23,15 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         flags: SideTable::default(),
         passing: SideTable::default(),
         flagged: Vec::new(),
+        was_illegal: SideTable::default(),
     };
     let body = lowering.list(body, Reach::default());
-    let flagged = lowering.flagged;
+    let (flagged, continues): (Vec<Label>, _) =
+        lowering.flagged.iter().partition(|&&label| lowering.was_illegal[label]);
     program.body = body;
     let returns = flagged.iter().filter(|&&label| program.is_call_label(label)).count();
     cx.changed("returns from inside a loop given a flag", returns);
+    cx.changed("continues from nested switches given a flag", continues.len());
     cx.repaired("multi-level exits given a flag", flagged.len() - returns);
     Ok(())
 }
@@ -37,6 +43,8 @@ struct Reach {
     innermost_loop: Option<Label>,
     /// The block of that loop to break from which is to continue.
     skippable: Option<Label>,
+    /// The switches and blocks inside that loop, which are all written as switches.
+    switches: usize,
 }
 
 struct Lowering<'p> {
@@ -46,11 +54,14 @@ struct Lowering<'p> {
     /// For each construct, the ones further out that a break from it may be on its way to.
     passing: SideTable<Label, Vec<Label>>,
     flagged: Vec<Label>,
+    /// Whether the target's language forbids some break from a construct.
+    was_illegal: SideTable<Label, bool>,
 }
 
 impl Lowering<'_> {
     fn is_native(&self, reach: Reach, target: Label) -> bool {
-        [reach.innermost, reach.skippable, reach.innermost_loop.filter(|_| self.breaks_loop_from_switch)]
+        let skippable = reach.skippable.filter(|_| reach.switches <= SWITCHES_PER_CONTINUE);
+        [reach.innermost, skippable, reach.innermost_loop.filter(|_| self.breaks_loop_from_switch)]
             .contains(&Some(target))
     }
 
@@ -72,6 +83,7 @@ impl Lowering<'_> {
                         self.flags[target] = Some(self.b.program.new_local(Type::BOOL, Some("leaving".into())));
                         self.flagged.push(target);
                     }
+                    self.was_illegal[target] |= reach.skippable != Some(target);
                     self.set_flag(target, true);
                     let step = self.step_towards(reach, target);
                     self.b.list.push(Stmt::Break(step));
@@ -94,10 +106,10 @@ impl Lowering<'_> {
         let inner = match &stmt {
             Stmt::Loop { label, body, .. } => {
                 let skippable = LoopParts::of(*label, body).skippable.map(|block| block.0);
-                Reach { innermost: Some(*label), innermost_loop: Some(*label), skippable }
+                Reach { innermost: Some(*label), innermost_loop: Some(*label), skippable, switches: 0 }
             }
-            _ if stmt.label() == reach.skippable => reach,
-            _ => Reach { innermost: stmt.label().or(reach.innermost), ..reach },
+            _ if stmt.label().is_none() || stmt.label() == reach.skippable => reach,
+            _ => Reach { innermost: stmt.label(), switches: reach.switches + 1, ..reach },
         };
         stmt.lists_mut().for_each(|nested| *nested = self.list(take(nested), inner));
         let Some(label) = stmt.label() else { return self.b.list.push(stmt) };
