@@ -9,7 +9,7 @@ use level_zero_sys::*;
 use crate::fault::Fault;
 use crate::memory::Context;
 use crate::opencl::{self, Argument, Program};
-use crate::{create, share};
+use crate::{create, share, vectorizer};
 
 const NEWEST_SPIRV: u32 = 0x0001_0400;
 
@@ -47,7 +47,8 @@ pub unsafe extern "C" fn create_module(
         assert!(version <= NEWEST_SPIRV, "Intel's GPU driver would exit on SPIR-V above 1.4");
         let built = match Fault::FailedBuild.is_injected() {
             true => Err("error: an injected failure".into()),
-            false => Program::build(spirv).inspect_err(|log| eprintln!("OpenCL could not build a module: {log}")),
+            false => Program::build(&vectorizer::opt_out(spirv))
+                .inspect_err(|log| eprintln!("OpenCL could not build a module: {log}")),
         };
         if !log.is_null() {
             create(log, Log(format!("{}\0", built.as_ref().err().map_or("", String::as_str))));

@@ -16,6 +16,7 @@ mod memory;
 mod opencl;
 mod queue;
 mod tables;
+mod vectorizer;
 
 use std::sync::Arc;
 
