@@ -32,6 +32,33 @@ fn valid_structure_is_kept_and_gains_no_flags() {
 }
 
 #[test]
+fn a_loop_that_never_repeats_can_be_left_from_a_switch_without_a_flag() {
+    let module = main_of(
+        "OpBranch %header
+        %header = OpLabel
+        OpLoopMerge %end %latch None
+        OpBranch %body
+        %body = OpLabel
+        OpSelectionMerge %after None
+        OpSwitch %x %after 1 %leave
+        %leave = OpLabel
+        OpBranch %end
+        %after = OpLabel
+        OpStore %p %1
+        OpBranch %end
+        %latch = OpLabel
+        OpBranch %header
+        %end = OpLabel
+        %y = OpAtomicIAdd %uint %p %1 %0 %2
+        OpReturn",
+        "",
+    );
+    let code = legalize(&module).unwrap();
+    assert_eq!(repairs(&code), []);
+    assert_eq!(count(&output(&code), "OpConstantTrue"), 0);
+}
+
+#[test]
 fn repairs_are_counted_and_the_output_needs_none() {
     let module = main_of(
         "OpBranchConditional %c %a %b

@@ -45,6 +45,27 @@ pub fn emit(b: &mut Builder, nodes: Vec<Node>, tree: &Tree, call: Option<Label>)
     Ok(())
 }
 
+/// A declared loop that never repeats comes out as a block. If a switch inside breaks from it, it stays a loop, since
+/// only a loop can be left from there without a flag.
+fn keep_as_loop(emitted: &mut [Stmt]) {
+    fn breaks_from_switch(list: &[Stmt], target: Label, in_switch: bool) -> bool {
+        list.iter().any(|stmt| match stmt {
+            Stmt::Break(label) => in_switch && *label == target,
+            Stmt::Loop { .. } => false,
+            _ => stmt.lists().any(|list| breaks_from_switch(list, target, in_switch || stmt.label().is_some())),
+        })
+    }
+    if let [Stmt::Block { label, body }] = emitted
+        && breaks_from_switch(body, *label, false)
+    {
+        let (label, mut body) = (*label, take(body));
+        if !body.last().is_some_and(Stmt::is_jump) {
+            body.push(Stmt::Break(label));
+        }
+        emitted[0] = Stmt::Loop { label, body, hint: LoopHint::None };
+    }
+}
+
 struct Emitter<'a, 'p> {
     b: &'a mut Builder<'p>,
     nodes: Vec<Node>,
@@ -106,9 +127,13 @@ impl Emitter<'_, '_> {
                     None => return Ok(()),
                 },
                 followers @ [.., last] => {
+                    let start = self.b.list.len();
                     match followers.len() {
                         ..=NESTED_FOLLOWERS => self.nest_followers(node, followers)?,
                         _ => self.guard_followers(node, followers)?,
+                    }
+                    if matches!(self.nodes[node].merge, Merge::Loop { latch: None, .. }) {
+                        keep_as_loop(&mut self.b.list[start..]);
                     }
                     *last
                 }
