@@ -1,6 +1,8 @@
 //! A random program gives what its own small evaluator says: on every device, after legalizing, and after legalizing
 //! that again.
 
+use std::ops::Range;
+
 use anyspv::{Backend, Feature, Gpu, Module, Options, Target, cpu};
 
 use super::{Case, Failures, GROUPS, graphs, pointers, seeds};
@@ -14,12 +16,19 @@ const STEP_BUDGET: u64 = 50_000_000;
 
 #[test]
 fn random_graphs() {
-    check("graph", graphs::case);
+    check("graph", graphs::case, seeds(200));
 }
 
 #[test]
 fn random_pointer_programs() {
-    check("pointers", pointers::case);
+    check("pointers", pointers::case, seeds(200));
+}
+
+/// A `continue` from nested switches; two loops that never repeat; and merges that are never reached, in a continue
+/// construct.
+#[test]
+fn graphs_of_rare_shapes() {
+    [113, 1589, 73_774, 24_839, 47_090].into_iter().for_each(|seed| check("graph", graphs::case, seed..seed + 1));
 }
 
 /// Of `count` seeds, how many a driver gets. Its compiler is far slower than the whole of the rest.
@@ -42,8 +51,8 @@ fn options(seed: u64) -> Options {
     missing.iter().fold(Options::new(), |options, &feature| options.without(feature))
 }
 
-fn check(kind: &str, make: fn(u64) -> Case) {
-    let (seeds, config) = (seeds(200), cpu::Config::new().step_budget(STEP_BUDGET));
+fn check(kind: &str, make: fn(u64) -> Case, seeds: Range<u64>) {
+    let config = cpu::Config::new().step_budget(STEP_BUDGET);
     let (reference, (checking, findings)) = (config.clone().open().unwrap(), config.open_checking().unwrap());
     let mut failures = Failures::default();
     for first in seeds.clone().step_by(BATCH as usize) {

@@ -30,12 +30,6 @@ impl Section {
         pieces.iter().for_each(|piece| self.words.extend_from_slice(piece));
     }
 
-    /// Replaces the last instruction, an `old` with no operands.
-    pub fn replace_last(&mut self, old: Op, new: Op, operands: &[u32]) {
-        self.words.pop_if(|word| *word == 1 << 16 | old as u32);
-        self.push(new, &[operands]);
-    }
-
     pub fn append(&mut self, other: Self) {
         self.words.extend(other.words);
         self.longest = self.longest.max(other.longest);

@@ -8,7 +8,7 @@ use crate::ir::{Case, Label, LoopHint, LoopParts, SideTable, Stmt, Value};
 
 pub fn write(w: &mut Writer, dialect: &mut dyn Dialect) {
     let body = &w.program.body;
-    let mut flow = Flow { w, dialect, ends: SideTable::default(), is_open: true };
+    let mut flow = Flow { w, dialect, ends: SideTable::default(), is_open: true, in_tail: false };
     flow.list(body);
     flow.close(Spv::Return, &[]);
 }
@@ -27,6 +27,8 @@ struct Flow<'a, 'p> {
     ends: SideTable<Label, Target>,
     /// Whether the current block is reachable and still lacks its terminator.
     is_open: bool,
+    /// Whether this is inside a continue construct, where even a block that is never reached must lead to the back edge.
+    in_tail: bool,
 }
 
 impl Flow<'_, '_> {
@@ -47,7 +49,7 @@ impl Flow<'_, '_> {
     /// Starts a merge block, which must exist even if nothing branches to it.
     fn merge(&mut self, target: Target) {
         self.start(target.id);
-        if !target.is_reached {
+        if !target.is_reached && !self.in_tail {
             self.close(Spv::Unreachable, &[]);
         }
     }
@@ -153,15 +155,15 @@ impl Flow<'_, '_> {
         latch.is_reached |= self.close(Spv::Branch, &[latch.id]);
         self.start(latch.id);
         if latch.is_reached {
+            let outer = std::mem::replace(&mut self.in_tail, true);
             self.list(parts.tail);
+            self.in_tail = outer;
         }
-        match parts.break_if.filter(|_| latch.is_reached && self.is_open) {
+        match parts.break_if.filter(|_| latch.is_reached) {
             Some((condition, truth)) => {
                 let (condition, targets) = (self.w.value(condition), if truth { [end, header] } else { [header, end] });
                 self.ends[label].is_reached = self.close(Spv::BranchConditional, &[condition, targets[0], targets[1]]);
             }
-            // The back edge must exist even after a tail that never ends.
-            None if !self.is_open => self.w.asm.code.replace_last(Spv::Unreachable, Spv::Branch, &[header]),
             None => _ = self.close(Spv::Branch, &[header]),
         }
         self.merge(self.ends[label]);

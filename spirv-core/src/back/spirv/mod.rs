@@ -39,6 +39,11 @@ trait Dialect {
 
     fn math(&mut self, w: &mut Writer, op: GlOp, inst: &Inst) -> Id;
 
+    /// Writes an ALU instruction in another way, if the flavour's drivers need that.
+    fn respell(&mut self, _: &mut Writer, _: spirv::Op, _: Type, _operands: &[Id]) -> Option<Id> {
+        None
+    }
+
     /// Marks a float result as one that must not be fused.
     fn keep_exact(&mut self, w: &mut Writer, result: Id);
 }

@@ -150,6 +150,9 @@ impl Writer<'_> {
 
     fn alu(&mut self, dialect: &mut dyn Dialect, op: Spv, inst: &Inst) -> Id {
         let mut operands = self.values(&inst.args);
+        if let Some(result) = dialect.respell(self, op, inst.ty, &operands) {
+            return result;
+        }
         let plain = match op {
             Spv::IAddCarry => Some(Spv::IAdd),
             Spv::ISubBorrow => Some(Spv::ISub),

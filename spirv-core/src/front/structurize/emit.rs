@@ -33,6 +33,7 @@ pub fn emit(b: &mut Builder, nodes: Vec<Node>, tree: &Tree, call: Option<Label>)
         tree,
         labels: FxHashMap::default(),
         used: FxHashSet::default(),
+        loop_ends: FxHashSet::default(),
         guarded: FxHashMap::default(),
         depth: 0,
     };
@@ -73,6 +74,8 @@ struct Emitter<'a, 'p> {
     /// The construct whose end is each place.
     labels: FxHashMap<Place, Label>,
     used: FxHashSet<Label>,
+    /// What follows each declared loop that never repeats. Jumps there stay breaks from that loop.
+    loop_ends: FxHashSet<Place>,
     /// For a node in a guarded sequence: whose it is, the variable that it tests, and the value that it looks for.
     guarded: FxHashMap<usize, (usize, Local, Value)>,
     depth: usize,
@@ -110,7 +113,8 @@ impl Emitter<'_, '_> {
     /// Runs `fill` for a loop or a switch whose end is `next`, so that jumps there break from the construct itself.
     fn breakable<R>(&mut self, next: Place, fill: impl FnOnce(&mut Self, Label) -> Result<R>) -> Result<R> {
         let label = self.b.program.new_label();
-        let outer = self.labels.get_mut(&next).map(|slot| replace(slot, label));
+        let outer =
+            self.labels.get_mut(&next).filter(|_| !self.loop_ends.contains(&next)).map(|slot| replace(slot, label));
         let result = fill(self, label);
         outer.into_iter().for_each(|outer| _ = self.labels.insert(next, outer));
         result
@@ -128,11 +132,13 @@ impl Emitter<'_, '_> {
                 },
                 followers @ [.., last] => {
                     let start = self.b.list.len();
+                    let never_repeats = matches!(self.nodes[node].merge, Merge::Loop { latch: None, .. });
+                    self.loop_ends.extend(never_repeats.then_some(Place::Node(*last)));
                     match followers.len() {
                         ..=NESTED_FOLLOWERS => self.nest_followers(node, followers)?,
                         _ => self.guard_followers(node, followers)?,
                     }
-                    if matches!(self.nodes[node].merge, Merge::Loop { latch: None, .. }) {
+                    if never_repeats {
                         keep_as_loop(&mut self.b.list[start..]);
                     }
                     *last

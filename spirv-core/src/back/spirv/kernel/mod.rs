@@ -138,6 +138,22 @@ impl Dialect for Kernel<'_> {
         self.extended(w, op, inst)
     }
 
+    /// Intel's GPU compiler ends the process on `OpLogicalNot`, and on comparing vectors of booleans.
+    fn respell(&mut self, w: &mut Writer, op: Spv, ty: Type, operands: &[Id]) -> Option<Id> {
+        let not = |w: &mut Writer, x| {
+            let [no, yes] = [0, 1].map(|bit| w.asm.data_constant(ty.scalar(), &[bit; 4][..ty.lanes().into()], false));
+            w.emit(Spv::Select, ty, &[x, no, yes])
+        };
+        match (op, operands) {
+            (Spv::LogicalNot, &[x]) => Some(not(w, x)),
+            (Spv::LogicalEqual | Spv::LogicalNotEqual, &[x, y]) if ty.lanes() > 1 => {
+                let not_y = not(w, y);
+                Some(w.emit(Spv::Select, ty, &if op == Spv::LogicalEqual { [x, y, not_y] } else { [x, not_y, y] }))
+            }
+            _ => None,
+        }
+    }
+
     /// The flavour can forbid contraction only for a whole kernel.
     fn keep_exact(&mut self, _: &mut Writer, _: Id) {
         self.has_exact_arithmetic = true;
