@@ -12,7 +12,7 @@ use super::context::Context;
 use crate::ir::{Builder, Label, Local, LoopParts, Program, SideTable, Stmt, Type};
 use crate::{Flavour, Result};
 
-/// SPIR-V and WGSL let a `continue` cross any number of switches, but Mesa's drivers get it wrong beyond this many.
+/// SPIR-V and WGSL let a `continue` cross any number of switches, but Mesa's lavapipe gets it wrong beyond this many.
 const SWITCHES_PER_CONTINUE: usize = 1;
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {

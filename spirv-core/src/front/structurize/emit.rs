@@ -132,7 +132,11 @@ impl Emitter<'_, '_> {
                 },
                 followers @ [.., last] => {
                     let start = self.b.list.len();
-                    let never_repeats = matches!(self.nodes[node].merge, Merge::Loop { latch: None, .. });
+                    let never_repeats = match self.nodes[node].merge {
+                        // A dispatcher has no latch either, but is derived, and does repeat.
+                        Merge::Loop { hint: LoopHint::Irreducible, .. } => false,
+                        merge => matches!(merge, Merge::Loop { latch: None, .. }),
+                    };
                     self.loop_ends.extend(never_repeats.then_some(Place::Node(*last)));
                     match followers.len() {
                         ..=NESTED_FOLLOWERS => self.nest_followers(node, followers)?,
