@@ -28,7 +28,7 @@ macro_rules! features {
         impl Feature {
             const ALL: &[Self] = &[$(Self::$variant),*];
 
-            /// The name that `--without` and [`FromStr`] take.
+            /// The name that `--with`, `--without` and [`FromStr`] take.
             pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
             }
@@ -270,6 +270,18 @@ impl Target {
     /// The module's meaning, as the CPU device takes it.
     pub(crate) fn reference() -> Self {
         Self::new(Flavour::Reference, 6, Features::all()).without(Feature::CooperativeMatrices).without(Feature::Images)
+    }
+
+    /// The same target with `feature` added. The caller vouches that every device that runs the code has it.
+    ///
+    /// ```
+    /// use spirv_core::{Feature, Target};
+    /// assert!(Target::wgsl().with(Feature::Int64).features.contains(Feature::Int64));
+    /// ```
+    #[must_use]
+    pub fn with(mut self, feature: Feature) -> Self {
+        self.features.set(feature, true);
+        self
     }
 
     /// The same target with `feature` taken away.
