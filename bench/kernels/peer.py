@@ -1,4 +1,4 @@
-"""The sum of argv[1] floats in PyTorch. Prints `sum` and the seconds of each sample, or nothing without a GPU."""
+"""The sum of argv[1] floats in PyTorch. Prints `torch_sum` and the seconds of each sample, or nothing without a GPU."""
 import importlib.util
 import sys
 import time
@@ -20,4 +20,4 @@ for _ in range(100):
     torch.cuda.synchronize()
     seconds.append((time.perf_counter() - before) / 10)
 assert abs(total.item() / expected - 1) < 1e-5
-print("sum", *seconds[15:])
+print("torch_sum", *seconds[15:])

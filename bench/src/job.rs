@@ -25,8 +25,6 @@ pub type Check<'a> = dyn Fn(&[u32], usize) -> Result<()> + 'a;
 
 pub struct Step {
     pub module: Module,
-    /// The same kernel as a user of wgpu would write it. Empty for a job that wgpu does not run.
-    pub wgsl: String,
     pub groups: [u32; 3],
 }
 

@@ -11,6 +11,8 @@ use crate::rows::{self, Sizes};
 
 pub const CUDA: &str = "CUDA";
 pub const CUDA_GRAPH: &str = "CUDA graph";
+/// One `cudaMemcpyAsync` of pageable memory.
+pub const CUDA_ONE_CALL: &str = "CUDA, one call";
 pub const CUBLAS: &str = "cuBLAS";
 pub const PYTORCH: &str = "PyTorch";
 
@@ -28,19 +30,33 @@ pub fn run(sizes: Sizes, report: &mut Report) {
         ("graph", rows::CHAIN, CUDA_GRAPH, 1.0),
         ("write_slice", rows::WRITE_SLICE, CUDA, sizes.bytes()),
         ("read_slice", rows::READ_SLICE, CUDA, sizes.bytes()),
+        ("write_call", rows::WRITE_SLICE, CUDA_ONE_CALL, sizes.bytes()),
+        ("read_call", rows::READ_SLICE, CUDA_ONE_CALL, sizes.bytes()),
         ("write_host", rows::WRITE_HOST, CUDA, sizes.bytes()),
         ("read_host", rows::READ_HOST, CUDA, sizes.bytes()),
         ("add", rows::ADD, CUDA, 3.0 * sizes.bytes()),
-        ("sum", rows::SUM, PYTORCH, sizes.bytes()),
+        ("sum", rows::SUM, CUDA, sizes.bytes()),
+        ("torch_sum", rows::SUM, PYTORCH, sizes.bytes()),
         ("goldilocks", rows::GOLDILOCKS, CUDA, sizes.multiplications()),
         ("sgemm", rows::SGEMM, CUBLAS, sizes.flops()),
         ("half_gemm", rows::HALF_GEMM, CUBLAS, sizes.flops()),
     ];
     for (key, row, peer, work) in keys {
-        if let Some(samples) = lines.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(' ')) {
-            report.add(row, peer, work, samples.split(' ').map(|text| text.parse().context("a sample")).collect());
+        if let Some(samples) = fastest(&lines, key).transpose() {
+            report.add(row, peer, work, samples);
         }
     }
+}
+
+/// Of the lines for `key`, the samples of the one with the least median.
+fn fastest(lines: &str, key: &str) -> Result<Option<Vec<f64>>> {
+    let mut programs = Vec::new();
+    for line in lines.lines().filter_map(|line| line.strip_prefix(key)?.strip_prefix(' ')) {
+        let mut samples = line.split(' ').map(str::parse).collect::<Result<Vec<f64>, _>>().context("a sample")?;
+        samples.sort_by(f64::total_cmp);
+        programs.push(samples);
+    }
+    Ok(programs.into_iter().min_by(|a, b| a[a.len() / 2].total_cmp(&b[b.len() / 2])))
 }
 
 fn run_cuda(sizes: Sizes) -> Result<String> {
@@ -48,7 +64,7 @@ fn run_cuda(sizes: Sizes) -> Result<String> {
     let folder = tempfile::tempdir()?;
     fs::write(folder.path().join("peer.cu"), include_str!("../../kernels/peer.cu"))?;
     let defines = format!("-DFLOATS={floats}ull,CHAINS={chains},CHAIN_LENGTH={chain_length},ORDER={order}");
-    let arguments = ["-O3", "-arch=native", &defines, "peer.cu", "-lcublas", "-o", "peer"];
+    let arguments = ["-O3", "-std=c++17", "-arch=native", &defines, "peer.cu", "-lcublas", "-lpthread", "-o", "peer"];
     modules::run(Command::new("nvcc").current_dir(&folder).args(arguments))?;
     modules::run(&mut Command::new(folder.path().join("peer")))
 }

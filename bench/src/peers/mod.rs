@@ -18,6 +18,8 @@ pub const ON_VULKAN: &str = "anyspv on Vulkan";
 pub const ON_WGPU: &str = "anyspv on wgpu";
 pub const DIRECT: &str = "plain Vulkan";
 pub const PLAIN_WGPU: &str = "plain wgpu";
+/// One `write_buffer`, or one copy and one mapping.
+pub const WGPU_ONE_CALL: &str = "wgpu, one call";
 
 /// A peer, or what it needs.
 pub struct Peer<T>(Result<T, Absent>);

@@ -11,8 +11,7 @@ use crate::{kernels, sample};
 
 pub fn run(peers: &Peers, report: &mut Report) -> Result<()> {
     for (row, passes) in [(ROUND_TRIP, 1), (CHAIN, 1000)] {
-        let wgsl = include_str!("../../kernels/increment.wgsl").into();
-        let steps = vec![Step { module: kernels::increment()?, wgsl, groups: [1; 3] }];
+        let steps = vec![Step { module: kernels::increment()?, groups: [1; 3] }];
         peers.race(&Job { row, work: 1.0, inputs: Vec::new(), output_words: 1, steps, passes, check: &check }, report);
     }
     Ok(())

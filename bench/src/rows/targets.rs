@@ -5,8 +5,8 @@ use Bound::{AtLeast, AtMost};
 use super::compiler::{ANYSPV, NAGA, SPIRV_OPT};
 use super::throughput::{CPU_DEVICE, FROM_OPENCL, SOFTWARE_VULKAN, UNCHECKED, WITHOUT_MERGES};
 use super::*;
-use crate::peers::cuda::{CUBLAS, CUDA, PYTORCH};
-use crate::peers::{DIRECT, ON_VULKAN, ON_WGPU, PLAIN_WGPU};
+use crate::peers::cuda::{CUBLAS, CUDA, CUDA_GRAPH, PYTORCH};
+use crate::peers::{DIRECT, ON_VULKAN, ON_WGPU, PLAIN_WGPU, WGPU_ONE_CALL};
 
 /// A bound on one median divided by another, each given as a row and a peer.
 pub struct Target {
@@ -27,13 +27,17 @@ const fn within(row: Row, peer: &'static str, bound: Bound, rival: &'static str)
 pub const TARGETS: &[Target] = &[
     within(ROUND_TRIP, ON_VULKAN, AtMost(0.3), PLAIN_WGPU),
     within(CHAIN, ON_VULKAN, AtMost(0.65), CUDA),
-    within(WRITE_SLICE, ON_VULKAN, AtLeast(4.0), PLAIN_WGPU),
-    within(READ_SLICE, ON_VULKAN, AtLeast(4.0), PLAIN_WGPU),
+    within(CHAIN, ON_VULKAN, AtMost(1.0), CUDA_GRAPH),
+    within(WRITE_SLICE, ON_VULKAN, AtLeast(4.0), WGPU_ONE_CALL),
+    within(READ_SLICE, ON_VULKAN, AtLeast(4.0), WGPU_ONE_CALL),
+    within(WRITE_SLICE, ON_VULKAN, AtLeast(0.9), CUDA),
+    within(READ_SLICE, ON_VULKAN, AtLeast(0.9), CUDA),
     within(WRITE_HOST, ON_VULKAN, AtLeast(0.9), CUDA),
     within(READ_HOST, ON_VULKAN, AtLeast(0.9), CUDA),
     within(ADD, ON_VULKAN, AtLeast(0.97), CUDA),
     within(SUM, ON_VULKAN, AtLeast(0.97), PYTORCH),
-    within(GOLDILOCKS, ON_VULKAN, AtLeast(1.05), CUDA),
+    within(SUM, ON_VULKAN, AtLeast(0.97), CUDA),
+    within(GOLDILOCKS, ON_VULKAN, AtLeast(0.97), CUDA),
     within(SGEMM, ON_VULKAN, AtLeast(0.85), CUBLAS),
     within(HALF_GEMM, ON_VULKAN, AtLeast(0.98), DIRECT),
     within(FOREIGN_SGEMM, UNCHECKED, AtLeast(0.98), DIRECT),

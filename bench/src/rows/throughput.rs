@@ -76,17 +76,12 @@ pub fn run_foreign(peers: &Peers, sizes: Sizes, report: &mut Report) -> Result<(
     Ok(())
 }
 
-/// WGSL with constants put in front.
-fn wgsl(constants: String, source: &str) -> String {
-    constants + "\n" + source
-}
-
 fn add(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
     let [a, b] = [1, 2].map(|seed| random_vec(seed, sizes.floats, unit_float));
     let check = |c: &[u32], _| check_each(c.len(), |i| f32::from_bits(c[i]) == a[i] + b[i]);
     // Plain wgpu cannot take so many workgroups along one axis.
     let groups = [1024, sizes.floats as u32 / 4 / WORKGROUP / 1024, 1];
-    let steps = vec![Step { module: kernels::add()?, wgsl: include_str!("../../kernels/add.wgsl").into(), groups }];
+    let steps = vec![Step { module: kernels::add()?, groups }];
     let (work, inputs) = (3.0 * sizes.bytes(), vec![cast_slice(&a), cast_slice(&b)]);
     run(Job { row: ADD, work, inputs, output_words: sizes.floats, steps, passes: 10, check: &check });
     Ok(())
@@ -101,12 +96,9 @@ fn sum(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
         Ok(())
     };
     let groups = sizes.floats as u32 / 4 / WORKGROUP / SUM_DEPTH;
-    let source = |depth, is_final| {
-        wgsl(format!("const DEPTH = {depth}u; const IS_FINAL = {is_final};"), include_str!("../../kernels/sum.wgsl"))
-    };
     let steps = vec![
-        Step { module: kernels::partial_sums()?, wgsl: source(SUM_DEPTH, false), groups: [groups, 1, 1] },
-        Step { module: kernels::final_sum(groups)?, wgsl: source(groups / WORKGROUP, true), groups: [1; 3] },
+        Step { module: kernels::partial_sums()?, groups: [groups, 1, 1] },
+        Step { module: kernels::final_sum(groups)?, groups: [1; 3] },
     ];
     let (inputs, output_words) = (vec![cast_slice(&values)], 1 + groups as usize);
     run(Job { row: SUM, work: sizes.bytes(), inputs, output_words, steps, passes: 10, check: &check });
@@ -123,7 +115,6 @@ fn goldilocks(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
     };
     let steps = vec![Step {
         module: kernels::goldilocks_chain(sizes.chain_length)?,
-        wgsl: wgsl(format!("const LENGTH = {}u;", sizes.chain_length), include_str!("../../kernels/goldilocks.wgsl")),
         groups: [sizes.chains as u32 / WORKGROUP, 1, 1],
     }];
     let (work, inputs) = (sizes.multiplications(), vec![cast_slice(&x), cast_slice(&y)]);
@@ -132,13 +123,7 @@ fn goldilocks(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
 }
 
 fn sgemm(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
-    let n = sizes.order as u32;
-    let step = Step {
-        module: kernels::sgemm(n)?,
-        wgsl: wgsl(format!("const N = {n}u;"), include_str!("../../kernels/sgemm.wgsl")),
-        groups: [n / TILE, n / TILE, 1],
-    };
-    Matrices::new(sizes, |value| value, f64::from).with_step(step, run);
+    Matrices::new(sizes, |value| value, f64::from).with_module(kernels::sgemm(sizes.order as u32)?, run);
     Ok(())
 }
 
@@ -185,10 +170,7 @@ impl<T: Pod + Send + Sync> Matrices<T> {
 
     fn with_module<R>(&self, module: Module, run: impl FnOnce(Job) -> R) -> R {
         let tiles = self.sizes.order as u32 / TILE;
-        self.with_step(Step { module, wgsl: String::new(), groups: [tiles, tiles, 1] }, run)
-    }
-
-    fn with_step<R>(&self, step: Step, run: impl FnOnce(Job) -> R) -> R {
+        let step = Step { module, groups: [tiles, tiles, 1] };
         let check = |c: &[u32], _| {
             let found = apply(c, |bits| f32::from_bits(bits).into(), &self.probe);
             // One product left out of one element would move its row's result by 0.06 on average.

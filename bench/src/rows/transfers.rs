@@ -7,7 +7,7 @@ use anyspv::Gpu;
 
 use super::{READ_HOST, READ_SLICE, Sizes, WRITE_HOST, WRITE_SLICE};
 use crate::peers::plain_wgpu::PlainWgpu;
-use crate::peers::{ON_VULKAN, ON_WGPU, PLAIN_WGPU, Peers};
+use crate::peers::{ON_VULKAN, ON_WGPU, PLAIN_WGPU, Peers, WGPU_ONE_CALL};
 use crate::report::Report;
 use crate::sample;
 
@@ -26,6 +26,7 @@ pub fn run(peers: &Peers, sizes: Sizes, report: &mut Report) {
     add([WRITE_SLICE, READ_SLICE], ON_VULKAN, peers.vulkan.with(|gpu| with_slices(gpu, &data)));
     add([WRITE_SLICE, READ_SLICE], ON_WGPU, peers.wgpu.with(|gpu| with_slices(gpu, &data)));
     add([WRITE_SLICE, READ_SLICE], PLAIN_WGPU, peers.plain_wgpu.with(|wgpu| with_plain_wgpu(wgpu, &data)));
+    add([WRITE_SLICE, READ_SLICE], WGPU_ONE_CALL, peers.plain_wgpu.with(|wgpu| with_one_call(wgpu, &data)));
     add([WRITE_HOST, READ_HOST], ON_VULKAN, peers.vulkan.with(|gpu| with_host_buffers(gpu, &data)));
 }
 
@@ -49,6 +50,13 @@ fn with_host_buffers(gpu: &Gpu, data: &[u32]) -> Result<Trip> {
 }
 
 fn with_plain_wgpu(wgpu: &PlainWgpu, data: &[u32]) -> Result<Trip> {
+    let (buffer, [up, down], mut back) = (wgpu.buffer(size_of_val(data)), wgpu.staging(), vec![0; data.len()]);
+    let write = sample::time(|| wgpu.write_staged(&buffer, &up, bytemuck::cast_slice(data)))?;
+    let read = sample::time(|| wgpu.read_staged(&buffer, &down, bytemuck::cast_slice_mut(&mut back)))?;
+    checked([write, read], &back, data)
+}
+
+fn with_one_call(wgpu: &PlainWgpu, data: &[u32]) -> Result<Trip> {
     let size = size_of_val(data);
     let (buffer, through, mut back) = (wgpu.buffer(size), wgpu.readback_buffer(size), vec![0; data.len()]);
     let write = sample::time(|| wgpu.write(&buffer, bytemuck::cast_slice(data)))?;
