@@ -101,24 +101,30 @@ pub struct ModuleArgs {
     local_size: Option<[u32; 3]>,
     /// The bytes behind a kernel's __local argument, by its name or its number
     #[arg(long, value_name = "ARG=BYTES", value_parser = named_size)]
-    local_memory: Vec<(String, u32)>,
+    pub local_memory: Vec<(String, u32)>,
 }
 
 impl ModuleArgs {
     pub fn read(&self) -> Result<(Module, Options)> {
         let module = files::module::read(&self.module)?;
+        let options = self.options(&module, self.entry.as_deref(), &self.local_memory)?;
+        Ok((module, options))
+    }
+
+    /// The options for one entry point, with those sizes of `__local` arguments that are meant for it.
+    pub fn options(&self, module: &Module, entry: Option<&str>, local_memory: &[(String, u32)]) -> Result<Options> {
         let mut options = Options::new();
-        if let Some(entry) = &self.entry {
+        if let Some(entry) = entry {
             options = options.entry(entry);
         }
         if let Some(size) = self.local_size {
             options = options.local_size(size);
         }
-        for (argument, bytes) in &self.local_memory {
+        for (argument, bytes) in local_memory {
             options = options.local_memory(argument, *bytes);
         }
         if self.spec.is_empty() {
-            return Ok((module, options));
+            return Ok(options);
         }
         // A module may make no sense under its defaults, and then its constants go by their ids alone.
         let declared = module.reflect(&options).map(|reflection| reflection.spec_constants);
@@ -132,7 +138,7 @@ impl ModuleArgs {
                 _ => return Err(anyhow!("the module has no specialization constant `{name}`; see `anyspv inspect`")),
             };
         }
-        Ok((module, options))
+        Ok(options)
     }
 }
 
@@ -141,7 +147,7 @@ impl ModuleArgs {
 pub struct Lowering {
     /// Compile as if the target lacked these features, such as int64,int16,int8
     #[arg(long, value_name = "FEATURES", value_delimiter = ',')]
-    without: Vec<Feature>,
+    pub without: Vec<Feature>,
     /// Emit no guards, and allow physical addresses. An access out of range can then corrupt memory
     #[arg(long)]
     pub unchecked: bool,

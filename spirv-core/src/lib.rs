@@ -27,6 +27,7 @@ mod number;
 mod options;
 mod passes;
 mod reflection;
+mod stack;
 mod target;
 
 pub use device::backend::{Backend, DeviceInfo, DeviceKind};

@@ -10,8 +10,11 @@ pub struct Reflection {
     pub entry_point: String,
     /// Invocations in a workgroup, along each axis.
     pub workgroup_size: [u32; 3],
-    /// Bytes of workgroup memory in use.
+    /// Bytes of workgroup memory in use, apart from `unsized_local_arguments`.
     pub workgroup_memory: u32,
+    /// The `__local` arguments of a Kernel module, by name or else by number, that need a size from
+    /// [`Options::local_memory`](crate::Options::local_memory) before it can be legalized or run.
+    pub unsized_local_arguments: Vec<String>,
     /// Buffers and images, by set and binding. A Kernel module's pointer argument `n` is set 0, binding `n`.
     pub bindings: Vec<Binding>,
     /// The members of the push-constant block, or a Kernel module's by-value arguments.

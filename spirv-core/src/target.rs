@@ -274,13 +274,24 @@ impl Target {
 
     /// The same target with `feature` added. The caller vouches that every device that runs the code has it.
     ///
+    /// A feature that we cannot write in the target's language stays out, and so is emulated or refused as before.
+    ///
     /// ```
     /// use spirv_core::{Feature, Target};
     /// assert!(Target::wgsl().with(Feature::Int64).features.contains(Feature::Int64));
+    /// assert_eq!(Target::wgsl().with(Feature::RobustBuffers), Target::wgsl());
     /// ```
     #[must_use]
     pub fn with(mut self, feature: Feature) -> Self {
-        self.features.set(feature, true);
+        use Feature::*;
+        let can_write = match self.flavour {
+            Flavour::Shader => true,
+            Flavour::Kernel => Self::level_zero().has(feature),
+            // naga's own extensions of WGSL, which wgpu takes.
+            Flavour::Wgsl => Self::wgsl().has(feature) || [Int16, Int64, Float64, Int64Atomics].contains(&feature),
+            Flavour::Reference => Self::reference().has(feature),
+        };
+        self.features.set(feature, can_write || self.has(feature));
         self
     }
 

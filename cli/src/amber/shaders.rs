@@ -34,7 +34,7 @@ fn module(shader: &Shader, folder: &Path, cache: Option<&Path>) -> Result<Module
     }
     let module = tools::compile(source)?;
     std::fs::create_dir_all(cache).with_context(|| format!("cannot make {}", cache.display()))?;
-    files::write_all(&[(&kept, &module.to_spirv())])?;
+    files::write(&kept, &module.to_spirv())?;
     Ok(module)
 }
 

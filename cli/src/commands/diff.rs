@@ -69,6 +69,15 @@ impl Row {
     }
 }
 
+fn skipped_every_device(rows: &[Row]) -> bool {
+    let mut devices = rows.iter().filter(|row| !row.rerun).peekable();
+    devices.peek().is_some() && devices.all(|row| row.verdict() == "skipped")
+}
+
+fn all_agree(rows: &[Row]) -> bool {
+    rows.iter().all(|row| matches!(row.verdict(), "agrees" | "skipped")) && !skipped_every_device(rows)
+}
+
 impl Diff {
     pub fn run(&self, global: &Global, out: &mut dyn Write) -> Result<ExitCode> {
         let job = Job::new(&self.job)?;
@@ -96,7 +105,7 @@ impl Diff {
         let devices = survey.devices.iter().filter(|found| found.info.backend != Backend::Cpu);
         rows.extend(devices.map(|found| row(report::device_name(&found.info), false, found.open())));
 
-        let success = findings.is_empty() && rows.iter().all(|row| matches!(row.verdict(), "agrees" | "skipped"));
+        let success = findings.is_empty() && all_agree(&rows);
         job.save(&reference.buffers)?;
         let name = format!("cpu: subgroups of {own_size}");
         if global.json {
@@ -119,6 +128,11 @@ impl Diff {
             for (backend, error) in &survey.absent {
                 writeln!(out, "{backend} is unavailable: {error}")?;
             }
+        }
+        if skipped_every_device(&rows) {
+            eprintln!(
+                "error: every device was skipped, so none was compared; `--backend cpu` checks the reference alone"
+            );
         }
         Ok(report::status(success))
     }
@@ -241,6 +255,21 @@ fn finding_json(finding: &Finding) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_skip_is_no_agreement() {
+        let agrees = |rerun| Row { device: String::new(), rerun, outcome: Ok(Comparison::default()) };
+        let skipped = || {
+            let options = anyspv::Options::new().without(Feature::Float64);
+            let source = "@group(0) @binding(0) var<storage, read_write> x: f64;
+                @compute @workgroup_size(1) fn main() { x *= x; }";
+            let error = anyspv::Module::from_wgsl(source).unwrap().legalize(&anyspv::Target::wgsl(), &options);
+            Row { device: String::new(), rerun: false, outcome: Err(error.unwrap_err().into()) }
+        };
+        assert!(!all_agree(&[agrees(true), skipped(), skipped()]));
+        assert!(all_agree(&[agrees(true), skipped(), agrees(false)]));
+        assert!(all_agree(&[agrees(true)]));
+    }
 
     #[test]
     fn ulps_count_across_zero_and_forgive_only_a_flush() {

@@ -3,12 +3,12 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::Result;
-use anyspv::{Access, Feature, PushConstant, Reflection};
+use anyhow::{Result, ensure};
+use anyspv::{Access, Error, Feature, Module, Options, PushConstant, Reflection};
 use serde_json::{Value, json};
 
 use crate::arguments::{Global, ModuleArgs};
-use crate::{report, scalar};
+use crate::{files, report, scalar};
 
 #[derive(clap::Args)]
 pub struct Inspect {
@@ -18,23 +18,49 @@ pub struct Inspect {
 
 impl Inspect {
     pub fn run(&self, global: &Global, out: &mut dyn Write) -> Result<ExitCode> {
-        let (module, options) = self.module.read()?;
-        let reflections = if self.module.entry.is_none() && module.entry_points().count() > 1 {
-            module.entry_points().map(|name| module.reflect(&options.clone().entry(name))).collect::<Result<_, _>>()?
+        let module = files::module::read(&self.module.module)?;
+        let (reflections, refusals) = if self.module.entry.is_none() && module.entry_points().count() > 1 {
+            self.reflect_each(&module)?
         } else {
-            vec![module.reflect(&options)?]
+            let options = self.module.options(&module, self.module.entry.as_deref(), &self.module.local_memory)?;
+            (vec![module.reflect(&options)?], Vec::new())
         };
         if global.json {
             report::json(out, &json!({"entry_points": reflections.iter().map(to_json).collect::<Vec<_>>()}))?;
-            return Ok(ExitCode::SUCCESS);
-        }
-        for (index, reflection) in reflections.iter().enumerate() {
-            if index > 0 {
-                writeln!(out)?;
+        } else {
+            for (index, reflection) in reflections.iter().enumerate() {
+                if index > 0 {
+                    writeln!(out)?;
+                }
+                print(out, reflection)?;
             }
-            print(out, reflection)?;
         }
-        Ok(ExitCode::SUCCESS)
+        out.flush()?;
+        for refusal in &refusals {
+            eprintln!("error: {}", report::reason(refusal));
+        }
+        Ok(report::status(refusals.is_empty()))
+    }
+
+    /// An entry point that is refused does not hide the others. Each takes the sizes of the arguments that it has.
+    fn reflect_each(&self, module: &Module) -> Result<(Vec<Reflection>, Vec<anyhow::Error>)> {
+        let has = |entry: &str, (argument, bytes): &(String, u32)| {
+            let options = Options::new().entry(entry).local_memory(argument, *bytes);
+            !matches!(module.reflect(&options), Err(Error::Argument(_)))
+        };
+        for size in &self.module.local_memory {
+            ensure!(module.entry_points().any(|entry| has(entry, size)), "no kernel has an argument `{}`", size.0);
+        }
+        let (mut reflections, mut refusals) = (Vec::new(), Vec::new());
+        for entry in module.entry_points() {
+            let sizes: Vec<_> = self.module.local_memory.iter().filter(|size| has(entry, size)).cloned().collect();
+            let options = self.module.options(module, Some(entry), &sizes);
+            match options.and_then(|options| Ok(module.reflect(&options)?)) {
+                Ok(reflection) => reflections.push(reflection),
+                Err(error) => refusals.push(error.context(format!("the entry point `{entry}`"))),
+            }
+        }
+        Ok((reflections, refusals))
     }
 }
 
@@ -61,6 +87,10 @@ fn print(out: &mut dyn Write, reflection: &Reflection) -> io::Result<()> {
     writeln!(out, "entry point       {}", report::one_line(&reflection.entry_point))?;
     writeln!(out, "workgroup size    {x}, {y}, {z}")?;
     writeln!(out, "workgroup memory  {} bytes", reflection.workgroup_memory)?;
+    for name in &reflection.unsized_local_arguments {
+        let name = report::one_line(name);
+        writeln!(out, "needs a size      the __local argument `{name}`: --local-memory {name}=BYTES")?;
+    }
     let features = reflection.features.to_string();
     writeln!(out, "features          {}", if features.is_empty() { "none" } else { &features })?;
     if let Some(reason) = &reflection.needs_trust {
@@ -120,7 +150,7 @@ fn to_json(reflection: &Reflection) -> Value {
         "workgroup_memory": reflection.workgroup_memory, "bindings": bindings.collect::<Vec<_>>(),
         "push_constants": push_constants_json(reflection), "spec_constants": spec.collect::<Vec<_>>(),
         "features": reflection.features.iter().map(Feature::name).collect::<Vec<_>>(),
-        "needs_unchecked": reflection.needs_trust,
+        "needs_unchecked": reflection.needs_trust, "unsized_local_arguments": reflection.unsized_local_arguments,
     })
 }
 

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use anyspv::{Binding, Gpu, Module, Number, Options, Reflection, ScalarType};
 use serde_json::Value;
 
-use super::data::{self, Data};
+use super::data::{self, Data, Input};
 use crate::arguments::{self, Execution, Lowering, ModuleArgs};
 use crate::{files, report, scalar};
 
@@ -52,7 +52,7 @@ pub struct Job<'a> {
     module: Module,
     options: Options,
     pub reflection: Reflection,
-    inputs: Buffers,
+    inputs: BTreeMap<(u32, u32), Vec<Input>>,
     constants: Vec<(&'a str, Vec<Number>)>,
     pub outputs: Vec<Output>,
 }
@@ -89,12 +89,12 @@ impl<'a> Job<'a> {
         let (module, options) = arguments.module.read()?;
         let mut options = arguments.lowering.apply(options);
         let reflection = module.reflect(&options)?;
-        let mut inputs = Buffers::new();
+        let mut inputs = BTreeMap::<_, Vec<Input>>::new();
         for (name, text) in &arguments.bind {
             let binding = reflection.find_binding(name)?;
             let elements = inputs.entry(place(binding)).or_default();
             ensure!(elements.is_empty() || binding.count != Some(1), "`{name}` is bound twice");
-            elements.push(Data::parse(text, binding).with_context(|| format!("--bind {name}"))?);
+            elements.push(Input::parse(text, binding).with_context(|| format!("--bind {name}"))?);
             if binding.count.is_none() {
                 options = options.descriptor_count(binding.set, binding.binding, elements.len() as u32);
             }
@@ -123,8 +123,8 @@ impl<'a> Job<'a> {
         let (ty, file) = data::typed(rest);
         if !self.inputs.contains_key(&place(binding)) {
             let zeros = match binding.stride {
-                Some(_) => Data::zeros(binding, None, self.invocations())?,
-                None => Data { bytes: vec![0; binding.min_size as usize], ty: binding.element, shape: None },
+                Some(_) => Input::zeros(binding, None, self.invocations())?,
+                None => Input::Zeros { size: binding.min_size as usize, ty: binding.element },
             };
             self.inputs.insert(place(binding), vec![zeros; binding.count.unwrap_or(1) as usize]);
         }
@@ -133,6 +133,7 @@ impl<'a> Job<'a> {
             ensure!(outputs.len() == 1, "an array of buffers can be printed, but not saved in one file");
             let taken = self.outputs.iter().any(|output| output.file.as_deref() == Some(file.as_ref()));
             ensure!(!taken, "two buffers cannot be saved in {file}");
+            data::check_output(file.as_ref())?;
             outputs[0].file = Some(file.into());
         }
         self.outputs.extend(outputs);
@@ -170,7 +171,7 @@ impl<'a> Job<'a> {
         let mut wanted = Vec::new();
         for binding in &self.reflection.bindings {
             let Some(elements) = self.inputs.get(&place(binding)) else { continue };
-            let buffers = elements.iter().map(|data| gpu.upload(&data.bytes)).collect::<anyspv::Result<Vec<_>>>()?;
+            let buffers = elements.iter().map(|input| input.upload(gpu)).collect::<anyspv::Result<Vec<_>>>()?;
             dispatch = dispatch.bind_array(format!("{}:{}", binding.set, binding.binding), &buffers);
             if binding.access.write || self.outputs.iter().any(|output| output.place == place(binding)) {
                 wanted.push((place(binding), buffers));
@@ -191,8 +192,7 @@ impl<'a> Job<'a> {
         let mut buffers = Buffers::new();
         for (place, elements) in wanted {
             for (buffer, input) in elements.iter().zip(&self.inputs[&place]) {
-                let data = Data { bytes: buffer.to_vec()?, ty: input.ty, shape: input.shape.clone() };
-                buffers.entry(place).or_default().push(data);
+                buffers.entry(place).or_default().push(input.read_back(buffer)?);
             }
         }
         Ok(Finished { buffers, time })
@@ -203,10 +203,10 @@ impl<'a> Job<'a> {
         let mut contents = Vec::new();
         for output in &self.outputs {
             if let Some(path) = &output.file {
-                contents.push((path.as_path(), output.of(buffers).to_file(path, output.ty)?));
+                contents.push((path.as_path(), |out: &mut dyn Write| output.of(buffers).write(out, path, output.ty)));
             }
         }
-        files::write_all(&contents.iter().map(|(path, bytes)| (*path, bytes.as_slice())).collect::<Vec<_>>())
+        files::write_all(&contents)
     }
 
     fn printed(&self) -> impl Iterator<Item = &Output> {

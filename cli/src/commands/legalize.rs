@@ -1,6 +1,7 @@
 //! `anyspv legalize`.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -22,6 +23,9 @@ pub struct Legalize {
     /// Where to write the code; a name that ends in .spvasm gets disassembly. Without it, only the report is printed
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Assume that every device has these features too, such as robust-buffers
+    #[arg(long, value_name = "FEATURES", value_delimiter = ',')]
+    with: Vec<Feature>,
     #[command(flatten)]
     lowering: Lowering,
     /// Have spirv-val, or naga for WGSL, judge the code before it is written
@@ -32,17 +36,30 @@ pub struct Legalize {
 impl Legalize {
     pub fn run(&self, global: &Global, out: &mut dyn Write) -> Result<ExitCode> {
         let (module, options) = self.module.read()?;
-        let code = module.legalize(&self.target, &self.lowering.apply(options))?;
+        let code = module.legalize(&self.target_with_features()?, &self.lowering.apply(options))?;
         let bytes = self.encode(&code)?;
         if let Some(path) = &self.output {
-            files::write_all(&[(path, &bytes)])?;
+            files::write(path, &bytes)?;
         }
         if global.json {
-            report::json(out, &to_json(&code))?;
+            report::json(out, &to_json(&code, self.target.flavour))?;
         } else {
             self.print(out, &code)?;
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    fn target_with_features(&self) -> Result<Target> {
+        let mut target = self.target.clone();
+        for &feature in &self.with {
+            ensure!(!self.lowering.without.contains(&feature), "`{feature}` is in both --with and --without");
+            target = target.with(feature);
+            ensure!(
+                target.features.contains(feature),
+                "code for this target cannot use `{feature}`; leave it out of --with"
+            );
+        }
+        Ok(target)
     }
 
     fn encode(&self, code: &Legalized) -> Result<Vec<u8>> {
@@ -69,16 +86,31 @@ impl Legalize {
         for (title, repair) in [("repairs", true), ("other changes", false)] {
             let changes: Vec<_> = code.report().iter().filter(|change| change.repair == repair).collect();
             writeln!(out, "{title}:{}", if changes.is_empty() { " none" } else { "" })?;
-            changes.iter().try_for_each(|change| writeln!(out, "  {change}"))?;
+            for change in changes {
+                writeln!(out, "  {}", report::one_line(&change.to_string()))?;
+            }
         }
         if code.features().iter().next().is_some() {
             writeln!(out, "needs: {}", code.features())?;
         }
-        if self.target.flavour != Flavour::Wgsl {
+        if self.target.flavour == Flavour::Shader {
             return Ok(());
         }
         let [x, y, z] = code.reflection().workgroup_size;
         writeln!(out, "entry point: {}, with workgroups of {x}, {y}, {z}", report::one_line(code.entry_point()))?;
+        if self.target.flavour == Flavour::Kernel {
+            let rows = arguments(code).into_iter().enumerate().map(|(number, argument)| {
+                let (bytes, holds) = match argument {
+                    Argument::Pointer(slot) => ("pointer".to_owned(), holds(code, &code.slots()[slot])),
+                    Argument::Value { name, bytes } => (bytes.len().to_string(), name.to_owned()),
+                    Argument::Size { slot, bytes } => {
+                        (bytes.len().to_string(), format!("the size in bytes of argument {slot}"))
+                    }
+                };
+                [number.to_string(), bytes, holds]
+            });
+            return report::table(out, ["argument", "bytes", "holds"], rows);
+        }
         let rows = code.slots().iter().map(|slot| {
             [
                 slot.set.to_string(),
@@ -90,6 +122,25 @@ impl Legalize {
         });
         report::table(out, ["group", "binding", "type", "min size", "holds"], rows)
     }
+}
+
+/// An argument of code in the Kernel flavour. `bytes` are its place among the constants.
+enum Argument<'a> {
+    Pointer(usize),
+    Value { name: &'a str, bytes: Range<usize> },
+    Size { slot: usize, bytes: Range<usize> },
+}
+
+fn arguments(code: &Legalized) -> Vec<Argument<'_>> {
+    let by_value = code.push_arguments().map(|bytes| {
+        if let Some((slot, _)) = code.sized_slots().find(|&(_, offset)| offset as usize == bytes.start) {
+            return Argument::Size { slot, bytes };
+        }
+        let mut constants = code.reflection().push_constants.iter();
+        let constant = constants.find(|constant| constant.used && constant.offset as usize == bytes.start);
+        Argument::Value { name: constant.map_or("", |constant| &constant.name), bytes }
+    });
+    (0..code.slots().len()).map(Argument::Pointer).chain(by_value).collect()
 }
 
 /// As WebGPU's `GPUBufferBindingType`.
@@ -114,10 +165,13 @@ fn holds(code: &Legalized, slot: &Slot) -> String {
     if binding.count == slot.count { name } else { format!("{name}[{element}]") }
 }
 
-fn to_json(code: &Legalized) -> Value {
-    let changes = code.report().iter().map(
-        |change| json!({"pass": change.pass, "what": change.what, "count": change.count, "repair": change.repair}),
-    );
+fn to_json(code: &Legalized, flavour: Flavour) -> Value {
+    let changes = code.report().iter().map(|change| {
+        json!({
+            "pass": change.pass, "what": change.what, "count": change.count, "repair": change.repair,
+            "text": change.to_string(),
+        })
+    });
     let layout = code.slots().iter().map(|slot| {
         let source = match slot.source {
             SlotSource::Binding { index, element, .. } => {
@@ -131,10 +185,21 @@ fn to_json(code: &Legalized) -> Value {
             "min_size": slot.min_size, "source": source,
         })
     });
+    let argument_json = |argument| match argument {
+        Argument::Pointer(slot) => json!({"kind": "pointer", "slot": slot}),
+        Argument::Value { name, bytes } => {
+            json!({"kind": "value", "name": name, "offset": bytes.start, "size": bytes.len()})
+        }
+        Argument::Size { slot, bytes } => {
+            json!({"kind": "size", "slot": slot, "offset": bytes.start, "size": bytes.len()})
+        }
+    };
+    let arguments: Option<Vec<_>> =
+        (flavour == Flavour::Kernel).then(|| arguments(code).into_iter().map(argument_json).collect());
     json!({
         "entry_point": code.entry_point(), "workgroup_size": code.reflection().workgroup_size,
         "features": code.features().iter().map(Feature::name).collect::<Vec<_>>(),
         "changes": changes.collect::<Vec<_>>(), "layout": layout.collect::<Vec<_>>(),
-        "push_constants": inspect::push_constants_json(code.reflection()),
+        "push_constants": inspect::push_constants_json(code.reflection()), "arguments": arguments,
     })
 }

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::arguments::Global;
 use crate::files::npy::Array;
-use crate::files::table::Table;
+use crate::files::table::{Header, Table};
 use crate::{files, scalar};
 
 /// Rows in the first batch. Batches double while they take less than [`BATCH_TIME`], so that the bar keeps moving.
@@ -53,7 +53,7 @@ impl Nox {
         if let Some(path) = &self.emit {
             let code = program.module().legalize(&Target::vulkan_1_1(), &options)?;
             let module = Module::from_words(code.spirv().context("the target gives no SPIR-V")?)?;
-            files::write_all(&[(path, &files::encode_module(&module, &files::extension(path)))])?;
+            files::write(path, &files::encode_module(&module, &files::extension(path)))?;
         }
         if self.arity.is_none() {
             self.evaluate(&program.load_with(&global.open()?, &options)?, &columns, global.json, out)?;
@@ -75,7 +75,10 @@ impl Nox {
             (Some(path), _) if files::extension(path) == "npy" => {
                 array_columns(&Array::read(path)?).with_context(|| path.display().to_string())
             }
-            (Some(path), _) => table_columns(&Table::read(path)?).with_context(|| path.display().to_string()),
+            (Some(path), _) => {
+                let table = Table::read(path, &|name| parameter_named(name).is_some())?;
+                table_columns(&table).with_context(|| path.display().to_string())
+            }
             (None, None | Some("")) => Ok(Vec::new()),
             (None, Some(row)) => {
                 let column = |(index, text)| Ok(vec![atom(text).with_context(|| format!("--params: x{index}"))?]);
@@ -138,18 +141,38 @@ fn atom(text: &str) -> Result<u64> {
     }
 }
 
-/// Columns count from the left, unless the header names them x0, x1 and so on in another order.
+/// 3 for `x3`.
+fn parameter_named(name: &str) -> Option<usize> {
+    name.strip_prefix(['x', 'X'])?.parse().ok()
+}
+
+/// The columns that the header names x0, x1 and so on. If it names none, all of them, from the left.
+fn parameter_columns(table: &Table) -> Result<Vec<usize>> {
+    let Some(Header { line, names }) = &table.header else { return table.all_columns() };
+    let mut named: Vec<(usize, usize)> =
+        names.iter().enumerate().filter_map(|(column, name)| Some((parameter_named(name)?, column))).collect();
+    if named.is_empty() {
+        return table.all_columns();
+    }
+    named.sort_unstable();
+    for (expected, &(parameter, _)) in named.iter().enumerate() {
+        ensure!(parameter >= expected, "line {line}: several columns are named `x{parameter}`; rename all but one");
+        ensure!(
+            parameter == expected,
+            "line {line}: there is a column `x{parameter}`, but no `x{expected}`; number the parameters from x0"
+        );
+    }
+    Ok(named.into_iter().map(|(_, column)| column).collect())
+}
+
 fn table_columns(table: &Table) -> Result<Vec<Vec<u64>>> {
-    let width = table.rows.first().context("there are no rows")?.cells.len();
-    let named: Option<Vec<usize>> = (0..width).map(|index| table.column(&format!("x{index}"))).collect();
-    let order = named.unwrap_or_else(|| (0..width).collect());
-    let mut columns = vec![Vec::with_capacity(table.rows.len()); width];
+    ensure!(!table.rows.is_empty(), "there are no rows");
+    let order = parameter_columns(table)?;
+    let mut columns = vec![Vec::with_capacity(table.rows.len()); order.len()];
     for (row, number) in table.rows.iter().zip(1..) {
-        for (column, &cell) in columns.iter_mut().zip(&order) {
-            column.push(
-                atom(&row.cells[cell])
-                    .with_context(|| format!("row {number} (line {}), column {}", row.line, cell + 1))?,
-            );
+        for (values, &column) in columns.iter_mut().zip(&order) {
+            let value = table.cell(row, column).and_then(atom);
+            values.push(value.with_context(|| format!("row {number} (line {}), column {}", row.line, column + 1))?);
         }
     }
     Ok(columns)

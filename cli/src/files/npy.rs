@@ -1,5 +1,6 @@
 //! NumPy's `.npy` files.
 
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -21,10 +22,11 @@ impl Array {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&super::read(path, limits::BUFFER_BYTES)?).with_context(|| path.display().to_string())
+        Self::parse(super::read(path, limits::BUFFER_BYTES)?).with_context(|| path.display().to_string())
     }
 
-    fn parse(mut file: &[u8]) -> Result<Self> {
+    fn parse(mut bytes: Vec<u8>) -> Result<Self> {
+        let mut file = &bytes[..];
         let header = NpyHeader::from_reader(&mut file).context("this is not a whole .npy file")?;
         let dtype = header.dtype();
         let Some((ty, order)) = scalar_type(&dtype) else {
@@ -33,29 +35,31 @@ impl Array {
         let shape = header.shape().to_vec();
         let size = shape.iter().fold(ty.size() as u64, |size, &length| size.saturating_mul(length));
         ensure!(size == file.len() as u64, "the shape {shape:?} takes {size} bytes, but the file has {}", file.len());
-        let mut bytes =
-            if header.order() == Order::Fortran { to_c_order(file, &shape, ty.size()) } else { file.to_vec() };
+        if header.order() == Order::Fortran {
+            bytes = to_c_order(file, &shape, ty.size())?;
+        } else {
+            bytes.drain(..bytes.len() - size as usize);
+        }
         if order == Endianness::Big {
             bytes.chunks_exact_mut(ty.size()).for_each(<[u8]>::reverse);
         }
         Ok(Self { shape, ty, bytes })
     }
+}
 
-    pub fn to_file(&self) -> Result<Vec<u8>> {
-        let kind = if self.ty.is_float() {
-            'f'
-        } else if self.ty.is_signed() {
-            'i'
-        } else {
-            'u'
-        };
-        let order = if self.ty.size() == 1 { '|' } else { '<' };
-        let dtype = DType::Plain(format!("{order}{kind}{}", self.ty.size()).parse()?);
-        let header = npyz::WriteOptions::new_header_only().dtype(dtype).shape(&self.shape);
-        let mut file = header.writer(Vec::new()).write_header_only()?;
-        file.extend_from_slice(&self.bytes);
-        Ok(file)
-    }
+/// Writes little-endian `bytes` as an array in C order.
+pub fn write(out: &mut dyn Write, shape: &[u64], ty: ScalarType, bytes: &[u8]) -> Result<()> {
+    let kind = if ty.is_float() {
+        'f'
+    } else if ty.is_signed() {
+        'i'
+    } else {
+        'u'
+    };
+    let order = if ty.size() == 1 { '|' } else { '<' };
+    let dtype = DType::Plain(format!("{order}{kind}{}", ty.size()).parse()?);
+    let header = npyz::WriteOptions::new_header_only().dtype(dtype).shape(shape);
+    Ok(header.writer(out).write_header_only()?.write_all(bytes)?)
 }
 
 fn scalar_type(dtype: &DType) -> Option<(ScalarType, Endianness)> {
@@ -70,15 +74,17 @@ fn scalar_type(dtype: &DType) -> Option<(ScalarType, Endianness)> {
 }
 
 /// In Fortran order the first index runs fastest; in C order the last does.
-fn to_c_order(data: &[u8], shape: &[u64], item: usize) -> Vec<u8> {
-    let mut bytes = vec![0; data.len()];
+fn to_c_order(data: &[u8], shape: &[u64], item: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(data.len()).context("out of memory")?;
+    bytes.resize(data.len(), 0);
     let lengths: Vec<_> = shape.iter().map(|&length| length as usize).filter(|&length| length > 1).collect();
     for (position, value) in data.chunks_exact(item).enumerate() {
         let (_, index) =
             lengths.iter().fold((position, 0), |(rest, index), length| (rest / length, index * length + rest % length));
         bytes[index * item..][..item].copy_from_slice(value);
     }
-    bytes
+    Ok(bytes)
 }
 
 #[cfg(test)]
@@ -92,15 +98,17 @@ mod tests {
 
     #[test]
     fn big_endian_fortran_order_is_converted() {
-        let array = Array::parse(&file("'>i2'", "True", "(2, 3)", &[0, 1, 0, 4, 0, 2, 0, 5, 0, 3, 255, 250])).unwrap();
+        let array = Array::parse(file("'>i2'", "True", "(2, 3)", &[0, 1, 0, 4, 0, 2, 0, 5, 0, 3, 255, 250])).unwrap();
         assert!(array.numbers().eq([1, 2, 3, 4, 5, -6].map(Number::Int)));
-        let again = Array::parse(&array.to_file().unwrap()).unwrap();
+        let mut saved = Vec::new();
+        write(&mut saved, &array.shape, array.ty, &array.bytes).unwrap();
+        let again = Array::parse(saved).unwrap();
         assert_eq!((again.shape, again.ty, again.bytes), (vec![2, 3], ScalarType::I16, array.bytes));
     }
 
     #[test]
     fn other_files_are_refused_by_name() {
-        let refusal = |bytes: Vec<u8>| format!("{:#}", Array::parse(&bytes).err().unwrap());
+        let refusal = |bytes: Vec<u8>| format!("{:#}", Array::parse(bytes).err().unwrap());
         assert!(refusal(file("'<c8'", "False", "(1,)", &[0; 8])).contains("'<c8'"));
         assert!(refusal(file("[('a', '<f4')]", "False", "(1,)", &[0; 4])).contains("not a plain number"));
         assert!(refusal(file("'<f4'", "False", "(3,)", &[0; 8])).contains("takes 12 bytes, but the file has 8"));

@@ -4,7 +4,10 @@ mod amber;
 mod diff;
 mod modules;
 mod nox;
+#[cfg(target_os = "linux")]
+mod resources;
 mod run;
+mod tables;
 mod writers;
 
 use std::fs;

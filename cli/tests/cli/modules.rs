@@ -57,3 +57,34 @@ fn a_missing_compiler_is_named() {
         Output::of(folder.command(&format!("inspect {name}")).env("PATH", folder.path("."))).refuses(program);
     }
 }
+
+#[test]
+fn with_lets_the_code_rely_on_a_feature() {
+    let legalize = |arguments: &str| Folder::new().anyspv(&format!("legalize saxpy.wgsl --json {arguments}"));
+    assert_eq!(legalize("--target vulkan1.3 --with robust-buffers").json(0)["features"], json!(["robust-buffers"]));
+    legalize("--target wgsl --with robust-buffers").refuses("cannot use `robust-buffers`");
+    legalize("--target wgsl --with int64 --without int64").refuses("both");
+
+    let folder = Folder::new();
+    let square =
+        "@group(0) @binding(0) var<storage, read_write> x: u64; @compute @workgroup_size(1) fn main() { x *= x; }";
+    folder.write("square.wgsl", square);
+    let features =
+        |with| folder.anyspv(&format!("legalize square.wgsl --json --target wgsl {with}")).json(0)["features"].take();
+    assert_eq!([features(""), features("--with int64")], [json!([]), json!(["int64"])]);
+}
+
+#[test]
+fn level_zero_s_arguments_are_listed_in_order() {
+    let document = Folder::new().anyspv("legalize saxpy.wgsl --target levelzero --json").json(0);
+    assert_eq!(
+        document["arguments"],
+        json!([
+            {"kind": "pointer", "slot": 0},
+            {"kind": "pointer", "slot": 1},
+            {"kind": "value", "name": "a", "offset": 0, "size": 4},
+            {"kind": "size", "slot": 0, "offset": 4, "size": 4},
+            {"kind": "size", "slot": 1, "offset": 8, "size": 4},
+        ])
+    );
+}

@@ -16,10 +16,10 @@ pub fn address(number: u32) -> u64 {
 }
 
 pub fn zeroed_words(count: u64) -> Result<Box<[AtomicU32]>> {
-    let available = usize::try_from(count).ok().filter(|&count| Vec::<u32>::new().try_reserve_exact(count).is_ok());
-    let count = available.ok_or_else(|| Error::OutOfMemory(format!("the host refused {} bytes", count * 4)))?;
+    let words = usize::try_from(count).ok().and_then(|count| bytemuck::try_zeroed_vec::<u32>(count).ok());
+    let words = words.ok_or_else(|| Error::OutOfMemory(format!("the host refused {} bytes", count * 4)))?;
     // Collecting reuses the zeroed allocation, whose pages then cost nothing until they are written.
-    Ok(vec![0; count].into_iter().map(AtomicU32::new).collect())
+    Ok(words.into_iter().map(AtomicU32::new).collect())
 }
 
 /// The part of an access that falls in one word.

@@ -34,25 +34,20 @@ use std::sync::Arc;
 use context::Context;
 pub use layout::can_hold;
 
-use crate::front::spirv::{self, Binary, Counts};
+use crate::front::spirv::{self, Binary, Counts, Source};
 use crate::ir::{Program, Space, verify};
 use crate::legalized::{Code, Layout};
 use crate::options::Variant;
-use crate::{Error, Feature, Flavour, Legalized, Options, Reflection, Result, Target, back, limits};
+use crate::{Error, Feature, Flavour, Legalized, Options, Reflection, Result, Target, back, limits, stack};
 
 /// Each round of promotion uncovers one more level of pointers to pointers, and each round of folding one more
 /// branch that hangs on another. Real modules need two or three.
 const CLEAN_UP_ROUNDS: usize = 12;
 
-/// Passes recurse over nested statements and calls, to a depth that `limits` bounds, on whatever thread calls them.
-fn with_deep_stack<R>(work: impl FnOnce() -> R) -> R {
-    const BYTES: usize = 256 << 20;
-    stacker::maybe_grow(BYTES / 2, BYTES, work)
-}
-
 pub fn reflect(binary: &Binary, options: &Options) -> Result<Reflection> {
     let target = Target::reference();
-    with_deep_stack(|| Ok(understand(binary, options, &mut Context::new(&target, true, None))?.1))
+    let (program, source) = spirv::read(binary, options)?;
+    stack::for_passes(program, |program| Ok(understand(program, source, &mut Context::new(&target, true, None))?.1))
 }
 
 pub fn legalize(binary: &Binary, target: &Target, options: &Options, launcher: Option<Variant>) -> Result<Legalized> {
@@ -60,8 +55,10 @@ pub fn legalize(binary: &Binary, target: &Target, options: &Options, launcher: O
     let matters = |feature: &Feature| target.flavour != Flavour::Reference || !feature.is_emulated();
     let target = options.without.iter().filter(matters).fold(target.clone(), Target::without);
     let cx = &mut Context::new(&target, !options.unchecked, launcher);
-    with_deep_stack(|| {
-        let (mut program, reflection) = understand(binary, options, cx)?;
+    let (program, source) = spirv::read(binary, options)?;
+    stack::for_passes(program, |program| {
+        let (mut program, reflection) = understand(program, source, cx)?;
+        size_local_arguments::require_sizes(&reflection)?;
         cx.run("admit", &mut program, features::admit)?;
         #[cfg_attr(not(feature = "naga"), expect(unused_mut, reason = "only WGSL revises the layout"))]
         let mut layout = match target.flavour {
@@ -110,8 +107,7 @@ pub fn legalize(binary: &Binary, target: &Target, options: &Options, launcher: O
 }
 
 /// What is the same for every target.
-fn understand(binary: &Binary, options: &Options, cx: &mut Context) -> Result<(Program, Reflection)> {
-    let (mut program, source) = tracing::debug_span!("read").in_scope(|| spirv::read(binary, options))?;
+fn understand(mut program: Program, source: Source, cx: &mut Context) -> Result<(Program, Reflection)> {
     cx.run("read", &mut program, |_, cx| report_reading(cx, &source.counts))?;
     for _ in 0..CLEAN_UP_ROUNDS {
         let promoted = cx.run("promote", &mut program, promote::run)?;

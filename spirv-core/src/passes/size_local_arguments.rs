@@ -3,17 +3,19 @@
 //! ```text
 //! __local float* tile; tile[get_local_id(0)] = x    =>    float tile[64]
 //! ```
+//!
+//! The others stay open, so that the interface can still be described. No code can be written for them.
 
 use super::context::Context;
 use super::ranges;
-use crate::ir::{Op, Program, Shape, ShapeKind, SideTable, Space, Type, Value, Var};
-use crate::{Error, Result};
+use crate::ir::{Op, Program, Shape, ShapeKind, SideTable, Space, Type, Value, Var, Variable};
+use crate::{Error, Reflection, Result};
 
 /// A bound above what every device has is the range of some type, not what the kernel needs.
 const PLAUSIBLE_BYTES: i128 = 16 << 10;
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
-    let is_unsized = |var: Var| program[var].space == Space::Workgroup && program[var].shape.runtime_array().is_some();
+    let is_unsized = |var: Var| is_open(&program[var]);
     if !program.variables.keys().any(is_unsized) {
         return Ok(());
     }
@@ -42,15 +44,28 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         let variable = &mut program[var];
         let (Some(end), ShapeKind::Array { element, stride, .. }) = (ends[var], &variable.shape.kind) else { continue };
         if end > PLAUSIBLE_BYTES {
-            let name = variable.name.as_deref().unwrap_or_default();
-            return Err(Error::Argument(format!(
-                "the __local argument `{name}` needs a size: pass `--local-memory {name}=BYTES`, or call \
-                 `Options::local_memory`"
-            )));
+            continue;
         }
         variable.shape = Shape::array(element.clone(), Some((end as u32).div_ceil(*stride).max(1)), *stride);
         variable.size = variable.shape.size;
         cx.changed("__local arguments sized by their accesses", 1);
     }
     Ok(())
+}
+
+fn is_open(variable: &Variable) -> bool {
+    variable.space == Space::Workgroup && variable.shape.runtime_array().is_some()
+}
+
+/// The names of the arguments that are in use and still have no size.
+pub fn left_open(program: &Program) -> Vec<String> {
+    let used = program.used_variables().into_iter().map(|var| &program[var]);
+    used.filter(|variable| is_open(variable)).map(|variable| variable.name.clone().unwrap_or_default()).collect()
+}
+
+pub fn require_sizes(reflection: &Reflection) -> Result<()> {
+    let Some(name) = reflection.unsized_local_arguments.first() else { return Ok(()) };
+    Err(Error::Argument(format!(
+        "the __local argument `{name}` needs a size: pass `--local-memory {name}=BYTES`, or call `Options::local_memory`"
+    )))
 }

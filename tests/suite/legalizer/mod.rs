@@ -2,6 +2,7 @@
 
 mod control_flow;
 mod interface;
+mod nesting;
 mod refusals;
 
 use anyspv::{Legalized, Module, Options, Result, Target};

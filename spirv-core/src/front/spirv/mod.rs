@@ -36,7 +36,7 @@ use values::Val;
 
 use super::structurize;
 use crate::ir::{Builder, Op, Origin, Program, Scalar, Space, SpvOp, Type, Var, depth, mend_scopes};
-use crate::{Error, Options, Result, SpecConstant, limits};
+use crate::{Error, Options, Result, SpecConstant, limits, stack};
 
 /// What the reader knows that the program does not keep.
 #[derive(Default)]
@@ -84,8 +84,14 @@ struct Reader<'m, 'p> {
 }
 
 pub fn read(binary: &Binary, options: &Options) -> Result<(Program, Source)> {
+    let _span = tracing::debug_span!("read").entered();
     let entry = binary.entry_point(options.entry.as_deref())?;
     let index = Index::of(binary)?;
+    let blocks = index.instructions.iter().filter(|inst| inst.op == SpvOp::Label).count();
+    stack::for_reading(index.functions.len(), blocks, || read_program(entry, index, options))
+}
+
+fn read_program(entry: &binary::EntryPoint, index: Index, options: &Options) -> Result<(Program, Source)> {
     let mut program = Program::default();
     program.name = entry.name.clone();
     program.vulkan_memory_model = index.memory_model == MemoryModel::Vulkan;
