@@ -71,6 +71,7 @@ impl Profile {
             _ => Target::vulkan_1_3(),
         };
         target.features = native_features(&api, &on, subgroup_operations).collect();
+        target.features.set(Feature::SignedZeroInfNan, preserves_specials(&on, &float_controls));
         target.limits = limits(&properties.limits, allocation.max_memory_allocation_size.min(buffer.max_buffer_size));
         if driver.driver_id == vk::DriverId::MESA_LLVMPIPE {
             // It ignores the conditions beyond its 80th level, and adds some levels of its own.
@@ -146,6 +147,7 @@ fn native_features(api: &Api, on: &Switches, subgroup: vk::SubgroupFeatureFlags)
         (Feature::SubgroupUniformControlFlow, on.shader_subgroup_uniform_control_flow),
         (Feature::MaximalReconvergence, on.shader_maximal_reconvergence),
         (Feature::FloatControls, api.has(features::FLOAT_CONTROLS)),
+        (Feature::CoherentBuffers, true),
         (Feature::VulkanMemoryModel, on.vulkan_memory_model && on.vulkan_memory_model_device_scope),
         (Feature::DescriptorArrays, descriptor_arrays),
         (Feature::RobustBuffers, on.robust_buffer_access2),
@@ -153,6 +155,15 @@ fn native_features(api: &Api, on: &Switches, subgroup: vk::SubgroupFeatureFlags)
         (Feature::CooperativeMatrices, on.cooperative_matrix && on.vulkan_memory_model),
     ];
     features.into_iter().filter_map(|(feature, present)| present.then_some(feature))
+}
+
+fn preserves_specials(on: &Switches, controls: &vk::PhysicalDeviceFloatControlsProperties) -> bool {
+    let widths = [
+        (on.shader_float16, controls.shader_signed_zero_inf_nan_preserve_float16),
+        (true, controls.shader_signed_zero_inf_nan_preserve_float32),
+        (on.shader_float64, controls.shader_signed_zero_inf_nan_preserve_float64),
+    ];
+    widths.into_iter().all(|(exists, preserves)| !exists || preserves == vk::TRUE)
 }
 
 fn limits(device: &vk::PhysicalDeviceLimits, buffer_size: u64) -> Limits {

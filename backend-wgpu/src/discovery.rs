@@ -10,6 +10,7 @@ use crate::device::WgpuDevice;
 
 /// The wgpu features that kernels and timing use where a device has them.
 pub const FEATURES: Features = Features::IMMEDIATES
+    .union(Features::MEMORY_DECORATION_COHERENT)
     .union(Features::SHADER_F16)
     .union(Features::SHADER_F64)
     .union(Features::SHADER_I16)
@@ -83,6 +84,7 @@ fn target(features: Features, limits: &wgpu::Limits) -> Target {
         (Feature::Float64, Features::SHADER_F64),
         (Feature::Storage16, Features::SHADER_I16 | Features::SHADER_F16),
         (Feature::Int64Atomics, Features::SHADER_INT64_ATOMIC_ALL_OPS),
+        (Feature::CoherentBuffers, Features::MEMORY_DECORATION_COHERENT),
         (Feature::Subgroups, Features::SUBGROUP),
         (Feature::SubgroupQuad, Features::SUBGROUP),
     ] {

@@ -44,7 +44,7 @@ impl Kernel {
                 layout: Some(&pipeline_layout),
                 module: &module,
                 entry_point: label,
-                // As in SPIR-V, a kernel must write workgroup memory before it reads it.
+                // The code clears what it may read first, with all its invocations at once.
                 compilation_options: wgpu::PipelineCompilationOptions {
                     constants: &[],
                     zero_initialize_workgroup_memory: false,

@@ -75,11 +75,16 @@ features! {
     MaximalReconvergence = "maximal-reconvergence",
     /// Execution modes that choose a rounding mode or the handling of denormals.
     FloatControls = "float-controls",
+    /// The execution mode `SignedZeroInfNanPreserve`, for every float type that the target has. Emulated.
+    SignedZeroInfNan = "signed-zero-inf-nan",
+    /// Buffers can be declared coherent. WGSL's barriers need no such declaration, but naga's output does.
+    CoherentBuffers = "coherent-buffers",
     /// The Vulkan memory model, with device scope. Emulated.
     VulkanMemoryModel = "vulkan-memory-model",
     /// Arrays of buffers, indexed by any value. Emulated.
     DescriptorArrays = "descriptor-arrays",
-    /// The device itself drops accesses outside a bound range, as `robustBufferAccess2` does. Emulated.
+    /// The device itself drops accesses outside a bound range, as `robustBufferAccess2` does. Emulated, and in no
+    /// preset target.
     RobustBuffers = "robust-buffers",
     /// Access through 64-bit buffer addresses.
     PhysicalAddresses = "physical-addresses",
@@ -211,7 +216,9 @@ impl Default for Limits {
 /// A language, a version, features and limits.
 ///
 /// A device reports its own. The constructors are for legalizing ahead of time: they assume every optional feature
-/// that the language can express, and no limit, except that [`Target::wgsl`] assumes only what browsers offer.
+/// that the language can express, and no limit, except that [`Target::wgsl`] assumes only what browsers offer. None
+/// assumes [`Feature::RobustBuffers`]: a device that lacks any other feature rejects the code, but one that lacks this
+/// would run it unguarded.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Target {
@@ -232,19 +239,23 @@ impl Target {
         Self { flavour, spirv_version: (1, minor), features, limits: Limits::default(), keeps_variables: false }
     }
 
+    fn vulkan(spirv_minor: u8) -> Self {
+        Self::new(Flavour::Shader, spirv_minor, Features::all()).without(Feature::RobustBuffers)
+    }
+
     /// Vulkan 1.1, which takes SPIR-V 1.3.
     pub fn vulkan_1_1() -> Self {
-        Self::new(Flavour::Shader, 3, Features::all())
+        Self::vulkan(3)
     }
 
     /// Vulkan 1.2, which takes SPIR-V 1.5.
     pub fn vulkan_1_2() -> Self {
-        Self::new(Flavour::Shader, 5, Features::all())
+        Self::vulkan(5)
     }
 
     /// Vulkan 1.3, which takes SPIR-V 1.6.
     pub fn vulkan_1_3() -> Self {
-        Self::new(Flavour::Shader, 6, Features::all())
+        Self::vulkan(6)
     }
 
     /// Level Zero, which takes the Kernel flavour up to SPIR-V 1.4.
@@ -288,7 +299,7 @@ impl Target {
             Flavour::Shader => true,
             Flavour::Kernel => Self::level_zero().has(feature),
             // naga's own extensions of WGSL, which wgpu takes.
-            Flavour::Wgsl => Self::wgsl().has(feature) || [Int16, Int64, Float64, Int64Atomics].contains(&feature),
+            Flavour::Wgsl => Self::wgsl().has(feature) || [Int16, Int64, Float64, Int64Atomics, CoherentBuffers].contains(&feature),
             Flavour::Reference => Self::reference().has(feature),
         };
         self.features.set(feature, can_write || self.has(feature));

@@ -301,7 +301,7 @@ fn buffers_are_tested_unless_the_device_or_the_kernel_does_it() {
         k.store(k.buffer, &[member, k.unknown]);
     };
     assert_eq!(guards(write), 1);
-    assert_eq!(guard(&mut build(write), &Target::vulkan_1_3(), true), 0);
+    assert_eq!(guard(&mut build(write), &Target::vulkan_1_3().with(Feature::RobustBuffers), true), 0);
     assert_eq!(guard(&mut build(write), &Target::wgsl(), false), 0);
     let tested = |op| {
         guards(|k| {
