@@ -41,6 +41,8 @@ pub(crate) struct Layout {
 pub(crate) enum Hidden {
     /// The exact size in bytes of the range in a slot.
     ByteSize(u32),
+    /// Where the range in a slot starts within those that overlap it, in words.
+    FirstWord(u32),
     /// The low half of the address of the range in a slot.
     AddressLow(u32),
     /// Its high half.

@@ -119,11 +119,11 @@ impl Module {
 
     /// As [`Module::legalize`], for a device's own launcher: slots are numbered from zero, and the code may take
     /// hidden constants.
-    pub(crate) fn legalize_variant(&self, target: &Target, options: &Options, variant: Variant) -> Result<Legalized> {
+    pub(crate) fn legalize_variant(&self, target: &Target, options: &Options, variant: &Variant) -> Result<Legalized> {
         self.compile(target, options, Some(variant))
     }
 
-    fn compile(&self, target: &Target, options: &Options, launcher: Option<Variant>) -> Result<Legalized> {
+    fn compile(&self, target: &Target, options: &Options, launcher: Option<&Variant>) -> Result<Legalized> {
         #[cfg(feature = "naga")]
         if let Some(source) = &self.wgsl {
             let translation = wgsl::translate(source, options, Unset::Refused)?;

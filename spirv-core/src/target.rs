@@ -230,13 +230,11 @@ pub struct Target {
     pub features: Features,
     /// What it can hold.
     pub limits: Limits,
-    /// Whether private variables stay in memory, where the CPU device's checker can see what was never written.
-    pub(crate) keeps_variables: bool,
 }
 
 impl Target {
     fn new(flavour: Flavour, minor: u8, features: Features) -> Self {
-        Self { flavour, spirv_version: (1, minor), features, limits: Limits::default(), keeps_variables: false }
+        Self { flavour, spirv_version: (1, minor), features, limits: Limits::default() }
     }
 
     fn vulkan(spirv_minor: u8) -> Self {
@@ -299,7 +297,9 @@ impl Target {
             Flavour::Shader => true,
             Flavour::Kernel => Self::level_zero().has(feature),
             // naga's own extensions of WGSL, which wgpu takes.
-            Flavour::Wgsl => Self::wgsl().has(feature) || [Int16, Int64, Float64, Int64Atomics, CoherentBuffers].contains(&feature),
+            Flavour::Wgsl => {
+                Self::wgsl().has(feature) || [Int16, Int64, Float64, Int64Atomics, CoherentBuffers].contains(&feature)
+            }
             Flavour::Reference => Self::reference().has(feature),
         };
         self.features.set(feature, can_write || self.has(feature));

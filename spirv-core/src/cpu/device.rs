@@ -83,8 +83,7 @@ impl Cpu {
     }
 
     pub fn new(config: Config, log: Option<Arc<Log>>) -> Result<Self> {
-        let mut info = Self::describe(&config);
-        info.target.keeps_variables = log.is_some();
+        let info = Self::describe(&config);
         let runner = Runner { heap: Heap::new(config.memory_limit), config, log, helpers: OnceLock::new() };
         Ok(Self { info, queue: Arc::new(Queue::start()?), runner: Arc::new(runner) })
     }

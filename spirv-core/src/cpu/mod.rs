@@ -18,6 +18,7 @@ mod check;
 mod code;
 mod device;
 mod finding;
+mod offset;
 mod queue;
 mod run;
 

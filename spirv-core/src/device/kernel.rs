@@ -1,9 +1,10 @@
 //! A module compiled for one device.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bytemuck::Pod;
+use rustc_hash::FxHashMap;
 
 use super::backend::{Device, RawKernel};
 use super::{Buffer, Dispatch};
@@ -18,9 +19,8 @@ struct Shared {
     device: Arc<dyn Device>,
     module: Module,
     options: Options,
-    default: Compiled,
-    /// The other variants, by the bits of their flags less one.
-    others: [OnceLock<Box<Compiled>>; 7],
+    default: Arc<Compiled>,
+    others: Mutex<FxHashMap<Variant, Arc<Compiled>>>,
 }
 
 /// One variant of a kernel.
@@ -30,7 +30,7 @@ pub(super) struct Compiled {
 }
 
 impl Compiled {
-    fn new(device: &dyn Device, module: &Module, options: &Options, variant: Variant) -> Result<Self> {
+    fn new(device: &dyn Device, module: &Module, options: &Options, variant: &Variant) -> Result<Self> {
         let _span = tracing::debug_span!("load", ?variant).entered();
         let code = module.legalize_variant(&device.info().target, options, variant);
         if let Err(Error::Unsupported { missing: Some(Feature::DescriptorArrays), .. }) = code {
@@ -67,7 +67,7 @@ fn check_runnable(reflection: &Reflection, options: &Options) -> Result<()> {
 impl Kernel {
     pub(super) fn load(device: &Arc<dyn Device>, module: &Module, options: &Options) -> Result<Self> {
         Ok(Self(Arc::new(Shared {
-            default: Compiled::new(&**device, module, options, Variant::default())?,
+            default: Arc::new(Compiled::new(&**device, module, options, &Variant::default())?),
             device: device.clone(),
             module: module.clone(),
             options: options.clone(),
@@ -86,16 +86,17 @@ impl Kernel {
     }
 
     /// Compiles `variant` if no dispatch has needed it yet.
-    pub(super) fn variant(&self, variant: Variant) -> Result<&Compiled> {
+    pub(super) fn variant(&self, variant: &Variant) -> Result<Arc<Compiled>> {
         let Shared { device, module, options, default, others } = &*self.0;
-        let Variant { split, exact_sizes, aliased } = variant;
-        let bits = usize::from(split) | usize::from(exact_sizes) << 1 | usize::from(aliased) << 2;
-        let Some(index) = bits.checked_sub(1) else { return Ok(default) };
-        if let Some(compiled) = others[index].get() {
-            return Ok(compiled);
+        if *variant == Variant::default() {
+            return Ok(default.clone());
         }
-        let compiled = Compiled::new(&**device, module, options, variant)?;
-        Ok(others[index].get_or_init(|| Box::new(compiled)))
+        let others = || others.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(compiled) = others().get(variant) {
+            return Ok(compiled.clone());
+        }
+        let compiled = Arc::new(Compiled::new(&**device, module, options, variant)?);
+        Ok(others().entry(variant.clone()).or_insert(compiled).clone())
     }
 
     /// The bindings and constants that the kernel takes.

@@ -6,8 +6,9 @@ use super::Dispatch;
 use super::backend::{Device, Memory, RawRange};
 use super::buffer::{Span, check_owner};
 use super::kernel::Compiled;
+use super::overlaps::{self, Member};
 use crate::legalized::Hidden;
-use crate::options::Variant;
+use crate::options::{Descriptor, Variant};
 use crate::{Binding, BindingKind, Error, Flavour, Legalized, Limits, Result, Slot, SlotSource};
 
 /// The most native dispatches that one dispatch is split into.
@@ -15,7 +16,7 @@ const MAX_PIECES: u64 = 1 << 17;
 
 /// A dispatch that has passed every check.
 pub(super) struct Launch<'a> {
-    pub compiled: &'a Compiled,
+    pub compiled: Arc<Compiled>,
     /// One for each buffer that the code takes, in order.
     pub arguments: Vec<Argument<'a>>,
     /// The block of constants, complete but for the origin of each piece.
@@ -37,8 +38,8 @@ pub(super) enum Argument<'a> {
 }
 
 /// One descriptor of the code, with what the user gave for it.
-struct Place<'a> {
-    slot: &'a Slot,
+struct Place<'a, 's> {
+    slot: &'s Slot,
     binding: &'a Binding,
     span: &'a Span,
 }
@@ -59,12 +60,18 @@ impl<'a> Launch<'a> {
         if pieces > MAX_PIECES {
             return Err(Error::limit("the number of pieces that the dispatch must be split into", pieces, MAX_PIECES));
         }
+        let size = dispatch.kernel.reflection().workgroup_size;
+        let aliased = is_aliased(&places);
+        let cannot_alias = aliased && device.info().target.flavour == Flavour::Wgsl;
+        let joined =
+            if cannot_alias { overlaps::find(places.iter().map(|it| (it.descriptor(), it.span))) } else { Vec::new() };
         let variant = Variant {
-            split: pieces > 1,
-            exact_sizes: places.iter().any(Place::needs_exact_size),
-            aliased: is_aliased(&places),
+            split: pieces > 1 || (0..3).any(|axis| groups[axis].checked_mul(size[axis]).is_none()),
+            exact_sizes: !joined.is_empty() || places.iter().any(Place::needs_exact_size),
+            aliased,
+            overlaps: joined.iter().map(|member| (member.descriptor, member.leader)).collect(),
         };
-        let compiled = dispatch.kernel.variant(variant)?;
+        let compiled = dispatch.kernel.variant(&variant)?;
         let code = &compiled.code;
 
         let mut arguments = Vec::with_capacity(code.slots().len());
@@ -75,12 +82,16 @@ impl<'a> Launch<'a> {
             }
             for element in 0..slot.count.unwrap_or(1) {
                 arguments.push(match place(dispatch, slot, element) {
-                    Some(place) => place.fit(limits, &places)?,
+                    Some(place) => match joined.iter().find(|member| member.descriptor == place.descriptor()) {
+                        Some(member) => member.bind(place.span, place.binding, limits)?,
+                        None => place.fit(limits, &places)?,
+                    },
                     None => stand_in(device, slot.min_size.into(), None, false)?,
                 });
             }
         }
-        Ok(Some(Self { compiled, arguments, block: constants(dispatch, code, groups)?, groups, piece }))
+        let block = constants(dispatch, code, groups, &joined)?;
+        Ok(Some(Self { compiled, arguments, block, groups, piece }))
     }
 
     /// The workgroups and the block of constants of each native dispatch.
@@ -129,13 +140,13 @@ fn check_complete(dispatch: &Dispatch, device: &Arc<dyn Device>) -> Result<[u32;
 }
 
 /// What was given for one element of a slot. Only an unused binding can have nothing.
-fn place<'a>(dispatch: &'a Dispatch, slot: &'a Slot, element: u32) -> Option<Place<'a>> {
+fn place<'a, 's>(dispatch: &'a Dispatch, slot: &'s Slot, element: u32) -> Option<Place<'a, 's>> {
     let SlotSource::Binding { index, element: first } = slot.source else { return None };
     let span = dispatch.bound[index].as_ref()?.get((first + element) as usize)?;
     Some(Place { slot, binding: &dispatch.kernel.reflection().bindings[index], span })
 }
 
-fn places<'a>(dispatch: &'a Dispatch, code: &'a Legalized) -> impl Iterator<Item = Place<'a>> {
+fn places<'a>(dispatch: &'a Dispatch, code: &'a Legalized) -> impl Iterator<Item = Place<'a, 'a>> {
     let elements = move |slot: &'a Slot| (0..slot.count.unwrap_or(1)).filter_map(move |n| place(dispatch, slot, n));
     code.slots().iter().flat_map(elements)
 }
@@ -148,7 +159,14 @@ fn is_aliased(places: &[Place]) -> bool {
     uses.windows(2).any(|pair| pair[0].0 == pair[1].0 && pair[1].1)
 }
 
-impl<'a> Place<'a> {
+impl<'a> Place<'a, '_> {
+    fn descriptor(&self) -> Descriptor {
+        match self.slot.source {
+            SlotSource::Binding { index, element } => (index, element),
+            SlotSource::PushConstants => unreachable!("only a binding is given a place"),
+        }
+    }
+
     fn check_size(&self) -> Result<()> {
         let Self { binding, span, .. } = self;
         if binding.is_used() && span.size < binding.min_size.into() {
@@ -182,13 +200,7 @@ impl<'a> Place<'a> {
             BindingKind::Uniform => (limits.uniform_alignment, limits.uniform_binding_size),
             _ => (limits.storage_alignment, limits.storage_binding_size),
         };
-        if !span.offset.is_multiple_of(alignment.into()) {
-            return Err(Error::Argument(format!(
-                "the range for {} starts at byte {}, but this device needs a multiple of {alignment}",
-                binding.label(),
-                span.offset
-            )));
-        }
+        check_alignment(span, binding, alignment)?;
         let limit = u64::from(limit.min(slot.max_size));
         let mut size = span.size.next_multiple_of(4);
         if size > limit && binding.stride.is_none() {
@@ -215,6 +227,16 @@ impl<'a> Place<'a> {
     }
 }
 
+pub(super) fn check_alignment(span: &Span, binding: &Binding, alignment: u32) -> Result<()> {
+    if span.offset.is_multiple_of(alignment.into()) {
+        return Ok(());
+    }
+    let (label, start) = (binding.label(), span.offset);
+    Err(Error::Argument(format!(
+        "the range for {label} starts at byte {start}, but this device needs a multiple of {alignment}"
+    )))
+}
+
 /// Whether the span's device takes ranges of any size, even none.
 fn is_byte_exact(span: &Span) -> bool {
     span.device.info().target.flavour == Flavour::Reference
@@ -227,7 +249,7 @@ fn stand_in<'a>(device: &Arc<dyn Device>, size: u64, copy_of: Option<&'a Span>, 
 }
 
 /// The module's constants followed by the words that the launcher owes the code.
-fn constants(dispatch: &Dispatch, code: &Legalized, groups: [u32; 3]) -> Result<Vec<u8>> {
+fn constants(dispatch: &Dispatch, code: &Legalized, groups: [u32; 3], joined: &[Member]) -> Result<Vec<u8>> {
     let mut block = dispatch.block.clone();
     block.resize(code.layout.block_size as usize, 0);
     let span = |slot: u32| place(dispatch, &code.slots()[slot as usize], 0).map(|place| place.span);
@@ -235,6 +257,10 @@ fn constants(dispatch: &Dispatch, code: &Legalized, groups: [u32; 3]) -> Result<
     for &(offset, hidden) in &code.layout.hidden {
         let word = match hidden {
             Hidden::ByteSize(slot) => span(slot).map_or(0, |span| span.size.min(u32::MAX.into()) as u32),
+            Hidden::FirstWord(slot) => {
+                let descriptor = place(dispatch, &code.slots()[slot as usize], 0).map(|place| place.descriptor());
+                joined.iter().find(|member| Some(member.descriptor) == descriptor).map_or(0, |member| member.first_word)
+            }
             Hidden::AddressLow(slot) => address(slot)? as u32,
             Hidden::AddressHigh(slot) => (address(slot)? >> 32) as u32,
             Hidden::GroupOrigin(_) => 0,

@@ -13,6 +13,7 @@ mod hazards;
 mod kernel;
 mod launch;
 mod names;
+mod overlaps;
 mod recorder;
 
 pub use batch::{Batch, Fence};

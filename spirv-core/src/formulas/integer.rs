@@ -56,6 +56,13 @@ fn low_mask(count: Expr) -> Expr {
     ((1 << count) - 1).unless(count.ge(count.width()), -1)
 }
 
+/// A bit field's offset and count in the type of `base`, with the field cut at the top bit, as in WGSL.
+pub fn field_within<'e>(base: Expr<'e>, offset: Expr<'e>, count: Expr<'e>) -> (Expr<'e>, Expr<'e>) {
+    let fit = |x: Expr<'e>| if x.width() > base.width() { x.min(base.width()) } else { x }.resize(base.scalar());
+    let offset = fit(offset).min(base.width());
+    (offset, fit(count).min(base.width() - offset))
+}
+
 pub fn insert_field<'e>(base: Expr<'e>, field: Expr<'e>, offset: Expr<'e>, count: Expr<'e>) -> Expr<'e> {
     let mask = low_mask(count) << offset;
     (base & !mask) | ((field << offset) & mask)

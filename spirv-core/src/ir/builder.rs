@@ -2,7 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{GlOp, Inst, Key, Label, Local, LoopHint, Op, OriginId, Program, Scalar, SpvOp, Stmt, Type, Value};
+use super::{
+    GlOp, Inst, Key, Label, Local, LoopHint, Op, OriginId, Program, Scalar, Specials, SpvOp, Stmt, Type, Value,
+};
 use super::{eval, fold, verify};
 
 pub struct Builder<'a> {
@@ -13,6 +15,8 @@ pub struct Builder<'a> {
     pub origin: OriginId,
     /// Whether new float instructions are [`Inst::exact`].
     pub exact: bool,
+    /// The [`Inst::specials`] of new instructions.
+    pub specials: Specials,
     /// Set once an instruction breaks the type rules, so that the reader can expand a user's instruction first and
     /// judge it afterwards.
     pub ill_typed: bool,
@@ -37,7 +41,8 @@ macro_rules! comparisons {
 
 impl<'a> Builder<'a> {
     pub fn new(program: &'a mut Program) -> Self {
-        Self { program, list: Vec::new(), origin: OriginId::new(0), exact: false, ill_typed: false }
+        let (origin, specials) = (OriginId::new(0), Specials::Contract);
+        Self { program, list: Vec::new(), origin, exact: false, specials, ill_typed: false }
     }
 
     pub fn ty(&self, value: Value) -> Type {
@@ -50,8 +55,8 @@ impl<'a> Builder<'a> {
         self.ill_typed |= !well_typed;
         well_typed.then(|| fold::fold(self.program, op, ty, args)).flatten().unwrap_or_else(|| {
             let exact = self.exact && ty.scalar().is_float();
-            let value =
-                self.program.insts.push(Inst { op, ty, args: SmallVec::from_slice(args), origin: self.origin, exact });
+            let (args, origin, specials) = (SmallVec::from_slice(args), self.origin, self.specials);
+            let value = self.program.insts.push(Inst { op, ty, args, origin, exact, specials });
             self.list.push(Stmt::Inst(value));
             value
         })
@@ -110,6 +115,15 @@ impl<'a> Builder<'a> {
 
     pub fn compare(&mut self, op: SpvOp, a: Value, b: Value) -> Value {
         self.alu(op, self.ty(a).with_scalar(Scalar::Bool), &[a, b])
+    }
+
+    /// A guard's test that `index` is below `limit`.
+    pub fn in_bounds(&mut self, index: Value, limit: u64) -> Value {
+        if limit > self.ty(index).scalar().mask() {
+            return self.bool(true);
+        }
+        let limit = self.like(index, limit);
+        self.emit(Op::InBounds, Type::BOOL, &[index, limit])
     }
 
     pub fn is_nan(&mut self, a: Value) -> Value {
@@ -244,6 +258,24 @@ impl<'a> Builder<'a> {
     pub fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
         let (then, ()) = self.nested(then);
         self.list.push(Stmt::branch(condition, then, Vec::new()));
+    }
+
+    /// Runs `action` only where `condition` holds. Elsewhere its result, of type `ty`, is zero.
+    pub fn only_if(&mut self, condition: Value, ty: Type, action: impl FnOnce(&mut Self) -> Value) -> Value {
+        if self.program.constant(condition) == Some(1) {
+            return action(self);
+        }
+        let zero = self.constant(ty, 0);
+        let result = (ty != Type::Void).then(|| self.local_with(zero));
+        if self.program.constant(condition).is_none() {
+            self.when(condition, |b| {
+                let value = action(b);
+                if let Some(result) = result {
+                    b.set(result, value);
+                }
+            });
+        }
+        result.map_or(zero, |result| self.get(result))
     }
 
     pub fn break_if(&mut self, condition: Value, label: Label) {

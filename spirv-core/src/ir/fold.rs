@@ -1,6 +1,6 @@
 //! Constant folding, and the identities that lowerings and the reader lean on. It never emits an instruction.
 
-use super::{Op, Program, Scalar, SpvOp, Type, Value, eval};
+use super::{GlOp, Op, Program, Scalar, SpvOp, Type, Value, eval};
 
 /// A constant or an operand that the well-typed instruction equals.
 pub fn fold(program: &mut Program, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
@@ -26,9 +26,12 @@ pub fn fold(program: &mut Program, op: Op, ty: Type, args: &[Value]) -> Option<V
             }
             Op::Alu(SpvOp::Bitcast) => bitcast_lane(from.scalar(), a, ty.scalar(), lane),
             // A mode such as round-to-zero changes what float arithmetic gives.
-            Op::Alu(_) if ty.scalar().is_float() && program.modes.iter().any(|mode| mode.1.is_some()) => return None,
+            Op::Alu(_) if ty.scalar().is_float() && program.has_float_modes() => return None,
             Op::Alu(op) => eval::alu(op, from.scalar(), ty.scalar(), a[lane], b[lane])?,
+            Op::Math(GlOp::FAbs) => a[lane] & !ty.scalar().sign_bit(),
+            Op::Math(GlOp::Trunc) => eval::from_f64(ty.scalar(), eval::to_f64(ty.scalar(), a[lane]).trunc()),
             Op::Math(op) => eval::integer_math(op, from.scalar(), a[lane], b[lane])?,
+            Op::InBounds => (a[0] < b[0]).into(),
             Op::ToInteger => 0,
             Op::FromInteger if a[0] == 0 => 0,
             _ => return None,
@@ -72,6 +75,12 @@ fn identity(program: &mut Program, op: Op, ty: Type, args: &[Value]) -> Option<V
         (Op::Alu(INotEqual), Op::Alu(Select)) => undone.filter(|_| {
             [args[1], source.args[1], source.args[2]].map(|arg| program.constant(arg)) == [Some(0), Some(1), Some(0)]
         }),
+        (Op::Alu(op @ (ULessThan | UGreaterThanEqual)), _) if program.constant(args[1]) == Some(0) => {
+            Some(program.splat(ty, (op == UGreaterThanEqual).into()))
+        }
+        (Op::Alu(op @ (UGreaterThan | ULessThanEqual)), Op::Constant(0)) => {
+            Some(program.splat(ty, (op == ULessThanEqual).into()))
+        }
         (Op::Alu(op), _) if args.len() == 2 => {
             let commutes = matches!(op, IAdd | IMul | BitwiseAnd | BitwiseOr | BitwiseXor | LogicalAnd | LogicalOr);
             neutral(program, op, first, args[1]).or_else(|| neutral(program, op, args[1], first).filter(|_| commutes))

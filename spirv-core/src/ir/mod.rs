@@ -29,7 +29,8 @@ pub mod verify;
 
 pub use arena::{Arena, Key, SideTable};
 pub use builder::Builder;
-pub use op::{AccessFlags, Atomic, GlOp, Op, Opaque, OpaqueId, OpaqueOperand, RefusalId, SpvOp, Subgroup};
+pub use op::{AccessFlags, Atomic, Bound, GlOp, Op, Opaque, OpaqueId, OpaqueOperand, RefusalId};
+pub use op::{Specials, SpvOp, Subgroup};
 pub use program::{Inst, Local, Origin, OriginId, Program, Resource, Space, Value, Var, Variable};
 pub use rewrite::Rewrite;
 pub use scopes::mend_scopes;

@@ -34,18 +34,23 @@ pub enum Op {
 
     /// An input: 32-bit integers, with as many lanes as Vulkan gives it. Never `WorkgroupSize`, which is a constant.
     Builtin(BuiltIn),
-    /// The value last set. Before any `Set` it is unspecified.
+    /// The value last set. Some `Set` must come first on every path that runs.
     Get(Local),
     /// `[value]`.
     Set(Local),
+    /// Zero, as what these bytes of a variable hold before anything writes them. The checker reports its use.
+    /// Only the CPU device sees it: for a GPU it becomes the constant.
+    Unwritten { var: Var, offset: u32 },
+    /// Puts a private variable back to zeros that nothing has written, as at the start of an invocation.
+    Clear(Var),
 
     /// A pointer to a variable's first byte. `[element]` if the variable is an array of descriptors.
     ///
     /// This and the next six operations are gone after `retype_memory`.
     Address(Var),
     /// `[pointer, index]`: the pointer plus `index * stride` bytes. The index is a signed integer of any width.
-    /// `indexes_array` says that the pointer is the start of an array or a vector which a correct kernel stays within.
-    Offset { stride: u32, indexes_array: bool },
+    /// The sum is exact: it never wraps back into the variable.
+    Offset { stride: u32, bound: Bound },
     /// `[pointer]`: a 32- or 64-bit integer. Null gives zero, distinct bytes give distinct integers, and arithmetic on
     /// the integer moves the pointer within its variable.
     ToInteger,
@@ -58,6 +63,9 @@ pub enum Op {
     /// `[pointer]`: how many whole elements lie between `offset` bytes into its buffer and the end of the bound range.
     ArrayLength { offset: u32, stride: u32 },
 
+    /// `[index, limit]`: whether the index is below the limit, both unsigned. It is a guard, so `guard_bounds` drops it
+    /// where it cannot fail, and makes it a comparison where it can.
+    InBounds,
     /// `[indices]`: a pointer to a scalar, vector or opaque value, by a path of 32-bit indices through the variable's
     /// shape, after the element if the variable is an array of descriptors. A struct's index is a constant.
     ///
@@ -72,6 +80,8 @@ pub enum Op {
     ByteSize(Var),
     /// The address of the variable's bound range, which the launcher supplies. Gone after `bind_interface`.
     BufferAddress(Var),
+    /// Where the variable's range starts within those that overlap it, in words. Gone after `bind_interface`.
+    FirstWord(Var),
 
     /// `[pointer]`: a number, a vector of numbers or an opaque value. Memory never holds booleans or pointers.
     Load(AccessFlags),
@@ -101,7 +111,7 @@ impl Op {
     pub fn has_effects(self) -> bool {
         match self {
             Self::Load(flags) => flags.volatile,
-            Self::Set(_) | Self::Store(_) | Self::Atomic(_) | Self::Barrier { .. } => true,
+            Self::Set(_) | Self::Clear(_) | Self::Store(_) | Self::Atomic(_) | Self::Barrier { .. } => true,
             Self::Opaque(_) | Self::Refusal(_) => true,
             _ => false,
         }
@@ -116,10 +126,52 @@ impl Op {
     pub fn variable(self) -> Option<Var> {
         match self {
             Self::Address(var) | Self::Element(var) | Self::Length(var) => Some(var),
-            Self::ByteSize(var) | Self::BufferAddress(var) => Some(var),
+            Self::ByteSize(var) | Self::BufferAddress(var) | Self::FirstWord(var) | Self::Clear(var) => Some(var),
             _ => None,
         }
     }
+}
+
+/// What the index of an [`Op::Offset`] must stay within. If it does not, the pointer *strays*: a store or an atomic
+/// through it changes nothing, and what a load gives is unspecified.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Bound {
+    /// Pointer arithmetic, which only the variable bounds. It forgets that the pointer strayed, since a pointer may
+    /// rest past the end of an array and step back.
+    Variable,
+    /// The constant offset of a member, which cannot stray.
+    Member,
+    /// An array or a vector of this length.
+    Array(u32),
+    /// An array that runs to the end of its variable or bound range. The index must not be negative.
+    Tail,
+}
+
+impl Bound {
+    pub fn admits(self, index: i64) -> bool {
+        match self {
+            Self::Variable | Self::Member => true,
+            Self::Array(length) => (0..length.into()).contains(&index),
+            Self::Tail => index >= 0,
+        }
+    }
+
+    /// Whether a pointer strays after this step, given whether it did before.
+    pub fn strays_after(self, index: i64, strayed: bool) -> bool {
+        self != Self::Variable && (strayed || !self.admits(index))
+    }
+}
+
+/// What a float instruction owes to infinities, NaNs and signed zeros.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Specials {
+    /// The maths functions give C's results. A driver may still fold plain arithmetic as if there were none.
+    #[default]
+    Contract,
+    /// The module asks for IEEE 754's results from all arithmetic.
+    Ieee,
+    /// The module's fast-math flags, or the formula that emitted the instruction, rule them out.
+    Waived,
 }
 
 /// What a load or a store asks for beyond its value.

@@ -6,10 +6,13 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use spirv::{Capability, ExecutionMode};
+use spirv::{Capability, ExecutionMode, Scope};
 
 use super::arena::key;
-use super::{Arena, Key, Label, Op, Opaque, OpaqueId, OpaqueType, RefusalId, Shape, SpvOp, Stmt, Type, walk};
+use super::{
+    AccessFlags, Arena, Key, Label, Op, Opaque, OpaqueId, OpaqueType, RefusalId, Shape, Specials, SpvOp, Stmt, Type,
+    walk,
+};
 use crate::{Error, Feature};
 
 key! {
@@ -37,6 +40,7 @@ pub struct Inst {
     pub origin: OriginId,
     /// `NoContraction`: a float result must be rounded as written, never fused or reassociated.
     pub exact: bool,
+    pub specials: Specials,
 }
 
 /// The instruction of the user's module that an instruction came from.
@@ -100,15 +104,20 @@ pub struct Variable {
     /// The bytes that it takes, with any padding after its shape. A run-time array has none.
     pub size: u32,
     pub resource: Option<Resource>,
-    /// A private variable's bytes when an invocation starts, padded with zeros as needed.
+    /// The first bytes of a private or a workgroup variable, padded with zeros as needed. Without any it starts as
+    /// zeros too, but to use them is a bug that the checker reports.
     pub initializer: Option<Arc<[u8]>>,
     pub coherent: bool,
     pub volatile: bool,
+    /// Barriers or atomics order it, so the target must declare it coherent though the module need not have.
+    pub ordered: bool,
     /// Another variable may be bound to the same bytes.
     pub aliased: bool,
     /// It is declared as writable. Exact after `bind_interface`.
     pub writable: bool,
-    /// Some access to it is atomic. Exact after `retype_memory`.
+    /// It is declared as readable. Exact after `bind_interface`.
+    pub readable: bool,
+    /// Some access to it is atomic, or must be written as one. Exact after `retype_memory`.
     pub atomic: bool,
     /// It is held in words wider than some of its accesses, so its last word may be only partly bound.
     pub padded: bool,
@@ -125,8 +134,10 @@ impl Variable {
             initializer: None,
             coherent: false,
             volatile: false,
+            ordered: false,
             aliased: false,
             writable: matches!(space, Space::Private | Space::Workgroup | Space::Storage),
+            readable: true,
             atomic: false,
             padded: false,
         }
@@ -135,6 +146,12 @@ impl Variable {
     /// The bytes that an access may touch: a copy of the whole variable takes its padding along.
     pub fn extent(&self) -> u32 {
         self.size.max(self.shape.size)
+    }
+
+    /// Whether such an access may be waiting for another workgroup's write, or making one that is waited for.
+    pub fn is_polled_by(&self, flags: AccessFlags) -> bool {
+        let leaves_workgroup = flags.coherent.is_some_and(|scope| matches!(scope, Scope::Device | Scope::QueueFamily));
+        flags.volatile || self.volatile || self.space == Space::Storage && (self.coherent || leaves_workgroup)
     }
 
     pub fn is_descriptor_array(&self) -> bool {
@@ -193,6 +210,11 @@ impl Program {
         self.call_labels.contains(&label)
     }
 
+    /// Whether a mode changes how floats round, or what becomes of denormals.
+    pub fn has_float_modes(&self) -> bool {
+        self.modes.iter().any(|&(mode, width)| width.is_some() && mode != ExecutionMode::SignedZeroInfNanPreserve)
+    }
+
     pub fn new_local(&mut self, ty: Type, name: Option<Arc<str>>) -> Local {
         self.locals.push(LocalDecl { ty, name })
     }
@@ -208,7 +230,8 @@ impl Program {
             1 => (Op::Constant(bits[0]), SmallVec::new()),
             _ => (Op::ConstantVector, bits[..lanes].iter().map(|&lane| self.splat(ty.with_lanes(1), lane)).collect()),
         };
-        let value = self.insts.push(Inst { op, ty, args, origin: OriginId::new(0), exact: false });
+        let (origin, specials) = (OriginId::new(0), Specials::Contract);
+        let value = self.insts.push(Inst { op, ty, args, origin, exact: false, specials });
         self.constants.insert((ty, bits), value);
         value
     }
@@ -228,6 +251,11 @@ impl Program {
             }
             _ => None,
         }
+    }
+
+    /// A constant integer, read as signed.
+    pub fn signed_constant(&self, value: Value) -> Option<i64> {
+        self.constant(value).map(|bits| super::eval::signed(self[value].ty.scalar(), bits))
     }
 
     /// The bits of a constant whose lanes are all the same.

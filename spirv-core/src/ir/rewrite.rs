@@ -62,7 +62,8 @@ impl Walker<'_> {
                 }
                 // Unlike `clone`, this copies the operands in one go.
                 let inst = Inst { args: SmallVec::from_slice(&inst.args), ..*inst };
-                (self.builder.origin, self.builder.exact) = (inst.origin, inst.exact);
+                (self.builder.origin, self.builder.exact, self.builder.specials) =
+                    (inst.origin, inst.exact, inst.specials);
                 let outcome = lower(&mut self.builder, value, &inst)?;
                 if let Rewrite::Replace(new) = outcome {
                     self.replaced[value] = Some(new);

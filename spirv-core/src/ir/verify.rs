@@ -116,18 +116,21 @@ pub fn well_typed(program: &Program, op: Op, ty: Type, args: &[Value]) -> bool {
         (Op::Builtin(builtin), []) => builtin_type(builtin) == Some(ty),
         (Op::Get(local), []) => ty == program[local].ty,
         (Op::Set(local), &[value]) => ty == Void && value == program[local].ty,
+        (Op::Unwritten { .. }, []) => ty != Void,
+        (Op::Clear(var), []) => ty == Void && program[var].space == super::Space::Private,
         (Op::Address(var), _) => ty == Pointer && picks_descriptor(var),
         (Op::Offset { .. }, &[Pointer, index]) => ty == Pointer && is_int(index) && index.lanes() == 1,
         (Op::ToInteger, [Pointer]) => is_address(ty),
         (Op::FromInteger, &[address]) => ty == Pointer && is_address(address),
         (Op::PointersEqual, [Pointer, Pointer]) | (Op::PointsInto(_), [Pointer]) => ty == Type::BOOL,
         (Op::ArrayLength { stride, .. }, [Pointer]) => ty == Type::I32 && stride > 0,
+        (Op::InBounds, &[index, limit]) => ty == Type::BOOL && is_address(index) && limit == index,
         (Op::Element(_), _) => ty == Pointer && types.iter().all(|&index| index == Type::I32),
         (Op::Physical, [Type::I64 | Type::Data(Scalar::I32, 2)]) => ty == Pointer,
         (Op::Length(var), _) => {
             ty == Type::I32 && picks_descriptor(var) && program[var].shape.runtime_array().is_some()
         }
-        (Op::ByteSize(_), []) => ty == Type::I32,
+        (Op::ByteSize(_) | Op::FirstWord(_), []) => ty == Type::I32,
         (Op::BufferAddress(_), []) => ty == Type::I64,
         (Op::Load(_), [Pointer]) => accesses(ty),
         (Op::Store(_), &[Pointer, value]) => ty == Void && accesses(value),

@@ -55,6 +55,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<Layout> {
                 b.add(native, start)
             }
             Op::ByteSize(var) => word(b, Hidden::ByteSize(slot_of[var])),
+            Op::FirstWord(var) => word(b, Hidden::FirstWord(slot_of[var])),
             Op::BufferAddress(var) => {
                 let halves = [Hidden::AddressLow, Hidden::AddressHigh].map(|half| word(b, half(slot_of[var])));
                 let halves = b.construct(&halves);
@@ -82,13 +83,17 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<Layout> {
         cx.changed("blocks of push constants moved to a buffer", 1);
     }
     number(&mut slots, cx);
+    let writes_an_alias =
+        slots.iter().zip(&variables).any(|(slot, views)| slot.access.write && program[views[0]].aliased);
     for (slot, views) in slots.iter().zip(&variables) {
-        let is_shared = slot.access.write && (views.len() > 1 || cx.launcher.is_some_and(|variant| variant.aliased));
         let is_coherent = views.iter().any(|&var| program[var].coherent);
+        let is_ordered = views.iter().any(|&var| program[var].ordered);
         for &var in views {
             let variable = &mut program[var];
-            (variable.writable, variable.coherent) = (slot.access.write, is_coherent);
-            variable.aliased |= is_shared;
+            (variable.coherent, variable.ordered) = (is_coherent, is_ordered);
+            variable.aliased = variable.aliased && writes_an_alias || slot.access.write && views.len() > 1;
+            // A driver may take what is declared read-only to be constant.
+            (variable.readable, variable.writable) = (slot.access.read, slot.access.write || variable.aliased);
             variable
                 .resource
                 .iter_mut()
@@ -127,6 +132,7 @@ impl Block {
         });
         let label = match hidden {
             Hidden::ByteSize(slot) => format!("size_{slot}"),
+            Hidden::FirstWord(slot) => format!("first_word_{slot}"),
             Hidden::AddressLow(slot) => format!("address_low_{slot}"),
             Hidden::AddressHigh(slot) => format!("address_high_{slot}"),
             Hidden::GroupOrigin(axis) => format!("group_origin_{axis}"),

@@ -1,7 +1,7 @@
 //! What every pass is given besides the program.
 
-use crate::ir::{Program, verify};
-use crate::options::Variant;
+use crate::ir::{Program, Resource, verify};
+use crate::options::{Descriptor, Variant};
 use crate::{Change, Flavour, Result, Target};
 
 pub struct Context<'a> {
@@ -9,13 +9,13 @@ pub struct Context<'a> {
     /// Whether to emit the guards of the same-answer contract.
     pub guards: bool,
     /// What the launcher provides, or `None` if the code must run without ours.
-    pub launcher: Option<Variant>,
+    pub launcher: Option<&'a Variant>,
     pub report: Vec<Change>,
-    pass: &'static str,
+    pub pass: &'static str,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(target: &'a Target, guards: bool, launcher: Option<Variant>) -> Self {
+    pub fn new(target: &'a Target, guards: bool, launcher: Option<&'a Variant>) -> Self {
         Self { target, guards, launcher, report: Vec::new(), pass: "read" }
     }
 
@@ -27,6 +27,11 @@ impl<'a> Context<'a> {
     /// Whether the launcher supplies the size of each bound range. The Kernel flavour has no other way to learn it.
     pub fn has_exact_sizes(&self) -> bool {
         self.target.flavour == Flavour::Kernel || self.launcher.is_some_and(|variant| variant.exact_sizes)
+    }
+
+    /// The first of the buffers whose ranges overlap this one's, if the launcher binds them as one.
+    pub fn overlap_leader(&self, resource: Resource) -> Option<Descriptor> {
+        self.launcher?.overlap_leader((resource.reflected?, resource.first_element))
     }
 
     /// Runs one pass under its name. Debug builds verify the program after it.

@@ -3,9 +3,10 @@
 use spirv::{BuiltIn, ExecutionMode};
 
 use super::context::Context;
+use super::layout;
 use super::pointers::Provenance;
 use crate::ir::{Op, Program, Scalar, Space, SpvOp, Type, Value};
-use crate::{Error, Feature, Features, Flavour, Result, limits};
+use crate::{Error, Feature, Features, Flavour, Result, Target, limits};
 
 /// Calls `need` for each feature, with an instruction that uses it, or with `None` for the entry point's own.
 pub fn each_needed(program: &Program, provenance: &Provenance, mut need: impl FnMut(Feature, Option<Value>)) {
@@ -67,6 +68,7 @@ pub fn each_needed(program: &Program, provenance: &Provenance, mut need: impl Fn
     }
     for &(mode, width) in &program.modes {
         match mode {
+            ExecutionMode::SignedZeroInfNanPreserve => need(Feature::SignedZeroInfNan, None),
             _ if width.is_some() => need(Feature::FloatControls, None),
             ExecutionMode::SubgroupUniformControlFlowKHR if uses_subgroups => {
                 need(Feature::SubgroupUniformControlFlow, None)
@@ -98,6 +100,17 @@ pub fn memory(program: &Program, space: Space) -> usize {
     variables.map(|variable| variable.shape.size.max(variable.size) as usize).sum()
 }
 
+/// The same as the target counts it. WebGPU lays a variable out in its own way, and rounds it up to 16 bytes.
+pub fn memory_on(target: &Target, program: &Program, space: Space) -> usize {
+    if target.flavour != Flavour::Wgsl {
+        return memory(program, space);
+    }
+    let unit = if space == Space::Workgroup { 16 } else { 1 };
+    let size = |variable| layout::wgsl::declare(variable, target).map_or(variable.extent(), |declared| declared.size);
+    let variables = program.used_variables().into_iter().map(|var| &program[var]);
+    variables.filter(|variable| variable.space == space).map(|it| (size(it) as usize).next_multiple_of(unit)).sum()
+}
+
 /// Refuses what no lowering can give the target, before any of them meets it.
 pub fn admit(program: &mut Program, cx: &mut Context) -> Result<()> {
     let (flavour, limits) = (cx.target.flavour, &cx.target.limits);
@@ -122,10 +135,9 @@ pub fn admit(program: &mut Program, cx: &mut Context) -> Result<()> {
     }
     if matches!(flavour, Flavour::Reference | Flavour::Kernel) {
         // These follow IEEE 754 by themselves, and have no way to do otherwise.
-        let is_default =
-            |mode| matches!(mode, ExecutionMode::RoundingModeRTE | ExecutionMode::SignedZeroInfNanPreserve);
         program.modes.retain(|&(mode, _)| {
-            !(is_default(mode) || flavour == Flavour::Reference && mode == ExecutionMode::DenormPreserve)
+            !(mode == ExecutionMode::RoundingModeRTE
+                || flavour == Flavour::Reference && mode == ExecutionMode::DenormPreserve)
         });
     }
     match program.modes.iter().find(|mode| mode.1.is_some()) {
@@ -174,7 +186,11 @@ pub fn check(program: &mut Program, cx: &mut Context) -> Result<Features> {
     });
     refusal.map_or(Ok(()), Err)?;
     let workgroup_limit = limits::VARIABLE_BYTES.min(cx.target.limits.workgroup_memory as usize);
-    Error::check_limit("the workgroup memory in bytes", memory(program, Space::Workgroup), workgroup_limit)?;
+    Error::check_limit(
+        "the workgroup memory in bytes",
+        memory_on(cx.target, program, Space::Workgroup),
+        workgroup_limit,
+    )?;
     Error::check_limit("the private memory in bytes", memory(program, Space::Private), limits::VARIABLE_BYTES)?;
     Ok(features)
 }

@@ -33,7 +33,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         use SpvOp::*;
         let is_shift = matches!(inst.op, Op::Alu(ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic));
         let fits = |count: u64| count < inst.ty.scalar().bits().into();
-        matches!(inst.op, Op::Alu(UDiv | UMod | SDiv | SRem | SMod))
+        matches!(inst.op, Op::Alu(UDiv | UMod | SDiv | SRem | SMod) | Op::Math(GlOp::UMin))
             || is_shift && !program.constant(inst.args[1]).is_some_and(fits)
     });
     program.rewrite(|b, value, inst| {
@@ -43,6 +43,11 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         if matches!(inst.op, Op::Alu(SpvOp::IAdd | SpvOp::IMul | SpvOp::FAdd | SpvOp::FMul)) {
             // The commonest by far, and never guarded.
             return Ok(Rewrite::Keep);
+        }
+        if let (Op::Math(GlOp::UMin), [value, limit]) = (inst.op, &known[value][..]) {
+            // The reader cuts bit fields to the width without knowing whether they fit.
+            let fits = value.range.bounds(false).1 <= limit.range.bounds(false).0;
+            return Ok(if fits && policy.guards { Rewrite::Replace(first) } else { Rewrite::Keep });
         }
         let guarded = b.share(|emitter| {
             let (a, b) = (emitter.expr(first), emitter.expr(last));
@@ -122,7 +127,9 @@ impl Policy {
             }
             Op::Math(op @ (GlOp::NMin | GlOp::NMax)) if is_wgsl => {
                 let plain = if op == GlOp::NMin { a.min(b) } else { a.max(b) };
-                Some((plain.unless(is_nan(a), b).unless(is_nan(b), a), "NaN-aware minima and maxima rebuilt"))
+                let result = [(a, b), (b, a)].into_iter().filter(|&(own, _)| span(own).maybe_nan);
+                let result = result.fold(plain, |result, (own, other)| result.unless(is_nan(own), other));
+                Some((result, "NaN-aware minima and maxima rebuilt"))
             }
             Op::Alu(op) if is_wgsl || self.guards && !is_kernel => {
                 exact_test(op, a, b, is_wgsl).map(|result| (result, "NaN and infinity tests made exact"))
@@ -130,6 +137,10 @@ impl Policy {
             _ => None,
         }
     }
+}
+
+fn span(x: Expr) -> FloatSpan {
+    x.emitter.with(|b| FloatSpan::of(b.program, x.value, FloatSpan::DEPTH))
 }
 
 /// A driver may assume that no float is a NaN, but not that no integer has a NaN's bits.
@@ -183,7 +194,11 @@ fn remainder<'e>(x: Expr<'e>, y: Expr<'e>) -> Expr<'e> {
     let (size, step) = (float::widened(x).abs(), float::widened(y).abs());
     let rest = float::fma(-(size / step).math(GlOp::Floor), step, size);
     let rest = rest.unless(rest.lt(0.0), rest + step).unless(rest.ge(step), rest - step).unless(size.lt(step), size);
-    float::copy_sign(rest, float::widened(x)).resize(x.scalar())
+    let mut rest = float::copy_sign(rest, float::widened(x));
+    if span(y).may_be_zero() {
+        rest = rest.unless(step.eq(0.0), f64::NAN);
+    }
+    rest.resize(x.scalar())
 }
 
 /// The conversion of `x` to the nearest integer of type `to`, unless `x` is known to fit.
@@ -191,7 +206,7 @@ fn saturating(op: SpvOp, x: Expr, to: Scalar) -> Option<Expr> {
     let value_bits = to.bits() - u32::from(op == SpvOp::ConvertFToS);
     let beyond = 2f64.powi(value_bits as i32);
     let least = if op == SpvOp::ConvertFToS { -beyond } else { 0.0 };
-    let span = x.emitter.with(|b| FloatSpan::of(b.program, x.value, FloatSpan::DEPTH));
+    let span = span(x);
     let (too_low, too_high) = (span.low < least, span.high >= beyond);
     if !(too_low || too_high || span.maybe_nan) {
         return None;

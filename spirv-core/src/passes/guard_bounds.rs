@@ -5,18 +5,20 @@
 //!
 //! ```text
 //! x = tile[i]                x = tile[min(i, 255)]
+//! tile[i] = x                if i < 256 { tile[i] = x }
 //! y = input[j]               y = 0; if j < length(input) { y = input[j] }
 //! output[j] = x              if j < length(output) { output[j] = x }
 //! ```
 //!
-//! A write to a buffer is never clamped: the surplus threads of a last workgroup would overwrite its last element.
+//! A write is never clamped: the surplus threads of a workgroup would overwrite the last element. Each `InBounds`
+//! becomes a comparison, unless it cannot fail.
 
 use smallvec::SmallVec;
 
 use super::context::Context;
 use super::ranges::{self, Known};
 use crate::Result;
-use crate::ir::{Builder, Inst, Op, Program, Rewrite, ShapeKind, Space, Type, Value, Var};
+use crate::ir::{Builder, Op, Program, Rewrite, ShapeKind, Type, Value, Var};
 
 /// What an index selects among.
 #[derive(Clone, Copy)]
@@ -31,17 +33,22 @@ enum Extent {
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let robust = cx.device_bounds_buffers();
-    let known = ranges::operands(program, |_, inst| matches!(inst.op, Op::Element(_) | Op::Length(_)));
+    let known = ranges::operands(program, |_, inst| matches!(inst.op, Op::Element(_) | Op::Length(_) | Op::InBounds));
     let (mut clamped, mut tested) = (0, 0);
 
     program.rewrite(|b, value, inst| {
+        if let (Op::InBounds, [index, limit]) = (inst.op, &known[value][..]) {
+            let always = index.range.bounds(false).1 < limit.range.bounds(false).0;
+            tested += usize::from(!always);
+            return Ok(Rewrite::Replace(if always { b.bool(true) } else { b.ult(inst.args[0], inst.args[1]) }));
+        }
         let path = if matches!(inst.op, Op::Load(_) | Op::Store(_) | Op::Atomic(_)) { inst.args[0] } else { value };
         let var = match (inst.op, b.program[path].op) {
             (Op::Load(_) | Op::Store(_) | Op::Atomic(_), Op::Element(var)) | (Op::Length(var), _) => var,
             _ => return Ok(Rewrite::Keep),
         };
         let space = b.program[var].space;
-        let writes_buffer = space == Space::Storage && matches!(inst.op, Op::Store(_) | Op::Atomic(_));
+        let writes = matches!(inst.op, Op::Store(_) | Op::Atomic(_));
         let mut indices = b.program[path].args.clone();
         let mut in_range = b.bool(true);
         for (at, extent) in extents(b.program, var, &indices).into_iter().enumerate() {
@@ -59,11 +66,11 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
                 Extent::Descriptors(length) | Extent::Array(length) | Extent::Lanes(length)
                     if !range.is_below(length) && (cx.guards || is_constant) =>
                 {
-                    if writes_buffer {
+                    if writes {
                         in_range = b.formula([in_range, index], |[before, index]| before & index.lt(length));
                     }
                     // A descriptor's length is read before the test.
-                    if !writes_buffer || is_constant || matches!(extent, Extent::Descriptors(_)) {
+                    if !writes || is_constant || matches!(extent, Extent::Descriptors(_)) {
                         indices[at] = b.with_constant(Builder::umin, index, length.saturating_sub(1).into());
                         clamped += 1;
                     }
@@ -84,7 +91,11 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
             return Ok(Rewrite::Keep);
         }
         tested += 1;
-        Ok(access_if(b, in_range, var, &indices, inst))
+        Ok(Rewrite::Replace(b.only_if(in_range, inst.ty, |b| {
+            let mut args = inst.args.clone();
+            args[0] = b.emit(Op::Element(var), Type::Pointer, &indices);
+            b.emit(inst.op, inst.ty, &args)
+        })))
     })?;
     cx.changed("indices clamped", clamped);
     cx.changed("accesses put under a bounds test", tested);
@@ -107,19 +118,4 @@ fn extents(program: &Program, var: Var, indices: &[Value]) -> SmallVec<[Extent; 
         shape = shape.and_then(|shape| shape.child(program.constant(index)));
     }
     extents
-}
-
-/// Repeats `access` on another path, where `condition` holds. Where not, it gives zero.
-fn access_if(b: &mut Builder, condition: Value, var: Var, indices: &[Value], access: &Inst) -> Rewrite {
-    let result = (access.ty != Type::Void).then(|| {
-        let zero = b.constant(access.ty, 0);
-        b.local_with(zero)
-    });
-    b.when(condition, |b| {
-        let mut args = access.args.clone();
-        args[0] = b.emit(Op::Element(var), Type::Pointer, indices);
-        let value = b.emit(access.op, access.ty, &args);
-        result.into_iter().for_each(|local| b.set(local, value));
-    });
-    result.map_or(Rewrite::Remove, |local| Rewrite::Replace(b.get(local)))
 }

@@ -8,19 +8,24 @@ mod features;
 pub mod flatten;
 mod guard_arithmetic;
 mod guard_bounds;
+mod guard_functions;
 #[cfg(test)]
 mod guard_tests;
+mod join_overlaps;
 mod judge;
-mod keep_variables;
+mod keep_ieee;
 pub mod layout;
 mod lower_exits;
 mod lower_kernel;
 mod lower_subgroups;
+mod opaque_zero;
+mod order_memory;
 mod pointers;
 mod promote;
 mod prune;
 mod ranges;
 mod reflect;
+mod settle_aliasing;
 mod share_integers;
 mod simplify;
 mod size_local_arguments;
@@ -28,6 +33,7 @@ mod software_math;
 mod split_descriptor_arrays;
 #[cfg(feature = "naga")]
 pub mod wgsl;
+mod zero_memory;
 
 use std::sync::Arc;
 
@@ -35,7 +41,7 @@ use context::Context;
 pub use layout::can_hold;
 
 use crate::front::spirv::{self, Binary, Counts, Source};
-use crate::ir::{Program, Space, verify};
+use crate::ir::{Op, Program, Space, verify};
 use crate::legalized::{Code, Layout};
 use crate::options::Variant;
 use crate::{Error, Feature, Flavour, Legalized, Options, Reflection, Result, Target, back, limits, stack};
@@ -46,19 +52,27 @@ const CLEAN_UP_ROUNDS: usize = 12;
 
 pub fn reflect(binary: &Binary, options: &Options) -> Result<Reflection> {
     let target = Target::reference();
-    let (program, source) = spirv::read(binary, options)?;
+    let (program, source) = spirv::read(binary, options, false)?;
     stack::for_passes(program, |program| Ok(understand(program, source, &mut Context::new(&target, true, None))?.1))
 }
 
-pub fn legalize(binary: &Binary, target: &Target, options: &Options, launcher: Option<Variant>) -> Result<Legalized> {
+pub fn legalize(binary: &Binary, target: &Target, options: &Options, launcher: Option<&Variant>) -> Result<Legalized> {
     // The reference defines what an emulation must give, so it needs none.
     let matters = |feature: &Feature| target.flavour != Flavour::Reference || !feature.is_emulated();
     let target = options.without.iter().filter(matters).fold(target.clone(), Target::without);
     let cx = &mut Context::new(&target, !options.unchecked, launcher);
-    let (program, source) = spirv::read(binary, options)?;
+    let (program, source) = spirv::read(binary, options, launcher.is_none_or(|variant| variant.split))?;
     stack::for_passes(program, |program| {
         let (mut program, reflection) = understand(program, source, cx)?;
         size_local_arguments::require_sizes(&reflection)?;
+        // 64-bit offsets must not make a module need a feature that it did not need before.
+        let needs_int64 = [Feature::Int64, Feature::Float64].into_iter().any(|it| reflection.features.contains(it));
+        let is_spared = launcher.is_none() && target.flavour == Flavour::Shader && !needs_int64;
+        let target = if is_spared { target.clone().without(Feature::Int64) } else { target.clone() };
+        let cx = &mut Context { report: std::mem::take(&mut cx.report), ..Context::new(&target, cx.guards, launcher) };
+        if target.flavour != Flavour::Reference {
+            fold_unwritten(&mut program, cx)?;
+        }
         cx.run("admit", &mut program, features::admit)?;
         #[cfg_attr(not(feature = "naga"), expect(unused_mut, reason = "only WGSL revises the layout"))]
         let mut layout = match target.flavour {
@@ -72,12 +86,7 @@ pub fn legalize(binary: &Binary, target: &Target, options: &Options, launcher: O
         let guarded = cx.guards && !leaves_bounds && reflection.needs_trust.is_none();
         let mut name = program.name.clone();
         let code = match target.flavour {
-            Flavour::Reference if target.keeps_variables => {
-                let mut kept = spirv::read(binary, options)?.0;
-                cx.run("keep_variables", &mut kept, |kept, cx| keep_variables::run(kept, cx, &program, &layout.slots))?;
-                Code::Reference(Arc::new(kept))
-            }
-            Flavour::Reference => Code::Reference(Arc::new(program)),
+            Flavour::Reference => Code::Reference(Arc::new(std::mem::take(&mut program))),
             Flavour::Shader => Code::Spirv(back::spirv::write(&program, &target)?),
             Flavour::Kernel => {
                 let words;
@@ -89,6 +98,10 @@ pub fn legalize(binary: &Binary, target: &Target, options: &Options, launcher: O
             #[cfg(not(feature = "naga"))]
             Flavour::Wgsl => return Err(Error::unsupported("WGSL", "it needs the cargo feature `naga`", None)),
         };
+        #[cfg(feature = "naga")]
+        if target.flavour == Flavour::Wgsl && launcher.is_none() {
+            cx.run("webgpu_limits", &mut program, |program, cx| wgsl::default_limits::run(program, cx, &layout))?;
+        }
         let entry_point = match &code {
             #[cfg(feature = "naga")]
             Code::Naga(code) => code.entry_point().into(),
@@ -109,19 +122,37 @@ pub fn legalize(binary: &Binary, target: &Target, options: &Options, launcher: O
 /// What is the same for every target.
 fn understand(mut program: Program, source: Source, cx: &mut Context) -> Result<(Program, Reflection)> {
     cx.run("read", &mut program, |_, cx| report_reading(cx, &source.counts))?;
-    for _ in 0..CLEAN_UP_ROUNDS {
-        let promoted = cx.run("promote", &mut program, promote::run)?;
-        let reshaped = cx.run("simplify", &mut program, simplify::run)?;
-        cx.run("prune", &mut program, prune::run)?;
-        let has_private = || program.used_variables().iter().any(|&var| program[var].space == Space::Private);
-        if !(reshaped || promoted && has_private()) {
-            break;
-        }
+    clean_up(&mut program, cx)?;
+    let is_refused = |op| matches!(op, Op::Refusal(_) | Op::Opaque(_));
+    if program.instructions().into_iter().any(|value| is_refused(program[value].op)) {
+        // It may lie behind a test of memory that nothing writes.
+        fold_unwritten(&mut program, cx)?;
     }
     cx.run("judge", &mut program, judge::run)?;
     cx.run("size_local_arguments", &mut program, size_local_arguments::run)?;
     let reflection = cx.run("reflect", &mut program, |program, _| reflect::run(program, source))?;
     Ok((program, reflection))
+}
+
+fn clean_up(program: &mut Program, cx: &mut Context) -> Result<()> {
+    for _ in 0..CLEAN_UP_ROUNDS {
+        let promoted = cx.run("promote", program, promote::run)?;
+        let reshaped = cx.run("simplify", program, simplify::run)?;
+        cx.run("prune", program, prune::run)?;
+        let has_private = || program.used_variables().iter().any(|&var| program[var].space == Space::Private);
+        if !(reshaped || promoted && has_private()) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn fold_unwritten(program: &mut Program, cx: &mut Context) -> Result<()> {
+    // Promoting what that uncovers may leave more.
+    while cx.run("fold_unwritten", program, zero_memory::fold_unwritten)? {
+        clean_up(program, cx)?;
+    }
+    Ok(())
 }
 
 fn report_reading(cx: &mut Context, counts: &Counts) -> Result<()> {
@@ -142,13 +173,18 @@ fn report_reading(cx: &mut Context, counts: &Counts) -> Result<()> {
 /// Fits the program to the target.
 fn lower(program: &mut Program, cx: &mut Context) -> Result<Layout> {
     cx.run("split_descriptor_arrays", program, split_descriptor_arrays::run)?;
+    cx.run("settle_aliasing", program, settle_aliasing::run)?;
     cx.run("emulate_atomics", program, emulate::atomics::run)?;
     cx.run("resolve_pointers", program, pointers::resolve::run)?;
     cx.run("prune", program, prune::run)?;
     cx.run("retype_memory", program, pointers::retype::run)?;
+    cx.run("order_memory", program, order_memory::run)?;
+    cx.run("zero_memory", program, zero_memory::run)?;
     cx.run("share_integers", program, share_integers::run)?;
     cx.run("guard_bounds", program, guard_bounds::run)?;
+    cx.run("join_overlaps", program, join_overlaps::run)?;
     let layout = cx.run("bind_interface", program, bind_interface::run)?;
+    cx.run("guard_functions", program, guard_functions::run)?;
     cx.run("software_math", program, software_math::run)?;
     cx.run("lower_kernel", program, lower_kernel::run)?;
     cx.run("lower_subgroups", program, lower_subgroups::run)?;
@@ -158,6 +194,7 @@ fn lower(program: &mut Program, cx: &mut Context) -> Result<Layout> {
     }
     cx.run("guard_arithmetic", program, guard_arithmetic::run)?;
     emulate::arithmetic(program, cx)?;
+    cx.run("keep_ieee", program, keep_ieee::run)?;
     match cx.target.flavour {
         #[cfg(feature = "naga")]
         Flavour::Wgsl => wgsl::finish(program, cx, settle)?,

@@ -3,12 +3,16 @@
 //! ```text
 //! store(&s + 4, x); y = load(&s + 4)    =>    l = x; y = l
 //! ```
+//!
+//! A cell that may be read before it is written starts as [`Op::Unwritten`]. So does each load of a variable that
+//! nothing writes.
 
 use std::collections::BTreeMap;
 
 use super::context::Context;
+use super::ranges::locals;
 use crate::Result;
-use crate::ir::{Builder, Local, Op, Program, Rewrite, SideTable, Space, Type, Value, Var, Variable, eval};
+use crate::ir::{Builder, Key, Local, Op, Program, Rewrite, SideTable, Space, Stmt, Type, Value, Var, Variable, eval};
 
 /// A scalar or a vector in a variable. Other accesses to it are the same bytes as another type, or some of its lanes.
 #[derive(Clone, Copy)]
@@ -22,6 +26,10 @@ struct Cell {
 #[derive(Default)]
 struct Candidate {
     stays_in_memory: bool,
+    /// Something but a plain load uses its address.
+    may_be_written: bool,
+    /// A `Clear` starts its life.
+    is_cleared: bool,
     /// The offset and the type of each access, and whether it could be that of a pointer.
     accesses: Vec<(u32, Type, Option<bool>)>,
     cells: BTreeMap<u32, Cell>,
@@ -38,15 +46,31 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<bool> {
             promoted += usize::from(!candidate.cells.is_empty());
         }
     }
-    if promoted == 0 {
+    let is_blank = |program: &Program, var: Var, candidate: &Candidate| {
+        !candidate.may_be_written && program[var].initializer.is_none() && candidate.cells.is_empty()
+    };
+    let has_blanks =
+        program.variables.keys().any(|var| candidates[var].stays_in_memory && is_blank(program, var, &candidates[var]));
+    if promoted == 0 && !has_blanks {
         return Ok(false);
     }
-    program.prepend(|b| b.program.variables.keys().for_each(|var| declare(b, var, &mut candidates[var].cells)));
+    let first_cell = program.locals.len();
+    program.prepend(|b| b.program.variables.keys().for_each(|var| declare(b, var, &mut candidates[var])));
     program.rewrite(|b, _, inst| {
+        if let Op::Clear(var) = inst.op
+            && !candidates[var].cells.is_empty()
+        {
+            start(b, var, &candidates[var].cells);
+            return Ok(Rewrite::Remove);
+        }
         let (Op::Load(_) | Op::Store(_), Some(&pointer)) = (inst.op, inst.args.first()) else {
             return Ok(Rewrite::Keep);
         };
-        let Some((var, offset)) = places[pointer] else { return Ok(Rewrite::Keep) };
+        let Some(Place { var, offset, .. }) = places[pointer] else { return Ok(Rewrite::Keep) };
+        let offset = offset.unwrap_or(0);
+        if is_blank(b.program, var, &candidates[var]) {
+            return Ok(Rewrite::Replace(b.emit(Op::Unwritten { var, offset: offset as u32 }, inst.ty, &[])));
+        }
         let Some((start, &Cell { ty, holds_pointers, local: Some(local) })) =
             candidates[var].cells.range(..=offset as u32).next_back()
         else {
@@ -66,43 +90,71 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<bool> {
             None => Rewrite::Replace(read(b, local, first_lane, inst.ty)),
         })
     })?;
+    drop_unread_starts(program, first_cell)?;
     cx.changed("variables promoted to registers", promoted);
     Ok(true)
 }
 
-/// The pointers that are a private variable plus a constant.
-type Places = SideTable<Value, Option<(Var, i64)>>;
+/// Nearly every cell is written before it is read, and needs no start. The rest blame theirs on the first such read.
+fn drop_unread_starts(program: &mut Program, first_cell: usize) -> Result<usize> {
+    let unset_read = locals::survey(program).unset_read;
+    program.rewrite(|b, _, inst| {
+        let (Op::Set(local), Some(&start)) = (inst.op, inst.args.first()) else { return Ok(Rewrite::Keep) };
+        let follows_start = matches!(b.list.last(), Some(&Stmt::Inst(previous)) if previous == start);
+        if local.index() < first_cell || !follows_start || !matches!(b.program[start].op, Op::Unwritten { .. }) {
+            return Ok(Rewrite::Keep);
+        }
+        let Some(read) = unset_read[local] else { return Ok(Rewrite::Remove) };
+        b.program[start].origin = b.program[read].origin;
+        Ok(Rewrite::Keep)
+    })
+}
+
+/// A pointer into a private variable.
+#[derive(Clone, Copy)]
+struct Place {
+    var: Var,
+    /// `None` if it is not constant.
+    offset: Option<i64>,
+    strays: bool,
+}
+
+type Places = SideTable<Value, Option<Place>>;
 
 /// Finds those, and how each variable is used.
 fn survey(program: &Program) -> (Places, SideTable<Var, Candidate>) {
     let (mut places, mut candidates) = (Places::default(), SideTable::<Var, Candidate>::default());
     for value in program.instructions() {
         let inst = &program[value];
-        let place = inst.args.first().and_then(|&pointer| places[pointer]);
-        let index = inst
-            .args
-            .get(1)
-            .and_then(|&index| Some(eval::signed(program[index].ty.scalar(), program.constant(index)?)));
-        match (inst.op, place, index) {
-            (Op::Address(var), ..) if program[var].space == Space::Private => places[value] = Some((var, 0)),
-            (Op::Offset { stride, .. }, Some((var, offset)), Some(index)) => {
-                places[value] = Some((var, offset.saturating_add(index.saturating_mul(stride.into()))));
+        match (inst.op, inst.args.first().and_then(|&pointer| places[pointer])) {
+            (Op::Address(var), _) if program[var].space == Space::Private => {
+                places[value] = Some(Place { var, offset: Some(0), strays: false });
             }
-            (Op::Load(flags) | Op::Store(flags), Some((var, offset)), _) => {
+            (Op::Clear(var), _) => candidates[var].is_cleared = true,
+            (Op::Offset { stride, bound }, Some(Place { var, offset, strays })) => {
+                let index = program.signed_constant(inst.args[1]);
+                let offset =
+                    offset.zip(index).map(|(offset, index)| offset.saturating_add(index.saturating_mul(stride.into())));
+                places[value] = Some(Place { var, offset, strays: bound.strays_after(index.unwrap_or(0), strays) });
+            }
+            (Op::Load(flags) | Op::Store(flags), Some(Place { var, offset, strays })) => {
                 let stored = inst.args.get(1).map(|&stored| &program[stored]);
                 let ty = stored.map_or(inst.ty, |stored| stored.ty);
-                let inside = (0..=i64::from(program[var].size) - i64::from(ty.bytes())).contains(&offset);
-                candidates[var].stays_in_memory |=
-                    flags.volatile || !inside || (stored.is_some() && !program[var].writable);
+                let inside = |offset: &i64| (0..=i64::from(program[var].size) - i64::from(ty.bytes())).contains(offset);
+                let offset = offset.filter(inside).filter(|_| !strays);
+                let candidate = &mut candidates[var];
+                candidate.stays_in_memory |=
+                    flags.volatile || offset.is_none() || (stored.is_some() && !program[var].writable);
+                candidate.may_be_written |= flags.volatile || stored.is_some() || ty.data().is_none();
                 let is_pointer =
                     stored.filter(|stored| stored.op != Op::Constant(0)).map(|stored| stored.op == Op::ToInteger);
-                candidates[var].accesses.push((offset as u32, ty, is_pointer));
+                candidate.accesses.push((offset.unwrap_or(0) as u32, ty, is_pointer));
             }
-            _ => inst
-                .args
-                .iter()
-                .filter_map(|&arg| places[arg])
-                .for_each(|(var, _)| candidates[var].stays_in_memory = true),
+            _ => {
+                for Place { var, .. } in inst.args.iter().filter_map(|&arg| places[arg]) {
+                    (candidates[var].stays_in_memory, candidates[var].may_be_written) = (true, true);
+                }
+            }
         }
     }
     (places, candidates)
@@ -135,17 +187,28 @@ fn cells(variable: &Variable, accesses: &mut [(u32, Type, Option<bool>)]) -> Opt
     Some(cells)
 }
 
-fn declare(b: &mut Builder, var: Var, cells: &mut BTreeMap<u32, Cell>) {
-    let Variable { name, initializer, .. } = &b.program[var];
-    let (name, initializer) = (name.as_deref().map(std::sync::Arc::<str>::from), initializer.clone());
-    for (&offset, cell) in cells {
-        let local = b.program.new_local(if cell.holds_pointers { Type::Pointer } else { cell.ty }, name.clone());
-        cell.local = Some(local);
-        if let Some(bytes) = &initializer {
-            let value =
-                b.program.intern(cell.ty, eval::from_bytes(cell.ty, bytes.get(offset as usize..).unwrap_or_default()));
-            b.set(local, value);
-        }
+fn declare(b: &mut Builder, var: Var, candidate: &mut Candidate) {
+    let name = b.program[var].name.as_deref().filter(|_| !candidate.cells.is_empty()).map(std::sync::Arc::<str>::from);
+    for cell in candidate.cells.values_mut() {
+        cell.local = Some(b.program.new_local(if cell.holds_pointers { Type::Pointer } else { cell.ty }, name.clone()));
+    }
+    if !candidate.is_cleared {
+        start(b, var, &candidate.cells);
+    }
+}
+
+/// Gives each cell what the variable holds before anything writes it.
+fn start(b: &mut Builder, var: Var, cells: &BTreeMap<u32, Cell>) {
+    for (&offset, local) in cells.iter().filter_map(|(offset, cell)| Some((offset, cell.local?))) {
+        let ty = b.program[local].ty;
+        let value = match &b.program[var].initializer {
+            Some(bytes) => {
+                let lanes = eval::from_bytes(ty, bytes.get(offset as usize..).unwrap_or_default());
+                b.program.intern(ty, lanes)
+            }
+            None => b.emit(Op::Unwritten { var, offset }, ty, &[]),
+        };
+        b.set(local, value);
     }
 }
 

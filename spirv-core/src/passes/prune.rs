@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use crate::Result;
-use crate::ir::{Local, Op, Program, SideTable, Stmt, Value};
+use crate::ir::{Local, Op, Program, SideTable, Stmt, Value, Var};
 
 pub fn run(program: &mut Program, _: &mut Context) -> Result<()> {
     let mut marker = Marker::default();
@@ -13,8 +13,10 @@ pub fn run(program: &mut Program, _: &mut Context) -> Result<()> {
         }
         marker.pending.extend(&program[value].args);
         marker.keep_branch(marker.home[value]);
-        if let Op::Get(local) = program[value].op {
-            marker.pending.append(&mut marker.sets[local]);
+        match program[value].op {
+            Op::Get(local) => marker.pending.append(&mut marker.sets[local]),
+            Op::Address(var) | Op::Element(var) => marker.pending.append(&mut marker.clears[var]),
+            _ => {}
         }
     }
     sweep(&mut program.body, &marker.live);
@@ -26,6 +28,7 @@ struct Marker {
     live: SideTable<Value, bool>,
     pending: Vec<Value>,
     sets: SideTable<Local, Vec<Value>>,
+    clears: SideTable<Var, Vec<Value>>,
     /// The innermost `If` around each instruction.
     home: SideTable<Value, Option<usize>>,
     /// For each `If`: its condition until that is marked, and the `If` around it.
@@ -41,6 +44,7 @@ impl Marker {
                     self.home[value] = home;
                     match program[value].op {
                         Op::Set(local) => self.sets[local].push(value),
+                        Op::Clear(var) => self.clears[var].push(value),
                         op if op.has_effects() => self.pending.push(value),
                         _ => {}
                     }

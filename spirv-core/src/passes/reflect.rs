@@ -199,7 +199,7 @@ fn read_bytes(program: &Program, provenance: &Provenance, block: Var) -> Vec<boo
     };
     for value in program.instructions().into_iter().filter(reads_block) {
         match &forms[program[value].args[0]] {
-            Some(Linear { bytes, .. }) if bytes.terms.iter().all(|term| term.in_array) => {
+            Some(Linear { bytes, .. }) if bytes.terms.iter().all(|term| !term.is_open()) => {
                 is_read
                     .iter_mut()
                     .skip(bytes.constant as usize)
@@ -230,7 +230,10 @@ pub fn effect(program: &Program, op: Op) -> Access {
         Op::Opaque(id) => {
             let opaque = &program.opaque[id];
             let through_pointer = opaque.operands.iter().any(|operand| matches!(operand, OpaqueOperand::Pointer(_)));
-            (true, opaque.opcode == SpvOp::ImageWrite || (through_pointer && opaque.result.is_none()))
+            let writes = opaque.opcode == SpvOp::ImageWrite || through_pointer && opaque.result.is_none();
+            // A size can be asked of an image that cannot be read.
+            let asks_size = matches!(opaque.opcode, SpvOp::ImageQuerySize | SpvOp::ImageQuerySamples);
+            (opaque.opcode != SpvOp::ImageWrite && !asks_size, writes)
         }
         _ => (false, false),
     };

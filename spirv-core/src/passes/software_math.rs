@@ -10,18 +10,46 @@
 
 use super::context::Context;
 use crate::formulas::{Expr, exponential, trigonometric};
-use crate::ir::{GlOp, Op, Program, Rewrite, Scalar};
+use crate::ir::{GlOp, Inst, Op, Program, Rewrite, Scalar, Specials};
 use crate::{Flavour, Result};
+
+/// Whether the instruction is one that this pass computes.
+pub fn takes(inst: &Inst) -> bool {
+    use GlOp::*;
+    let too_coarse = inst.ty.scalar() == Scalar::F64 || inst.ty.scalar() == Scalar::F32 && inst.exact;
+    too_coarse
+        && matches!(
+            inst.op,
+            Op::Math(
+                Exp | Exp2
+                    | Log
+                    | Log2
+                    | Pow
+                    | Sinh
+                    | Cosh
+                    | Tanh
+                    | Asinh
+                    | Acosh
+                    | Atanh
+                    | Sin
+                    | Cos
+                    | Tan
+                    | Asin
+                    | Acos
+                    | Atan
+                    | Atan2
+            )
+        )
+}
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     if cx.target.flavour == Flavour::Kernel {
         return Ok(());
     }
     let count = program.rewrite(|b, _, inst| {
-        let too_coarse = inst.ty.scalar() == Scalar::F64 || inst.ty.scalar() == Scalar::F32 && inst.exact;
-        let (Op::Math(op), true) = (inst.op, too_coarse) else { return Ok(Rewrite::Keep) };
+        let (Op::Math(op), true) = (inst.op, takes(inst)) else { return Ok(Rewrite::Keep) };
         // Each formula marks the few steps whose rounding matters.
-        b.exact = false;
+        (b.exact, b.specials) = (false, Specials::Contract);
         let result = b.share(|emitter| {
             let [first, last] = [0, inst.args.len() - 1].map(|at| emitter.expr(inst.args[at]));
             compute(op, first, last).map(|result| result.value)

@@ -189,6 +189,13 @@ impl Writer<'_> {
                 self.push(Statement::ControlBarrier(memory));
                 None
             }
+            Op::Clear(var) => {
+                let handle = self.globals.variables[&var].handle;
+                let zeros = Expression::ZeroValue(self.globals.module.global_variables[handle].ty);
+                let (pointer, value) = (self.add(Expression::GlobalVariable(handle)), self.add(zeros));
+                self.push(Statement::Store { pointer, value });
+                None
+            }
             Op::Length(_) | Op::Load(_) | Op::Store(_) | Op::Atomic(_) => self.access(value)?,
             Op::Subgroup(subgroup) => Some(self.subgroup(value, subgroup)?),
             _ => Some(self.arithmetic(value)?),

@@ -110,13 +110,15 @@ impl Globals {
         let init = initializer
             .map(|bytes| self.initial(&mut Initial { var, bytes, path: Vec::new() }, &variable.shape, ty, 0));
         let binding = variable.resource.filter(|_| variable.space.is_buffer());
+        let mut memory_decorations = naga::MemoryDecorations::empty();
+        memory_decorations.set(naga::MemoryDecorations::COHERENT, variable.ordered);
         let global = naga::GlobalVariable {
             name: variable.name.as_deref().and_then(names::identifier).or_else(|| Some(fallback.into())),
             space,
             binding: binding.map(|resource| naga::ResourceBinding { group: resource.set, binding: resource.binding }),
             ty,
             init,
-            memory_decorations: naga::MemoryDecorations::empty(),
+            memory_decorations,
         };
         let handle = self.module.global_variables.append(global, Span::UNDEFINED);
         self.variables.insert(var, Global { handle, declared, signed });

@@ -23,7 +23,9 @@ impl Code {
         }
         let directives = if self.uses_subgroups() { SUBGROUPS } else { "" };
         let slots: String = legalized.slots().iter().map(|slot| describe(slot, legalized)).collect();
-        Ok(format!("// Entry point: {name}\n{slots}\n{directives}{code}"))
+        let exceeded = legalized.report().iter().filter(|change| change.pass == "webgpu_limits");
+        let limits: String = exceeded.map(|change| format!("// Needs {} {}\n", change.count, change.what)).collect();
+        Ok(format!("// Entry point: {name}\n{slots}{limits}\n{directives}{code}"))
     }
 
     fn uses_subgroups(&self) -> bool {

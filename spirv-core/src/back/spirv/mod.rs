@@ -26,7 +26,7 @@ trait Dialect {
     /// Writes what runs before the first statement.
     fn prologue(&mut self, _: &mut Writer) {}
 
-    /// The `Element`, `Physical`, `Length`, `Load`, `Store` and `Opaque` instructions. Gives any result.
+    /// The `Element`, `Physical`, `Length`, `Load`, `Store`, `Clear` and `Opaque` instructions. Gives any result.
     fn memory(&mut self, w: &mut Writer, inst: &Inst) -> Option<Id>;
 
     /// The pointer for an atomic on a `ty`, and whether its pointee is declared as signed.

@@ -21,7 +21,9 @@ impl Writer<'_> {
         let mut operands: Ids = [pointer].into_iter().chain(dialect.ordering(self, atomic)).collect();
         if atomic.op == Spv::AtomicCompareExchange {
             // A comparison that fails only reads, so it can acquire but not release.
-            let mut semantics = atomic.semantics & MemorySemantics::VOLATILE;
+            let is_sequential = atomic.semantics.contains(MemorySemantics::SEQUENTIALLY_CONSISTENT);
+            let mut semantics =
+                if is_sequential { atomic.semantics } else { atomic.semantics & MemorySemantics::VOLATILE };
             if atomic.semantics.intersects(MemorySemantics::ACQUIRE | MemorySemantics::ACQUIRE_RELEASE) {
                 semantics = (atomic.semantics - MemorySemantics::ACQUIRE_RELEASE - MemorySemantics::MAKE_AVAILABLE)
                     | MemorySemantics::ACQUIRE;

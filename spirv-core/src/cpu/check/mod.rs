@@ -17,10 +17,10 @@ use self::report::{Reporter, Site};
 use self::spot::Spot;
 use self::taint::{CauseId, Shadow, Taint};
 use super::code::formula::{Formula, Operation};
-use super::code::{Access, Action, Backing, Barrier, Code, Step, SubgroupStep};
+use super::code::{Access, Action, Barrier, Code, Step, SubgroupStep};
 use super::finding::Log;
 use super::run::access::Operands;
-use super::run::memory::{Memory, Owner};
+use super::run::memory::{Memory, Owner, Region};
 use super::run::registers::Registers;
 use super::run::subgroup::Tangle;
 use crate::ir::{Scalar, SpvOp, eval};
@@ -89,6 +89,11 @@ impl Checker {
             Action::JumpUnless(_) | Action::Switch(_) => lanes.iter().for_each(|&lane| {
                 self.require_initialised(self.shadow.get(step.args[0], lane), Site { place, lane }, "decides a branch");
             }),
+            Action::Unwritten { region, offset, scalar } => {
+                let spot = Spot { region: region.into(), offset: offset.into(), bytes: scalar.bytes(), stray: None };
+                let taint = Taint { bits: scalar.mask(), cause: self.blame((place, spot)) };
+                lanes.iter().for_each(|&lane| self.shadow.set(step.out, lane, taint));
+            }
             Action::Compute(..) | Action::Set | Action::Query(_) => {
                 for &lane in lanes {
                     let taints = [0, 1, 2].map(|at| self.shadow.get(step.args[at], lane));
@@ -109,20 +114,21 @@ impl Checker {
         let values = || [0, 1, 2].map(|at| registers[args[at]].get(site.lane));
         let taint =
             if taints == [Taint::CLEAN; 3] { Taint::CLEAN } else { Taint::of_result(formula, values(), taints) };
-        let (Operation::Offset { stride, indexes_array }, 0) = (formula.operation, taint.bits) else { return taint };
+        let (Operation::Offset { stride, bound }, 0) = (formula.operation, taint.bits) else { return taint };
         let [offset, index, region] = values();
         let index = eval::signed(formula.from, index);
-        if !indexes_array {
-            // A pointer may rest past the end of an array, and step back into it.
-            return if index < 0 { Taint::CLEAN } else { taint };
+        if !bound.strays_after(index, taint != Taint::CLEAN) {
+            return Taint::CLEAN;
         }
-        match spot::array_length(&self.code, region, offset as i64, stride) {
-            Some(length) if taint == Taint::CLEAN && !(0..length.into()).contains(&index) => {
-                let spot = Spot { region, offset: offset as i64, bytes: 1, stray: Some((stride, index)) };
-                Taint { bits: 0, cause: self.blame((site.place, spot)) }
-            }
-            _ => taint,
+        if taint != Taint::CLEAN {
+            return taint;
         }
+        let spot = Spot { region, offset: offset as i64, bytes: 1, stray: Some((stride, index)) };
+        Taint { bits: 0, cause: self.blame((site.place, spot)) }
+    }
+
+    pub fn clear(&mut self, region: &Region, lane: usize) {
+        self.shadow.forget(region, lane);
     }
 
     fn subgroup(&mut self, step: &Step, subgroup: SubgroupStep, lanes: &[usize], registers: &Registers) {
@@ -195,10 +201,6 @@ impl Checker {
             self.shadow.set(step.out, lane, Taint::CLEAN);
             if let Some((_, stray)) = self.cause(offset_taint).filter(|_| offset_taint.bits == 0) {
                 self.reporter.out_of_range(site, stray, touch, || "its array".into());
-                continue;
-            }
-            if self.code.regions.list.get(number as usize).is_some_and(|decl| matches!(decl.backing, Backing::Unbound))
-            {
                 continue;
             }
             if !region.holds(offset, bytes) {

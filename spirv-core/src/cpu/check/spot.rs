@@ -65,11 +65,6 @@ fn variable(code: &Code, region: u64) -> Option<&Variable> {
     code.regions.list.get(region as usize)?.var.map(|var| &code.program[var])
 }
 
-/// The length of the outermost array with this stride that starts at the byte, if there is one and it has a length.
-pub fn array_length(code: &Code, region: u64, offset: i64, stride: u32) -> Option<u32> {
-    Level::descend(&variable(code, region)?.shape, offset).find(|level| level.starts_array_of(stride))?.elements()?.1
-}
-
 impl Spot {
     pub fn name(self, code: &Code) -> Name {
         let Some(variable) = variable(code, self.region) else {

@@ -113,6 +113,13 @@ impl Shadow {
         (0..self.lanes).for_each(|_| self.memory.extend(&self.initial[1]));
     }
 
+    /// Makes one lane's copy of a private variable unwritten again.
+    pub fn forget(&mut self, region: &Region, lane: usize) {
+        let (start, size) = (region.start as usize, region.size as usize);
+        let first = self.initial[0].len() + lane * self.initial[1].len() + start;
+        self.memory[first..][..size].copy_from_slice(&self.initial[1][start..][..size]);
+    }
+
     pub fn get(&self, reg: Reg, lane: usize) -> Taint {
         self.registers[reg.index() * self.lanes + lane]
     }

@@ -21,8 +21,10 @@ fn drop_unused(code: &mut Code) {
     let mut used = vec![false; code.registers.len()];
     let mut kept = vec![false; code.steps.len()];
     for (step, kept) in code.steps.iter().zip(&mut kept).rev() {
-        let is_pure =
-            matches!(step.action, Action::Compute(..) | Action::Query(_) | Action::Load(_) | Action::Subgroup(_));
+        let is_pure = matches!(
+            step.action,
+            Action::Compute(..) | Action::Unwritten { .. } | Action::Query(_) | Action::Load(_) | Action::Subgroup(_)
+        );
         *kept = !is_pure || used[step.out.index()];
         step.args.iter().for_each(|arg| used[arg.index()] |= *kept);
     }

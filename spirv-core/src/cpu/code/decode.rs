@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use spirv::{BuiltIn, Scope};
 
 use super::{Action, Barrier, Code, Content, Query, Reg, Regions, RegisterDecl, Step, Switch, allocate};
-use crate::ir::{Case, Key, Label, Local, OriginId, Program, SideTable, Stmt, Value};
+use crate::ir::{Bound, Case, Key, Label, Local, Op, OriginId, Program, SideTable, Stmt, Value};
 use crate::{Result, Slot};
 
 /// A value as registers: one for each lane of a vector, or a pointer's region and offset.
@@ -28,8 +28,9 @@ pub struct Decoder<'a> {
     pub builtins: FxHashMap<BuiltIn, Parts>,
     pub lanes: u32,
     pub subgroup_size: u32,
-    /// Whether each index into an array must stay a step of its own, for the checker to see.
     pub checking: bool,
+    /// Whether any index has an array to stray from.
+    pub may_stray: bool,
     pub origin: OriginId,
     /// Accesses so far that could observe another invocation's progress.
     pub polls: usize,
@@ -57,6 +58,10 @@ pub fn decode(
         lanes: program.workgroup_size.iter().product(),
         subgroup_size,
         checking,
+        may_stray: program
+            .instructions()
+            .into_iter()
+            .any(|value| matches!(program[value].op, Op::Offset { bound: Bound::Array(_) | Bound::Tail, .. })),
         origin: OriginId::new(0),
         polls: 0,
         constants: FxHashMap::default(),

@@ -6,8 +6,9 @@
 use std::ops::Range;
 
 use super::math;
+use crate::cpu::offset;
 use crate::cpu::run::registers::{Register, Word};
-use crate::ir::{GlOp, Scalar, SpvOp, eval};
+use crate::ir::{Bound, GlOp, Scalar, SpvOp, eval};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Formula {
@@ -31,7 +32,7 @@ pub enum Operation {
     /// `[offset, index]`, and for the checker the region.
     Offset {
         stride: u32,
-        indexes_array: bool,
+        bound: Bound,
     },
 }
 
@@ -94,7 +95,7 @@ impl Formula {
                 };
                 ((0..4).map(|at| byte(a, at, a_signed) * byte(b, at, b_signed)).sum::<i32>() as u32).into()
             }
-            Operation::Offset { stride, .. } => offset(a, eval::signed(self.from, b), stride),
+            Operation::Offset { stride, bound } => offset::step(a, eval::signed(self.from, b), stride, bound),
         }
     }
 
@@ -105,14 +106,18 @@ impl Formula {
             Operation::Copy => |_, out, args, span| unary::<u32, u32>(out, args, span, |[a, ..]| a),
             Operation::Select if wide => |_, out, args, span| ternary::<u32, u64>(out, args, span, select),
             Operation::Select => |_, out, args, span| ternary::<u32, u32>(out, args, span, select),
-            Operation::Offset { .. } if self.from == Scalar::I32 => |formula, out, args, span| {
-                if let Operation::Offset { stride, .. } = formula.operation {
-                    binary::<u64, u32, u64>(out, args, span, |[a, b, _]| offset(a, (b as i32).into(), stride));
+            Operation::Offset { .. } if self.from == Scalar::I32 => {
+                |formula, out, args, span| match formula.operation {
+                    Operation::Offset { stride: stride @ ..offset::SHORT_STRIDE, bound } => {
+                        let step = offset::short_step(stride, bound);
+                        binary::<u64, u32, u64>(out, args, span, |[a, b, _]| step(a, b as i32));
+                    }
+                    _ => binary::<u64, u32, u64>(out, args, span, |operands| formula.apply(operands)),
                 }
-            },
+            }
             Operation::Offset { .. } if self.from == Scalar::I64 => |formula, out, args, span| {
-                if let Operation::Offset { stride, .. } = formula.operation {
-                    binary::<u64, u64, u64>(out, args, span, |[a, b, _]| offset(a, b as i64, stride));
+                if let Operation::Offset { stride, bound } = formula.operation {
+                    binary::<u64, u64, u64>(out, args, span, |[a, b, _]| offset::step(a, b as i64, stride, bound));
                 }
             },
             _ => self.arithmetic(),
@@ -152,11 +157,6 @@ impl Formula {
 #[inline(always)]
 fn select([condition, a, b]: [u64; 3]) -> u64 {
     if condition != 0 { a } else { b }
-}
-
-#[inline(always)]
-fn offset(base: u64, index: i64, stride: u32) -> u64 {
-    base.wrapping_add(index.wrapping_mul(stride.into()) as u64)
 }
 
 #[inline(always)]

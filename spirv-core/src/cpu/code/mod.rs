@@ -86,6 +86,14 @@ pub enum Action {
     Compute(Formula, Routine),
     /// `[value]`: writes a local, in the active lanes only.
     Set,
+    /// Zero, as the bytes at this offset of a region, which nothing has written.
+    Unwritten {
+        region: u32,
+        offset: u32,
+        scalar: Scalar,
+    },
+    /// Zeroes the active lanes' copies of this region.
+    Clear(u32),
     /// `[region, offset]`, or `[integer]`.
     Query(Query),
     /// `[region, offset]`.
@@ -107,7 +115,7 @@ pub enum Action {
         polls: bool,
     },
     Return,
-    /// Code that has no meaning, in a branch that folding has shown to be dead.
+    /// An instruction that the CPU device refuses before it decodes any.
     Unreachable,
 }
 

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU32;
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Program, Space, Var, Variable};
+use crate::ir::{Op, Program, Space, Var, Variable};
 use crate::{Error, Result, Slot};
 
 pub struct RegionDecl {
@@ -18,8 +18,8 @@ pub struct RegionDecl {
 pub enum Backing {
     /// No bytes at all: null, or what lies past the end of an array of descriptors.
     Nothing,
-    /// No bytes either: a buffer that need not be bound, as what is read from it has no effect.
-    Unbound,
+    /// No bytes either: a variable that lives in registers, and has a region only so that a finding can name it.
+    Promoted,
     /// An index into the ranges of a dispatch.
     Range(usize),
     Push,
@@ -61,13 +61,21 @@ impl Regions {
                 let backing = match slot {
                     Some(slot) if element < descriptors => Backing::Range((first_ranges[slot] + element) as usize),
                     None if variable.space == Space::Push => Backing::Push,
-                    None if variable.space.is_buffer() => Backing::Unbound,
                     _ => Backing::Nothing,
                 };
                 RegionDecl { var: Some(var), element: is_array.then_some(element), backing }
             }));
             Error::check_limit("the number of variables on the CPU device", list.len(), Self::LIMIT)?;
         }
+        for value in program.instructions() {
+            if let Op::Unwritten { var, .. } = program[value].op {
+                placed.entry(var).or_insert_with(|| {
+                    list.push(RegionDecl { var: Some(var), element: None, backing: Backing::Promoted });
+                    (list.len() as u32 - 1, 1)
+                });
+            }
+        }
+        Error::check_limit("the number of variables on the CPU device", list.len(), Self::LIMIT)?;
         Ok(Self { list, workgroup_words: 0, private_words: 0, placed })
     }
 
@@ -83,6 +91,7 @@ impl Regions {
             let words = variable.extent().div_ceil(4) as usize;
             let take = |next: &mut usize| std::mem::replace(next, *next + words);
             region.backing = match variable.space {
+                _ if matches!(region.backing, Backing::Promoted) => continue,
                 Space::Private if variable.initializer.is_some() && !(variable.writable && may_be_written(index)) => {
                     Backing::Table(initial_words(variable).map(AtomicU32::new).collect())
                 }
@@ -95,8 +104,7 @@ impl Regions {
 }
 
 impl RegionDecl {
-    /// The words that the region holds when a workgroup starts, if it has words of its own. They are zero where the
-    /// module gives none, so that even a faulty kernel's results do not depend on which thread ran it.
+    /// The words that the region holds when a workgroup starts, if it has words of its own.
     pub fn initial_words<'a>(&self, program: &'a Program) -> Option<impl Iterator<Item = u32> + use<'a>> {
         let var = self.var.filter(|_| matches!(self.backing, Backing::Private(_) | Backing::Workgroup(_)))?;
         Some(initial_words(&program[var]))

@@ -6,8 +6,9 @@ use spirv::BuiltIn;
 use super::decode::{Decoder, Parts};
 use super::formula::{Formula, Operation};
 use super::{Access, Action, Barrier, Content, Query, Reg, SubgroupStep};
+use crate::cpu::offset;
 use crate::ir::Scalar::{Bool, F16, F32, I32, I64};
-use crate::ir::{GlOp, Inst, Local, Op, Scalar, SpvOp, Subgroup, Type, Value, Var, eval};
+use crate::ir::{Bound, GlOp, Inst, Local, Op, Scalar, SpvOp, Subgroup, Type, Value, Var};
 
 type Regs = SmallVec<[Reg; 4]>;
 
@@ -42,7 +43,7 @@ impl Decoder<'_> {
         let Parts { mut regs, displacement } = self.parts(value);
         if displacement != 0 {
             let bytes = self.number(I64, displacement);
-            regs[1] = self.compute(Operation::Offset { stride: 1, indexes_array: false }, I64, I64, &[regs[1], bytes]);
+            regs[1] = self.compute(Operation::Offset { stride: 1, bound: Bound::Member }, I64, I64, &[regs[1], bytes]);
         }
         regs
     }
@@ -85,7 +86,7 @@ impl Decoder<'_> {
         let inst = &program[value];
         self.origin = inst.origin;
         self.values[value] = match inst.op {
-            Op::Offset { stride, indexes_array } => self.offset(inst, stride, indexes_array),
+            Op::Offset { stride, bound } => self.offset(inst, stride, bound),
             Op::Load(flags) => self.access(inst, flags.volatile, flags.coherent.is_some()).into(),
             Op::Store(flags) => self.access(inst, flags.volatile, false).into(),
             Op::Atomic(_) => self.access(inst, false, true).into(),
@@ -131,6 +132,19 @@ impl Decoder<'_> {
                 for (out, &arg) in self.local(local).into_iter().zip(&args[0]) {
                     self.step(Action::Set, out, &[arg]);
                 }
+                smallvec![]
+            }
+            Op::Unwritten { var, offset } => {
+                let (region, mut offset) = (self.regions.of_variable(var).0, offset);
+                let part = |scalar: Scalar| {
+                    let action = Action::Unwritten { region, offset, scalar };
+                    offset += scalar.bytes();
+                    self.result(action, scalar, &[])
+                };
+                scalars(inst.ty).into_iter().map(part).collect()
+            }
+            Op::Clear(var) => {
+                self.effect(Action::Clear(self.regions.of_variable(var).0), &[]);
                 smallvec![]
             }
             Op::Address(var) => smallvec![self.region(var, args.first().map(|element| element[0])), Reg::ZERO],
@@ -206,22 +220,20 @@ impl Decoder<'_> {
         self.with_number(SpvOp::IAdd, I32, element, first)
     }
 
-    fn offset(&mut self, inst: &Inst, stride: u32, indexes_array: bool) -> Parts {
+    fn offset(&mut self, inst: &Inst, stride: u32, bound: Bound) -> Parts {
         let (base, index) = (inst.args[0], inst.args[1]);
-        let scalar = self.program[index].ty.scalar();
-        let known = self.program.constant(index).map(|bits| eval::signed(scalar, bits));
-        // A constant number of bytes is usually a member's offset, even in a struct that starts with an array of bytes.
-        let indexes_array = indexes_array && !(stride == 1 && known.is_some());
-        // The checker needs the true start of an array, and to see a pointer that steps back into one.
-        let watched = self.checking && (indexes_array || known.is_none_or(|index| index < 0));
-        let mut pointer = if watched { self.regs(base).into() } else { self.parts(base) };
-        if let Some(index) = known.filter(|_| !watched) {
-            pointer.displacement = pointer.displacement.wrapping_add(index.wrapping_mul(stride.into()) as u64);
-        } else {
-            let region = if watched { pointer.regs[0] } else { Reg::ZERO };
-            let args = [pointer.regs[1], self.parts(index).regs[0], region];
-            pointer.regs[1] = self.compute(Operation::Offset { stride, indexes_array }, scalar, I64, &args);
+        let leaves_mark = |index: &i64| if bound == Bound::Variable { !self.may_stray } else { bound.admits(*index) };
+        if let Some(index) = self.program.signed_constant(index).filter(leaves_mark) {
+            let mut pointer = self.parts(base);
+            pointer.displacement = pointer.displacement.wrapping_add(offset::distance(index, stride));
+            return pointer;
         }
+        // The checker needs the true start of an array, to name an index that leaves it.
+        let watched = self.checking && bound != Bound::Variable;
+        let mut pointer = if watched { self.regs(base).into() } else { self.parts(base) };
+        let args = [pointer.regs[1], self.parts(index).regs[0], if watched { pointer.regs[0] } else { Reg::ZERO }];
+        pointer.regs[1] =
+            self.compute(Operation::Offset { stride, bound }, self.program[index].ty.scalar(), I64, &args);
         pointer
     }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::memory::{Memory, Owner, Region};
 use super::registers::{Register, Registers, Word};
 use crate::cpu::code::{Access, Step, math};
+use crate::cpu::offset::unmarked;
 use crate::ir::{GlOp, Scalar, SpvOp, eval};
 
 /// The operands of an access.
@@ -49,7 +50,7 @@ impl<'a> Operands<'a> {
     #[inline]
     pub fn load_lane(&self, lane: usize) -> u64 {
         let (region, offset) = self.place(lane);
-        self.memory.region(region).load(offset, self.access.scalar.bytes(), lane)
+        self.memory.region(region).load(unmarked(offset), self.access.scalar.bytes(), lane)
     }
 
     /// Whether every lane would load the same bytes.
@@ -91,7 +92,8 @@ impl<'a> Operands<'a> {
             Pattern::Other => {
                 let bytes = scalar.bytes();
                 for &lane in lanes {
-                    out.set(lane, region.load(self.offset.get(lane).wrapping_add(displacement), bytes, lane));
+                    let offset = unmarked(self.offset.get(lane).wrapping_add(displacement));
+                    out.set(lane, region.load(offset, bytes, lane));
                 }
             }
         }

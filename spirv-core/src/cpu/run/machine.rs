@@ -97,6 +97,18 @@ impl<'a> Machine<'a> {
                 registers[step.args[0]].spread();
                 registers.write(step.out, |out, all| out.copy_lanes(&all[step.args[0]], schedule.active()));
             }
+            Action::Unwritten { .. } if !scattered => registers[step.out].set_uniform(0),
+            Action::Unwritten { .. } => {
+                registers[step.out].vary(true);
+                schedule.active().iter().for_each(|&lane| registers[step.out].set(lane, 0));
+            }
+            Action::Clear(region) => {
+                let region = memory.region(region.into());
+                for &lane in schedule.active() {
+                    region.clear(lane);
+                    self.checker.iter_mut().for_each(|checker| checker.clear(&region, lane));
+                }
+            }
             Action::Query(query) => registers.write(step.out, |out, all| {
                 let (a, b) = (&all[step.args[0]], &all[step.args[1]]);
                 if let (Some(a), Some(b), false) = (a.uniform(), b.uniform(), scattered) {

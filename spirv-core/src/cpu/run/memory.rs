@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::Launch;
 use crate::cpu::buffer::{self, ADDRESS_BITS, Bytes};
 use crate::cpu::code::{Backing, Code, Query, Regions};
+use crate::cpu::offset;
 use crate::ir::Space;
 use crate::{Error, Result};
 
@@ -98,6 +99,12 @@ impl<'a> Region<'a> {
         old
     }
 
+    /// Zeroes one lane's copy of a private variable.
+    pub fn clear(&self, lane: usize) {
+        let first = self.start as usize / 4;
+        (first..first + self.size.div_ceil(4) as usize).for_each(|index| self.word(index, lane).store(0, Relaxed));
+    }
+
     /// The region as whole words of a single copy, if it starts at one.
     #[inline]
     pub fn as_words(&self) -> Option<&'a [AtomicU32]> {
@@ -148,7 +155,7 @@ impl<'a> Memory<'a> {
             let within =
                 |owner, words, first: usize, copies| Region { owner, words, start: first as u64 * 4, size, copies };
             match &decl.backing {
-                Backing::Nothing | Backing::Unbound => Region::EMPTY,
+                Backing::Nothing | Backing::Promoted => Region::EMPTY,
                 Backing::Range(index) => Region::of_buffer(&launch.buffers[*index]),
                 Backing::Push => Region { size: launch.push.len() as u64 * 4, words: launch.push, ..Region::EMPTY },
                 Backing::Table(words) => within(Owner::Constant, words, 0, 1),
@@ -204,7 +211,12 @@ impl<'a> Memory<'a> {
     pub fn query(&self, query: Query, a: u64, b: u64) -> u64 {
         match query {
             Query::ToInteger { wide } => {
-                self.start_of(a, wide).wrapping_add(b) & (u64::MAX >> if wide { 0 } else { 32 })
+                // An offset too far for its region's share of the addresses must not come back as another region's.
+                let reach =
+                    if wide { 1 << (ADDRESS_BITS - 1) } else { self.region(a).size + self.narrow_gap / 2 } as i64;
+                let below = if wide || a == 0 { reach } else { self.narrow_gap as i64 / 2 };
+                let offset = (offset::unmarked(b) as i64).clamp(-below, reach - 1);
+                self.start_of(a, wide).wrapping_add(offset as u64) & (u64::MAX >> if wide { 0 } else { 32 })
             }
             Query::RegionOfInteger { wide } => self.locate(a, wide).0,
             Query::OffsetOfInteger { wide } => self.locate(a, wide).1,

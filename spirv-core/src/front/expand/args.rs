@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Call, Expansion, Fault, Operand};
 use crate::formulas::{Emitter, Expr};
-use crate::ir::{AccessFlags, Op, Scalar, Type};
+use crate::ir::{AccessFlags, Bound, Op, Scalar, Type};
 
 /// The parts, or the scalars, of one SPIR-V value.
 pub type Exprs<'e> = SmallVec<[Expr<'e>; 4]>;
@@ -157,13 +157,15 @@ impl<'e> Args<'_, 'e> {
 
 /// `pointer` plus `index * stride` bytes.
 pub fn advance<'e>(pointer: Expr<'e>, index: Expr<'e>, stride: u32) -> Expr<'e> {
-    pointer.emitter.emit(Op::Offset { stride, indexes_array: false }, Type::Pointer, &[pointer, index])
+    pointer.emitter.emit(Op::Offset { stride, bound: Bound::Variable }, Type::Pointer, &[pointer, index])
 }
 
 /// A pointer to the scalar at `index` from `pointer`, and the flags of an access that is aligned to that scalar.
 pub fn scalar_at(pointer: Expr, index: u32, scalar: Scalar) -> (Expr, AccessFlags) {
     let flags = AccessFlags { align_log2: scalar.bytes().ilog2() as u8, ..AccessFlags::default() };
-    (advance(pointer, pointer.emitter.constant(Type::I32, index), scalar.bytes()), flags)
+    let (step, index) =
+        (Op::Offset { stride: scalar.bytes(), bound: Bound::Member }, pointer.emitter.constant(Type::I32, index));
+    (pointer.emitter.emit(step, Type::Pointer, &[pointer, index]), flags)
 }
 
 /// Stores `value` from the scalar at `index` on.

@@ -90,6 +90,7 @@ fn pack(args: &Args, lanes: u8, signed: bool) -> Expansion {
     let [x] = args.float_vectors()?;
     require(x.ty() == Type::Data(Scalar::F32, lanes))?;
     let bits = 32 / u32::from(lanes);
+    let x = if signed { x.unless(x.is_nan(), 0.0) } else { x };
     let scaled = x.max(if signed { -1.0 } else { 0.0 }).min(1.0) * unit(bits, signed);
     let fields = scaled.math(GlOp::RoundEven).convert(SpvOp::ConvertFToS, Scalar::I32) & ((1u32 << bits) - 1);
     values(fields.lanes().zip(0u32..).map(|(field, at)| field << (at * bits)).reduce(BitOr::bitor))

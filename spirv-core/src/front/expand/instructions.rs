@@ -40,10 +40,11 @@ pub fn expand(args: &Args, op: SpvOp) -> Option<Expansion> {
             (low, high)
         }),
         BitFieldInsert => args.map([INT; 4], |[base, field, offset, count]| {
-            integer::insert_field(base, field, offset.resize(base.scalar()), count.resize(base.scalar()))
+            let (offset, count) = integer::field_within(base, offset, count);
+            integer::insert_field(base, field, offset, count)
         }),
         BitFieldSExtract | BitFieldUExtract => args.map([INT; 3], |[base, offset, count]| {
-            let [offset, count] = [offset, count].map(|x| x.resize(base.scalar()));
+            let (offset, count) = integer::field_within(base, offset, count);
             integer::extract_field(op == BitFieldSExtract, base, offset, count)
         }),
         BitCount => args.result(INT).and_then(|to| args.ints(|[x]| integer::count_ones(x).resize(to))),

@@ -1,46 +1,66 @@
 //! Moves whole values between memory and their parts, following the layout.
 
-use super::types::{Kind, MatrixLayout, Ty};
+use spirv::Scope;
+
+use super::types::{Field, Kind, MatrixLayout, Ty};
 use super::values::View;
 use crate::front::expand::Parts;
-use crate::ir::{AccessFlags, Builder, Op, Program, Scalar, Type, Value};
+use crate::ir::{AccessFlags, Bound, Builder, Op, Program, Scalar, Type, Value};
 
-/// Arrays longer than this are copied and cleared by a loop.
+/// Arrays longer than this are copied by a loop.
 const UNROLLED_ELEMENTS: u32 = 16;
 
 /// A pointer, with all that an access through it needs to know.
 #[derive(Clone, Copy)]
 pub struct Place {
     pub pointer: Value,
-    pub matrix: Option<MatrixLayout>,
-    pub faithful: bool,
-    pub flags: AccessFlags,
+    pub view: View,
+    given: AccessFlags,
 }
 
 impl Place {
     pub fn new(pointer: Value, view: View, flags: AccessFlags) -> Self {
-        Self { pointer, matrix: view.matrix, faithful: view.faithful, flags }
+        Self { pointer, view, given: flags }
+    }
+
+    /// The instruction's own flags, with those that decorations add.
+    fn flags(self) -> AccessFlags {
+        let (given, marks) = (self.given, self.view.marks);
+        let coherent = given.coherent.or(marks.coherent.then_some(Scope::QueueFamily));
+        AccessFlags { volatile: given.volatile || marks.volatile, coherent, ..given }
     }
 
     /// `index * stride` bytes on.
-    pub fn offset(mut self, b: &mut Builder, index: Value, stride: u32, matrix: Option<MatrixLayout>) -> Self {
+    pub fn offset(mut self, b: &mut Builder, index: Value, stride: u32, bound: Bound) -> Self {
         let distance = b.program.constant(index).unwrap_or(1).wrapping_mul(stride.into());
-        self.flags.align_log2 = self.flags.align_log2.min(distance.trailing_zeros() as u8);
-        let pointer =
-            b.emit(Op::Offset { stride, indexes_array: self.faithful }, Type::Pointer, &[self.pointer, index]);
-        Self { pointer, matrix, ..self }
+        self.given.align_log2 = self.given.align_log2.min(distance.trailing_zeros() as u8);
+        Self { pointer: b.emit(Op::Offset { stride, bound }, Type::Pointer, &[self.pointer, index]), ..self }
     }
 
-    pub fn member(self, b: &mut Builder, offset: u32, matrix: Option<MatrixLayout>) -> Self {
+    pub fn advanced(self, b: &mut Builder, bytes: u32) -> Self {
         // An index is signed, so it needs more bits from 2 GiB on.
-        let offset = b.constant(if offset < 1 << 31 { Type::I32 } else { Type::I64 }, offset.into());
-        self.offset(b, offset, 1, matrix)
+        let bytes = b.constant(if bytes < 1 << 31 { Type::I32 } else { Type::I64 }, bytes.into());
+        self.offset(b, bytes, 1, Bound::Member)
+    }
+
+    pub fn member(mut self, b: &mut Builder, field: &Field) -> Self {
+        (self.view.matrix, self.view.marks) = (field.matrix, self.view.marks.or(field.marks));
+        self.advanced(b, field.offset)
     }
 
     /// An element of the vector, matrix or array `ty`.
-    pub fn element(self, b: &mut Builder, ty: &Ty, index: Value) -> Self {
-        let (stride, matrix) = ty.step(self.matrix);
-        self.offset(b, index, stride, matrix)
+    pub fn element(mut self, b: &mut Builder, ty: &Ty, index: Value) -> Self {
+        let bound = match ty.repeated() {
+            _ if self.view.cast => Bound::Variable,
+            // Shaders older than run-time arrays end a buffer with a vector or an array of one, and index far past it.
+            Some((_, length)) if self.view.ends_buffer && (length == Some(1) || ty.single().is_some()) => Bound::Tail,
+            Some((_, Some(length))) => Bound::Array(length),
+            _ => Bound::Tail,
+        };
+        let stride;
+        (stride, self.view.matrix) = ty.step(self.view.matrix);
+        self.view.ends_buffer = false;
+        self.offset(b, index, stride, bound)
     }
 }
 
@@ -58,7 +78,7 @@ fn for_each_child(b: &mut Builder, place: Place, ty: &Ty, mut visit: impl FnMut(
     match (&ty.kind, ty.repeated()) {
         (Kind::Struct { fields, .. }, _) => {
             for field in fields.iter().filter(|field| field.ty.parts > 0) {
-                let member = place.member(b, field.offset, field.matrix);
+                let member = place.member(b, field);
                 visit(b, member, &field.ty);
             }
         }
@@ -74,8 +94,8 @@ fn for_each_child(b: &mut Builder, place: Place, ty: &Ty, mut visit: impl FnMut(
 }
 
 pub fn load(b: &mut Builder, place: Place, ty: &Ty) -> Parts {
-    if let (Some(stored), Some(wanted)) = (stored_type(ty, place.matrix), ty.single()) {
-        let value = b.emit(Op::Load(place.flags), stored, &[place.pointer]);
+    if let (Some(stored), Some(wanted)) = (stored_type(ty, place.view.matrix), ty.single()) {
+        let value = b.emit(Op::Load(place.flags()), stored, &[place.pointer]);
         return Parts::from([match wanted {
             Type::Pointer => b.emit(Op::FromInteger, wanted, &[value]),
             Type::Data(Scalar::Bool, _) => b.with_constant(Builder::ne, value, 0),
@@ -85,8 +105,8 @@ pub fn load(b: &mut Builder, place: Place, ty: &Ty) -> Parts {
     let mut parts = Parts::new();
     if let Kind::Handle { .. } = ty.kind {
         for offset in [0, 8] {
-            let half = place.member(b, offset, None);
-            let address = b.emit(Op::Load(half.flags), Type::I64, &[half.pointer]);
+            let half = place.advanced(b, offset);
+            let address = b.emit(Op::Load(half.flags()), Type::I64, &[half.pointer]);
             parts.push(b.emit(Op::FromInteger, Type::Pointer, &[address]));
         }
     }
@@ -103,14 +123,14 @@ pub fn store(b: &mut Builder, place: Place, ty: &Ty, parts: &[Value]) {
             Type::Data(Scalar::Bool, _) => b.one_if(value, stored.scalar()),
             _ => value,
         };
-        b.emit(Op::Store(place.flags), Type::Void, &[place.pointer, value]);
+        b.emit(Op::Store(place.flags()), Type::Void, &[place.pointer, value]);
     };
-    if let Some(stored) = stored_type(ty, place.matrix) {
+    if let Some(stored) = stored_type(ty, place.view.matrix) {
         return store_one(b, place, stored, parts[0]);
     }
     if let Kind::Handle { .. } = ty.kind {
         for (offset, &part) in [0, 8].into_iter().zip(parts) {
-            let half = place.member(b, offset, None);
+            let half = place.advanced(b, offset);
             store_one(b, half, Type::I64, part);
         }
     }
@@ -131,7 +151,7 @@ pub fn copy(b: &mut Builder, to: Place, from: Place, ty: &Ty) {
         }
         Kind::Struct { fields, .. } => {
             for field in fields {
-                let [to, from] = [to, from].map(|place| place.member(b, field.offset, field.matrix));
+                let [to, from] = [to, from].map(|place| place.member(b, field));
                 copy(b, to, from, &field.ty);
             }
         }
@@ -150,13 +170,13 @@ pub fn copy(b: &mut Builder, to: Place, from: Place, ty: &Ty) {
 pub fn copy_bytes(b: &mut Builder, to: Place, from: Place, size: Value) {
     let known = b.program.constant(size);
     let unit_log2 =
-        to.flags.align_log2.min(from.flags.align_log2).min(known.unwrap_or(1).trailing_zeros().min(2) as u8);
+        to.given.align_log2.min(from.given.align_log2).min(known.unwrap_or(1).trailing_zeros().min(2) as u8);
     let unit = Type::from([Scalar::I8, Scalar::I16, Scalar::I32][usize::from(unit_log2)]);
     let copy_one = |b: &mut Builder, index: Value| {
-        let [to, from] =
-            [to, from].map(|place| Place { faithful: false, ..place }.offset(b, index, unit.bytes(), None));
-        let value = b.emit(Op::Load(from.flags), unit, &[from.pointer]);
-        b.emit(Op::Store(to.flags), Type::Void, &[to.pointer, value]);
+        // From a pointer that strays, the copy must stray too.
+        let [to, from] = [to, from].map(|place| place.offset(b, index, unit.bytes(), Bound::Tail));
+        let value = b.emit(Op::Load(from.flags()), unit, &[from.pointer]);
+        b.emit(Op::Store(to.flags()), Type::Void, &[to.pointer, value]);
     };
     match known.map(|size| size >> unit_log2) {
         Some(count) if count <= u64::from(UNROLLED_ELEMENTS) * 2 => (0..count as u32).for_each(|index| {
@@ -167,31 +187,6 @@ pub fn copy_bytes(b: &mut Builder, to: Place, from: Place, size: Value) {
             let end = b.with_constant(Builder::shr, size, unit_log2.into());
             let (start, end, step) = (b.u32(0), b.resize(end, Scalar::I32), b.u32(1));
             b.count(start, end, step, copy_one);
-        }
-    }
-}
-
-/// Clears memory. With `share`, an invocation's index and their number, each invocation clears its own part.
-pub fn zero(b: &mut Builder, place: Place, ty: &Ty, share: Option<(Value, Value)>) {
-    match (&ty.kind, share) {
-        (Kind::Struct { .. }, _) => for_each_child(b, place, ty, |b, place, member| zero(b, place, member, share)),
-        (Kind::Array { element, length, .. }, _) => {
-            let (start, step) = share.unwrap_or_else(|| (b.u32(0), b.u32(1)));
-            let end = b.u32(length.unwrap_or(0));
-            b.count(start, end, step, |b, index| {
-                let place = place.element(b, ty, index);
-                zero(b, place, element, None);
-            });
-        }
-        (_, Some((invocation, _))) => {
-            let is_first = b.with_constant(Builder::eq, invocation, 0);
-            b.when(is_first, |b| zero(b, place, ty, None));
-        }
-        (_, None) => {
-            let mut types = Vec::new();
-            ty.part_types(&mut types);
-            let zeros: Parts = types.into_iter().map(|part| b.constant(part, 0)).collect();
-            store(b, place, ty, &zeros);
         }
     }
 }

@@ -67,9 +67,19 @@ impl<'m> Reader<'m, '_> {
         ids.iter().map(|&id| name(id)).collect()
     }
 
-    fn is_by_value(&self, parameter: &Instruction) -> bool {
+    fn has_attribute(&self, parameter: &Instruction, wanted: FunctionParameterAttribute) -> bool {
         let mut attributes = self.index.decorations(parameter.operands[1], None, Decoration::FuncParamAttr);
-        attributes.any(|attribute| attribute == [FunctionParameterAttribute::ByVal as u32])
+        attributes.any(|attribute| attribute == [wanted as u32])
+    }
+
+    fn is_by_value(&self, parameter: &Instruction) -> bool {
+        self.has_attribute(parameter, FunctionParameterAttribute::ByVal)
+    }
+
+    /// Whether the pointer is C's `restrict`. Any other may be bound to the same bytes as another.
+    fn is_restricted(&self, parameter: &Instruction) -> bool {
+        self.has_attribute(parameter, FunctionParameterAttribute::NoAlias)
+            || self.index.has(parameter.operands[1], Decoration::Restrict)
     }
 
     /// Gives a `ByVal` parameter a copy of its own to point at.
@@ -104,7 +114,8 @@ impl<'m> Reader<'m, '_> {
         let variable = match class {
             StorageClass::CrossWorkgroup | StorageClass::UniformConstant | StorageClass::Generic => {
                 let shape = as_block(Shape::array(element, None, stride));
-                Variable { resource: Some(resource(0, number)), ..Variable::new(name, Space::Storage, shape) }
+                let (resource, aliased) = (Some(resource(0, number)), !self.is_restricted(inst));
+                Variable { resource, aliased, ..Variable::new(name, Space::Storage, shape) }
             }
             StorageClass::Workgroup => {
                 let sizes = &self.options.local_memory;
@@ -122,7 +133,9 @@ impl<'m> Reader<'m, '_> {
             }
         };
         let var = self.b.program.variables.push(variable);
-        Ok(self.address_of(var, ty))
+        let mut address = self.address_of(var, ty);
+        address.view.marks = self.marks(inst.operands[1], None);
+        Ok(address)
     }
 
     fn value_argument(
@@ -142,7 +155,7 @@ impl<'m> Reader<'m, '_> {
         members.push(Member { name: name.or(Some(number.to_string())), offset, shape: data.shape(None) });
         self.source.push_arguments.push((number, data.size));
         let start = self.b.emit(Op::Address(*block), Type::Pointer, &[]);
-        let place = Place::new(start, View::default(), AccessFlags::default()).member(&mut self.b, offset, None);
+        let place = Place::new(start, View::default(), AccessFlags::default()).advanced(&mut self.b, offset);
         if by_pointer {
             return self.pass_by_value(inst, Val::new(ty, [place.pointer].into()));
         }

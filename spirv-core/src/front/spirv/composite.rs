@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::Reader;
 use super::binary::Instruction;
 use super::types::{Kind, Ty};
-use super::values::{Val, View};
+use super::values::Val;
 use crate::Result;
 use crate::front::expand::Parts;
 use crate::ir::{Builder, Value};
@@ -169,7 +169,6 @@ impl Reader<'_, '_> {
         let choices = condition.parts.iter().cycle().zip(then.parts.iter().zip(&otherwise.parts));
         let parts =
             choices.map(|(&condition, (&then, &otherwise))| self.b.select(condition, then, otherwise)).collect();
-        let view = View { faithful: then.view.faithful && otherwise.view.faithful, ..then.view };
-        Ok(Val { view, ..self.typed(inst, ty, parts)? })
+        Ok(Val { view: then.view.or(otherwise.view), ..self.typed(inst, ty, parts)? })
     }
 }

@@ -33,7 +33,8 @@ impl<'m> Reader<'m, '_> {
         let mut arguments = Vec::new();
         for (parameter, &id) in callee.parameters().zip(inst.rest(3)) {
             let argument = self.value(inst, id)?;
-            let argument = self.retyped(inst, argument, self.type_at(parameter, 0)?)?;
+            let mut argument = self.retyped(inst, argument, self.type_at(parameter, 0)?)?;
+            argument.view.marks = argument.view.marks.or(self.marks(parameter.operands[1], None));
             arguments.push(Ok(self.pass_by_value(parameter, argument)?));
         }
         self.source.counts.calls += 1;
@@ -51,6 +52,8 @@ impl<'m> Reader<'m, '_> {
             return Err(function.header.malformed("is an entry point with no body"));
         }
         self.spend(function.blocks.len())?;
+        let parameters = function.parameters().map(|parameter| parameter.operands[1]);
+        parameters.chain([function.id]).try_for_each(|id| super::coverage::check_decorations(self.index, id))?;
         let result = self.carrier(self.type_at(&function.header, 0)?, function.id)?;
         let mut frame = Frame::new(function.clone());
         frame.incoming.insert(function.id, result.clone());

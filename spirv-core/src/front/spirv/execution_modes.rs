@@ -5,8 +5,8 @@ use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, FPFastMathMode, Op};
 
 use super::Reader;
 use super::binary::Instruction;
-use super::types::unsupported;
-use crate::ir::Scalar;
+use super::coverage;
+use crate::ir::{Scalar, Specials};
 use crate::{Error, Result};
 
 const DEFAULT_WORKGROUP_SIZE: [u32; 3] = [64, 1, 1];
@@ -14,6 +14,14 @@ const DEFAULT_WORKGROUP_SIZE: [u32; 3] = [64, 1, 1];
 /// `NoContraction` forbids fusing and reassociating together, so it stands for the lack of either permission.
 fn allows_regrouping(flags: u32) -> bool {
     FPFastMathMode::from_bits_retain(flags).contains(FPFastMathMode::ALLOW_CONTRACT | FPFastMathMode::ALLOW_REASSOC)
+}
+
+fn specials_under(flags: u32) -> Specials {
+    use FPFastMathMode as F;
+    match F::from_bits_retain(flags) {
+        flags if flags.contains(F::FAST) || flags.contains(F::NOT_NAN | F::NOT_INF | F::NSZ) => Specials::Waived,
+        _ => Specials::Ieee,
+    }
 }
 
 impl<'m> Reader<'m, '_> {
@@ -30,13 +38,19 @@ impl<'m> Reader<'m, '_> {
         for inst in self.modes(entry) {
             let mode = inst.enumerant(1, ExecutionMode::from_u32)?;
             let kept = match mode {
-                DenormPreserve | DenormFlushToZero | RoundingModeRTZ | RoundingModeRTE | SignedZeroInfNanPreserve => {
+                SignedZeroInfNanPreserve => {
+                    self.float_specials.push((inst.enumerant(2, Scalar::float)?, Specials::Ieee));
+                    continue;
+                }
+                DenormPreserve | DenormFlushToZero | RoundingModeRTZ | RoundingModeRTE => {
                     (mode, Some(inst.enumerant(2, |width| matches!(width, 16 | 32 | 64).then_some(width))?))
                 }
                 SubgroupUniformControlFlowKHR | MaximallyReconvergesKHR | ContractionOff => (mode, None),
-                // Hints, and what is read once the constants are known.
-                LocalSize | LocalSizeId | LocalSizeHint | LocalSizeHintId | VecTypeHint | FPFastMathDefault => continue,
-                _ => return Err(unsupported(inst, &format!("no device guarantees the execution mode {mode:?}"))),
+                // The rest are hints, or are read once the constants are known.
+                _ => {
+                    coverage::check_execution_mode(inst, mode)?;
+                    continue;
+                }
             };
             if !self.b.program.modes.contains(&kept) {
                 self.b.program.modes.push(kept);
@@ -48,7 +62,9 @@ impl<'m> Reader<'m, '_> {
     pub fn read_fast_math_defaults(&mut self, entry: u32) -> Result<()> {
         for inst in self.modes(entry).filter(|inst| inst.word(1) == Ok(ExecutionMode::FPFastMathDefault as u32)) {
             let ty = self.type_at(inst, 2)?.single().ok_or_else(|| inst.malformed("names no float type"))?;
-            if !allows_regrouping(self.constant_at(inst, 3)?) && !self.exact_floats.contains(&ty.scalar()) {
+            let flags = self.constant_at(inst, 3)?;
+            self.float_specials.push((ty.scalar(), specials_under(flags)));
+            if !allows_regrouping(flags) && !self.exact_floats.contains(&ty.scalar()) {
                 self.exact_floats.push(ty.scalar());
             }
         }
@@ -64,6 +80,14 @@ impl<'m> Reader<'m, '_> {
         flags.map_or_else(by_default, |flags| !allows_regrouping(flags))
             || self.index.has(id, Decoration::NoContraction)
             || self.b.program.modes.contains(&(ExecutionMode::ContractionOff, None))
+    }
+
+    /// What the instruction `id`, which takes or gives floats of `scalar`, owes to special values.
+    pub fn specials(&self, id: u32, scalar: Scalar) -> Specials {
+        let by_type = self.float_specials.iter().find(|default| default.0 == scalar).map(|default| default.1);
+        let by_flavour = if self.is_kernel { Specials::Ieee } else { Specials::Contract };
+        let own = self.index.decoration(id, None, Decoration::FPFastMathMode).map(specials_under);
+        own.or(by_type).unwrap_or(by_flavour)
     }
 
     /// The constant that is decorated as the workgroup size, which overrules the execution mode.

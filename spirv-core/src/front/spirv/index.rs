@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use spirv::{AddressingModel, Capability, Decoration, MemoryModel, Op};
 
 use super::binary::{Binary, Instruction};
-use super::grammar;
+use super::{coverage, grammar};
 use crate::{Error, Result};
 
 /// An id, or one member of a struct.
@@ -22,6 +22,8 @@ pub struct Index<'m> {
     definitions: Vec<u32>,
     names: FxHashMap<Subject, Arc<str>>,
     decorations: FxHashMap<Subject, Vec<&'m [u32]>>,
+    /// The first decoration of each id, or of one of its members, that we cannot honour.
+    pub refused: FxHashMap<u32, u32>,
     /// The positions of the types, constants and variables outside functions.
     pub globals: Vec<usize>,
     /// The positions from each `OpFunction` up to its `OpFunctionEnd`.
@@ -42,6 +44,7 @@ impl<'m> Index<'m> {
             definitions: vec![0; binary.bound() as usize],
             names: FxHashMap::default(),
             decorations: FxHashMap::default(),
+            refused: FxHashMap::default(),
             globals: Vec::new(),
             functions: FxHashMap::default(),
             execution_modes: Vec::new(),
@@ -90,8 +93,10 @@ impl<'m> Index<'m> {
             Op::ExecutionMode | Op::ExecutionModeId => self.execution_modes.push(inst),
             Op::Name => self.note_name((inst.word(0)?, None), inst.string(1)?.0),
             Op::MemberName => self.note_name((inst.word(0)?, Some(inst.word(1)?)), inst.string(2)?.0),
-            Op::Decorate | Op::DecorateId => self.decorate((inst.word(0)?, None), &[inst.rest(1)]),
-            Op::MemberDecorate => self.decorate((inst.word(0)?, Some(inst.word(1)?)), &[inst.rest(2)]),
+            Op::Decorate | Op::DecorateId | Op::DecorateString => self.decorate((inst.word(0)?, None), &[inst.rest(1)]),
+            Op::MemberDecorate | Op::MemberDecorateString | Op::MemberDecorateIdEXT => {
+                self.decorate((inst.word(0)?, Some(inst.word(1)?)), &[inst.rest(2)]);
+            }
             Op::GroupDecorate | Op::GroupMemberDecorate => {
                 let group = self.decorations.get(&(inst.word(0)?, None)).cloned().unwrap_or_default();
                 for subject in inst.rest(1).chunks_exact(if inst.op == Op::GroupDecorate { 1 } else { 2 }) {
@@ -100,7 +105,7 @@ impl<'m> Index<'m> {
             }
             Op::DecorationGroup | Op::ExtInst | Op::ExtInstWithForwardRefsKHR => {}
             _ if result.is_some() => self.globals.push(position),
-            Op::EntryPoint | Op::TypeForwardPointer | Op::DecorateString | Op::MemberDecorateString | Op::Nop => {}
+            Op::EntryPoint | Op::TypeForwardPointer | Op::Nop => {}
             op if op.is_debug() => {}
             _ => return Err(inst.malformed("stands outside a function")),
         }
@@ -114,6 +119,10 @@ impl<'m> Index<'m> {
     }
 
     fn decorate(&mut self, subject: Subject, decorations: &[&'m [u32]]) {
+        let kinds = decorations.iter().filter_map(|words| words.first().copied());
+        if let Some(kind) = kinds.into_iter().find(|&kind| coverage::refuses_decoration(kind)) {
+            self.refused.entry(subject.0).or_insert(kind);
+        }
         let list = self.decorations.entry(subject).or_default();
         list.extend(decorations.iter().copied().take(DECORATIONS_PER_SUBJECT - list.len()));
     }

@@ -193,6 +193,10 @@ impl<'m> Reader<'m, '_> {
         let rounding = self.index.decoration(id, None, Decoration::FPRoundingMode).and_then(FPRoundingMode::from_u32);
         let saturate = self.index.has(id, Decoration::SaturatedConversion);
         self.b.exact = self.is_exact(id, result.first().map(|part| part.scalar()));
+        let parts = operands.iter().flat_map(|operand| operand.parts.first()).map(|&part| self.b.ty(part));
+        if let Some(float) = parts.chain(result.first().copied()).map(Type::scalar).find(|scalar| scalar.is_float()) {
+            self.b.specials = self.specials(id, float);
+        }
         match expansion(
             &mut self.b,
             &Call { result: &result, operands: &operands, literals: &literals, rounding, saturate },

@@ -11,7 +11,7 @@ use super::types::{Kind, Ty};
 use super::values::{Val, View};
 use crate::Result;
 use crate::front::expand::Parts;
-use crate::ir::{AccessFlags, Builder, Op, Scalar, Space, Type, Value};
+use crate::ir::{AccessFlags, Bound, Builder, Op, Scalar, Space, Type, Value};
 
 fn class_of(ty: &Ty) -> Option<StorageClass> {
     if let Kind::Pointer { class, .. } = ty.kind { Some(class) } else { None }
@@ -36,7 +36,7 @@ impl Reader<'_, '_> {
         }
         let is_logical = class_of(&value.ty).is_some_and(|class| class != StorageClass::PhysicalStorageBuffer);
         self.source.counts.pointer_casts += usize::from(is_logical && !self.is_kernel);
-        Ok(View::default())
+        Ok(View { cast: true, marks: value.view.marks, ..View::default() })
     }
 
     /// An operand that points at memory.
@@ -71,8 +71,10 @@ impl Reader<'_, '_> {
         let base = self.value_at(inst, next - 1)?;
         let mut ty = if is_typed { self.pointee(inst, &base.ty)? } else { self.type_at(inst, 2)? };
         let Some(&pointer) = base.parts.first() else { return Err(inst.malformed("needs a pointer")) };
-        let mut place =
-            Place::new(pointer, View { faithful: base.view.faithful && is_typed, ..base.view }, AccessFlags::default());
+        // C compilers step outside an inner array when that is convenient, and nothing bounds a physical address.
+        let is_physical = self.is_kernel || class_of(&base.ty) == Some(StorageClass::PhysicalStorageBuffer);
+        let view = View { cast: base.view.cast || is_physical, descriptors: None, ..base.view };
+        let mut place = Place::new(pointer, view, AccessFlags::default());
         if !matches!(inst.op, AccessChain | InBoundsAccessChain | UntypedAccessChainKHR | UntypedInBoundsAccessChainKHR)
         {
             let element = self.index_at(inst, next)?;
@@ -86,7 +88,7 @@ impl Reader<'_, '_> {
                 return self.retyped(inst, base, result);
             };
             let element = self.index_at(inst, next)?;
-            let element = self.b.resize(element, Scalar::I32);
+            let element = self.descriptor_index(element);
             place.pointer = self.b.emit(Op::Address(var), Type::Pointer, &[element]);
             (ty, next) = (block.clone(), next + 1);
         }
@@ -94,26 +96,35 @@ impl Reader<'_, '_> {
             (place, ty) = self.step_inside(inst, at, place, &ty, &result)?;
         }
         let declared = self.pointee(inst, &result).ok();
-        let keeps_type = declared.is_some_and(|declared| {
+        let keeps_type = declared.is_none_or(|declared| {
             Rc::ptr_eq(&declared, &ty) || declared.single() == ty.single() && ty.single().is_some()
         });
-        let matrix = place.matrix.filter(|layout| match &ty.kind {
+        let matrix = place.view.matrix.filter(|layout| match &ty.kind {
             Kind::Matrix { column, .. } => layout.row_major || layout.stride != column.natural_stride(),
             _ => true,
         });
-        let view = View { matrix, descriptors: None, faithful: place.faithful && keeps_type };
+        let view = View { matrix, cast: place.view.cast || !keeps_type, ..place.view };
         Ok(Val { view, ..self.typed(inst, result, [place.pointer].into())? })
     }
 
+    /// A 32-bit index that is out of range wherever `index` is.
+    fn descriptor_index(&mut self, index: Value) -> Value {
+        let is_wide = self.b.ty(index) == Type::I64;
+        let capped = if is_wide { self.b.with_constant(Builder::umin, index, u32::MAX.into()) } else { index };
+        self.b.resize(capped, Scalar::I32)
+    }
+
     /// The first index of an `OpPtrAccessChain`.
-    fn step_to_neighbour(&mut self, base: &Val, pointee: &Ty, place: Place, element: Value) -> Result<Place> {
+    fn step_to_neighbour(&mut self, base: &Val, pointee: &Ty, mut place: Place, element: Value) -> Result<Place> {
         let is_block = matches!(pointee.kind, Kind::Struct { id, .. } if self.index.has(id, Decoration::Block));
         let source = self.b.program[place.pointer].clone();
         match (source.op, &source.args[..]) {
             (Op::Address(var), &[first]) if is_block => {
-                let element = self.b.resize(element, Scalar::I32);
+                let first = self.b.resize(first, self.b.ty(element).scalar());
                 let element = self.b.add(first, element);
-                Ok(Place { pointer: self.b.emit(Op::Address(var), Type::Pointer, &[element]), ..place })
+                let element = self.descriptor_index(element);
+                place.pointer = self.b.emit(Op::Address(var), Type::Pointer, &[element]);
+                Ok(place)
             }
             _ if base.view.descriptors.is_some()
                 || is_block && class_of(&base.ty) == Some(StorageClass::StorageBuffer) =>
@@ -122,7 +133,7 @@ impl Reader<'_, '_> {
             }
             _ => {
                 let stride = self.element_stride(&base.ty, pointee);
-                Ok(Place { faithful: false, ..place }.offset(&mut self.b, element, stride, place.matrix))
+                Ok(place.offset(&mut self.b, element, stride, Bound::Variable))
             }
         }
     }
@@ -131,16 +142,16 @@ impl Reader<'_, '_> {
         &mut self,
         inst: &Instruction,
         at: usize,
-        place: Place,
+        mut place: Place,
         ty: &Ty,
         result: &Ty,
     ) -> Result<(Place, Rc<Ty>)> {
         match (&ty.kind, ty.repeated()) {
             (Kind::Struct { fields, .. }, _) => {
-                let field = fields
-                    .get(self.constant_at(inst, at)? as usize)
-                    .ok_or_else(|| inst.malformed("names no member"))?;
-                Ok((place.member(&mut self.b, field.offset, field.matrix), field.ty.clone()))
+                let member = self.constant_at(inst, at)? as usize;
+                let field = fields.get(member).ok_or_else(|| inst.malformed("names no member"))?;
+                place.view.ends_buffer &= member + 1 == fields.len();
+                Ok((place.member(&mut self.b, field), field.ty.clone()))
             }
             (_, Some((element, _))) | (Kind::Opaque { component: Some(element), .. }, _) => {
                 let index = self.index_at(inst, at)?;
@@ -150,7 +161,7 @@ impl Reader<'_, '_> {
             (Kind::Scalar { .. }, _) if at + 1 == inst.operands.len() => {
                 let (lane, index) = (self.pointee(inst, result)?, self.index_at(inst, at)?);
                 self.source.counts.lanes_of_scalars += 1;
-                Ok((Place { faithful: false, ..place }.offset(&mut self.b, index, lane.size, None), lane))
+                Ok((place.offset(&mut self.b, index, lane.size, Bound::Variable), lane))
             }
             _ => Err(inst.malformed("has more indices than its base has levels")),
         }
@@ -158,7 +169,8 @@ impl Reader<'_, '_> {
 
     /// The memory operands at `at`, if any, and the position after them.
     pub fn access_flags(&mut self, inst: &Instruction, at: usize, pointer: &Val) -> Result<(AccessFlags, usize)> {
-        let mask = MemoryAccess::from_bits_truncate(inst.word(at).unwrap_or(0));
+        let mask =
+            if at < inst.operands.len() { inst.enumerant(at, MemoryAccess::from_bits)? } else { MemoryAccess::NONE };
         let mut flags = AccessFlags {
             volatile: mask.contains(MemoryAccess::VOLATILE),
             nontemporal: mask.contains(MemoryAccess::NONTEMPORAL),
@@ -183,6 +195,9 @@ impl Reader<'_, '_> {
                 next += 1;
             }
         }
+        // Each names a list that only permits reordering.
+        next += (mask & (MemoryAccess::ALIAS_SCOPE_INTEL_MASK | MemoryAccess::NO_ALIAS_INTEL_MASK)).bits().count_ones()
+            as usize;
         flags.align_log2 = align.trailing_zeros().min(8) as u8;
         Ok((flags, next))
     }

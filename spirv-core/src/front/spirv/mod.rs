@@ -10,6 +10,7 @@ mod binary;
 mod composite;
 mod constants;
 mod control;
+mod coverage;
 mod execution_modes;
 mod function;
 pub mod grammar;
@@ -35,7 +36,7 @@ use types::Ty;
 use values::Val;
 
 use super::structurize;
-use crate::ir::{Builder, Op, Origin, Program, Scalar, Space, SpvOp, Type, Var, depth, mend_scopes};
+use crate::ir::{Builder, Local, Op, Origin, Program, Scalar, Specials, SpvOp, Type, Var, depth, mend_scopes};
 use crate::{Error, Options, Result, SpecConstant, limits, stack};
 
 /// What the reader knows that the program does not keep.
@@ -75,23 +76,33 @@ struct Reader<'m, 'p> {
     work: usize,
     /// The float types whose operations may not be regrouped, unless a decoration allows it.
     exact_floats: Vec<Scalar>,
-    /// A barrier or an atomic orders memory across workgroups.
-    orders_device_memory: bool,
+    /// The float types whose infinities, NaNs and signed zeros the module asks for, or waives, by default.
+    float_specials: Vec<(Scalar, Specials)>,
+    /// Whether a global id may need more than 32 bits.
+    wide_ids: bool,
+    /// Locals that a use may reach before their definition does.
+    maybe_unset: Vec<Local>,
     /// The one variable that all Workgroup blocks are views of.
     workgroup_block: Option<Var>,
     exchanges: super::expand::Exchanges,
     source: Source,
 }
 
-pub fn read(binary: &Binary, options: &Options) -> Result<(Program, Source)> {
+/// Without `wide_ids`, the caller vouches that no dispatch has 2^32 invocations along an axis.
+pub fn read(binary: &Binary, options: &Options, wide_ids: bool) -> Result<(Program, Source)> {
     let _span = tracing::debug_span!("read").entered();
     let entry = binary.entry_point(options.entry.as_deref())?;
     let index = Index::of(binary)?;
     let blocks = index.instructions.iter().filter(|inst| inst.op == SpvOp::Label).count();
-    stack::for_reading(index.functions.len(), blocks, || read_program(entry, index, options))
+    stack::for_reading(index.functions.len(), blocks, || read_program(entry, index, options, wide_ids))
 }
 
-fn read_program(entry: &binary::EntryPoint, index: Index, options: &Options) -> Result<(Program, Source)> {
+fn read_program(
+    entry: &binary::EntryPoint,
+    index: Index,
+    options: &Options,
+    wide_ids: bool,
+) -> Result<(Program, Source)> {
     let mut program = Program::default();
     program.name = entry.name.clone();
     program.vulkan_memory_model = index.memory_model == MemoryModel::Vulkan;
@@ -112,20 +123,24 @@ fn read_program(entry: &binary::EntryPoint, index: Index, options: &Options) -> 
         line: None,
         work: 0,
         exact_floats: Vec::new(),
-        orders_device_memory: false,
+        float_specials: Vec::new(),
+        wide_ids,
+        maybe_unset: Vec::new(),
         workgroup_block: None,
         exchanges: Default::default(),
         source: Source { is_kernel, ..Source::default() },
     };
     reader.read_entry_point(entry.function)?;
-    let (body, source, orders_device_memory) =
-        (take(&mut reader.b.list), take(&mut reader.source), reader.orders_device_memory);
+    let (body, source, maybe_unset) =
+        (take(&mut reader.b.list), take(&mut reader.source), take(&mut reader.maybe_unset));
     drop(reader);
     program.body = body;
-    if is_kernel && orders_device_memory {
-        // OpenCL's global memory is coherent under fences; Vulkan's only where it is declared so.
-        program.variables.keys().for_each(|var| program[var].coherent |= program[var].space == Space::Storage);
-    }
+    program.prepend(|b| {
+        for local in maybe_unset {
+            let zero = b.constant(b.program[local].ty, 0);
+            b.set(local, zero);
+        }
+    });
     Error::check_limit("the nesting of control flow", depth(&program.body), limits::NESTING)?;
     mend_scopes(&mut program);
     Ok((program, source))
@@ -134,16 +149,20 @@ fn read_program(entry: &binary::EntryPoint, index: Index, options: &Options) -> 
 impl Reader<'_, '_> {
     fn read_entry_point(&mut self, function: u32) -> Result<()> {
         let index = self.index;
+        coverage::check_capabilities(index)?;
         self.read_float_modes(function)?;
         let overrides = self.workgroup_size_overrides(function);
         for inst in index.globals.iter().map(|&position| &index.instructions[position]) {
             self.begin(inst)?;
             if grammar::result_position(inst.op) == Some(0) {
-                let ty = self.read_type(inst).map(Rc::new);
+                let ty =
+                    coverage::check_decorations(index, inst.word(0)?).and_then(|()| self.read_type(inst)).map(Rc::new);
                 self.types.insert(inst.word(0)?, ty);
             } else {
                 let start = self.b.list.len();
-                let value = self.read_global(inst, &overrides).inspect_err(|_| self.b.list.truncate(start));
+                let value = coverage::check_decorations(index, inst.word(1)?)
+                    .and_then(|()| self.read_global(inst, &overrides))
+                    .inspect_err(|_| self.b.list.truncate(start));
                 // A wrong value from the caller is an error even if nothing uses it.
                 if let Err(error @ Error::Argument(_)) = value {
                     return Err(error);
@@ -154,7 +173,7 @@ impl Reader<'_, '_> {
         self.check_spec_ids()?;
         self.read_fast_math_defaults(function)?;
         self.b.program.workgroup_size = self.workgroup_size(function)?;
-        self.initialize_globals()?;
+        self.initialize_builtins()?;
         let function = self.function(function, 0)?;
         let arguments = self.read_arguments(&function)?;
         self.inline(function, arguments).map(drop)
@@ -166,7 +185,7 @@ impl Reader<'_, '_> {
         let function = self.frames.last().map(|frame| frame.function.name.clone());
         let origin = Origin { opcode: inst.op, word_offset: inst.offset as u32, function, line: self.line.clone() };
         self.b.origin = self.b.program.origins.push(origin);
-        (self.b.exact, self.b.ill_typed) = (false, false);
+        (self.b.exact, self.b.specials, self.b.ill_typed) = (false, Specials::Contract, false);
         Ok(())
     }
 

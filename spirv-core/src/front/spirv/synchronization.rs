@@ -1,4 +1,4 @@
-//! Atomics, barriers and subgroup operations. Scopes and semantics leave here in the one form that Vulkan accepts.
+//! Atomics, barriers and subgroup operations. Scopes and semantics leave here in one form, whatever the flavour.
 
 use spirv::{GroupOperation, MemorySemantics as Semantics, Op as Spv, Scope};
 
@@ -9,24 +9,34 @@ use crate::Result;
 use crate::front::expand::Parts;
 use crate::ir::{Atomic, Builder, Op, Scalar, Subgroup, Type, Value};
 
-/// Ordering with no kind of memory to order, and the reverse, both order nothing.
+const BUFFERS: Semantics = Semantics::UNIFORM_MEMORY.union(Semantics::CROSS_WORKGROUP_MEMORY);
+const MEMORIES: Semantics = BUFFERS.union(Semantics::WORKGROUP_MEMORY).union(Semantics::IMAGE_MEMORY);
+const ONE_WAY: Semantics = Semantics::ACQUIRE.union(Semantics::RELEASE);
+
+/// One order, and the kinds of memory that a compute kernel has. With no order, nothing is left.
 fn canonical(given: Semantics, scope: Scope, can_acquire: bool, can_release: bool) -> Semantics {
     let both = Semantics::ACQUIRE_RELEASE | Semantics::SEQUENTIALLY_CONSISTENT;
     let acquires = can_acquire && given.intersects(Semantics::ACQUIRE | both);
     let releases = can_release && given.intersects(Semantics::RELEASE | both);
-    let mut memory = given & (Semantics::UNIFORM_MEMORY | Semantics::WORKGROUP_MEMORY | Semantics::IMAGE_MEMORY);
-    memory.set(
-        Semantics::UNIFORM_MEMORY,
-        given.intersects(Semantics::UNIFORM_MEMORY | Semantics::CROSS_WORKGROUP_MEMORY),
-    );
+    let mut memory = given & (Semantics::WORKGROUP_MEMORY | Semantics::IMAGE_MEMORY);
+    memory.set(Semantics::UNIFORM_MEMORY, given.intersects(BUFFERS));
     let order = match (acquires, releases) {
-        _ if memory.is_empty() || scope == Scope::Invocation => return Semantics::empty(),
+        _ if scope == Scope::Invocation => return Semantics::empty(),
         (false, false) => return Semantics::empty(),
+        _ if given.contains(Semantics::SEQUENTIALLY_CONSISTENT) => Semantics::SEQUENTIALLY_CONSISTENT,
         (true, false) => Semantics::ACQUIRE | given & Semantics::MAKE_VISIBLE,
         (false, true) => Semantics::RELEASE | given & Semantics::MAKE_AVAILABLE,
         (true, true) => Semantics::ACQUIRE_RELEASE | given & (Semantics::MAKE_VISIBLE | Semantics::MAKE_AVAILABLE),
     };
     order | memory
+}
+
+fn weakened(given: Semantics) -> Semantics {
+    if given.contains(Semantics::SEQUENTIALLY_CONSISTENT) {
+        (given - Semantics::SEQUENTIALLY_CONSISTENT) | Semantics::ACQUIRE_RELEASE
+    } else {
+        given
+    }
 }
 
 pub fn is_atomic(op: Spv) -> bool {
@@ -80,11 +90,11 @@ impl Reader<'_, '_> {
     }
 
     fn semantics_at(&mut self, inst: &Instruction, at: usize) -> Result<Semantics> {
-        self.constant_at(inst, at).map(Semantics::from_bits_truncate)
-    }
-
-    fn note_ordering(&mut self, scope: Scope, semantics: Semantics) {
-        self.orders_device_memory |= scope == Scope::Device && semantics.contains(Semantics::UNIFORM_MEMORY);
+        let bits = self.constant_at(inst, at)?;
+        let given = Semantics::from_bits(bits)
+            .ok_or_else(|| inst.malformed(format_args!("has the unknown memory semantics {bits:#x}")))?;
+        // Vulkan defines sequential consistency as acquire and release.
+        Ok(if self.is_kernel { given } else { weakened(given) })
     }
 
     pub fn barrier(&mut self, inst: &Instruction) -> Result<()> {
@@ -95,10 +105,21 @@ impl Reader<'_, '_> {
         }
         let memory = self.scope_at(inst, at)?;
         let mut given = self.semantics_at(inst, at + 1)?;
-        // LLVM's translator writes OpenCL 1.2's fences with the kinds of memory but no ordering.
-        given.set(Semantics::ACQUIRE_RELEASE, self.is_kernel || given.contains(Semantics::ACQUIRE_RELEASE));
-        let semantics = canonical(given, memory, true, true);
-        self.note_ordering(memory, semantics);
+        if execution.is_some() {
+            // OpenCL defines its barrier as a release and an acquire, whatever a translator writes.
+            given = weakened(given);
+        }
+        if !self.b.program.vulkan_memory_model {
+            // Old compilers name the memory and leave out the order, and give GLSL's `barrier()` neither.
+            if self.is_kernel || !given.intersects(ONE_WAY) {
+                given |= Semantics::ACQUIRE_RELEASE;
+            }
+            if !self.is_kernel && execution == Some(Scope::Workgroup) && !given.intersects(MEMORIES) {
+                given |= Semantics::WORKGROUP_MEMORY;
+            }
+        }
+        let orders_memory = given.intersects(MEMORIES);
+        let semantics = if orders_memory { canonical(given, memory, true, true) } else { Semantics::empty() };
         if execution.is_some() || !semantics.is_empty() {
             self.b.emit(Op::Barrier { execution, memory, semantics }, Type::Void, &[]);
         }
@@ -113,7 +134,11 @@ impl Reader<'_, '_> {
         let pointer = self.pointer_at(inst, at)?.parts[0];
         // The translator gives OpenCL 1.2's atomics workgroup scope, though they are atomic across the device.
         let scope = if self.is_kernel { Scope::Device } else { self.scope_at(inst, at + 1)? };
-        let given = self.semantics_at(inst, at + 2)?;
+        let mut given = self.semantics_at(inst, at + 2)?;
+        if matches!(inst.op, AtomicCompareExchange | AtomicCompareExchangeWeak) {
+            // One order serves both outcomes, so it must be the stronger.
+            given |= self.semantics_at(inst, at + 3)?;
+        }
         let ty = result.as_ref().and_then(|ty| ty.single()).unwrap_or(Type::Void);
         let (op, mut values): (Spv, Parts) = match inst.op {
             AtomicLoad => (AtomicLoad, Parts::new()),
@@ -135,7 +160,6 @@ impl Reader<'_, '_> {
             return Err(self.unsupported("atomics work on 32- and 64-bit scalars"));
         }
         let semantics = canonical(given, scope, op != AtomicStore, op != AtomicLoad);
-        self.note_ordering(scope, semantics);
         values.insert(0, pointer);
         let atomic = Op::Atomic(Atomic { op, scope, semantics: semantics | given & Semantics::VOLATILE });
         let old = self.b.emit(atomic, if result.is_some() { accessed } else { Type::Void }, &values);

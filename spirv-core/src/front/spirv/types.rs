@@ -6,6 +6,7 @@ use std::sync::Arc;
 use spirv::{AddressingModel, Decoration, Op, StorageClass};
 
 use super::binary::Instruction;
+use super::values::Marks;
 use super::{Reader, grammar};
 use crate::ir::{Member, Opaque, OpaqueOperand, Scalar, Shape, ShapeKind, Type};
 use crate::{Error, Result, limits};
@@ -77,6 +78,7 @@ pub struct Field {
     /// How the first part of this field is numbered among the struct's.
     pub first_part: usize,
     pub matrix: Option<MatrixLayout>,
+    pub marks: Marks,
 }
 
 /// A struct member's decorations, which apply to any matrix inside it.
@@ -307,7 +309,13 @@ impl Reader<'_, '_> {
             let shape = ty.shape(matrix);
             let end = offset.saturating_add(if matrix.is_some() { shape.size } else { ty.size.max(shape.size) });
             members.push(Member { name: self.index.member_name(id, member), offset, shape });
-            fields.push(Field { ty: ty.clone(), offset, first_part: whole.parts, matrix });
+            fields.push(Field {
+                ty: ty.clone(),
+                offset,
+                first_part: whole.parts,
+                matrix,
+                marks: self.marks(id, Some(member)),
+            });
             (whole.size, whole.align) = (whole.size.max(end), whole.align.max(align));
             (whole.parts, whole.members) = (whole.parts.saturating_add(ty.parts), whole.members + ty.members);
             whole.depth = whole.depth.max(ty.depth + 1);

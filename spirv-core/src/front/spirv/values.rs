@@ -4,11 +4,13 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use spirv::Decoration;
 
 use super::Reader;
 use super::binary::Instruction;
+use super::coverage;
 use super::function::Function;
-use super::types::{MatrixLayout, Ty};
+use super::types::{Kind, MatrixLayout, Ty};
 use crate::front::expand::Parts;
 use crate::front::structurize::Node;
 use crate::ir::{Local, Type, Value, Var};
@@ -29,14 +31,36 @@ pub struct View {
     pub matrix: Option<MatrixLayout>,
     /// It points at this whole array of descriptors, which is not memory.
     pub descriptors: Option<Var>,
-    /// It came from a variable by access chains alone, so its type is what really lies there.
-    pub faithful: bool,
+    /// It was cast, so the arrays in its type are not those that lie there, and bound no index.
+    pub cast: bool,
+    /// It points at a storage buffer, or at what ends one.
+    pub ends_buffer: bool,
+    pub marks: Marks,
+}
+
+/// The decorations of a variable, a parameter or a member that apply to every access through it.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Marks {
+    pub coherent: bool,
+    pub volatile: bool,
+}
+
+impl Marks {
+    pub fn or(self, other: Self) -> Self {
+        Self { coherent: self.coherent || other.coherent, volatile: self.volatile || other.volatile }
+    }
 }
 
 impl View {
     /// Whether the pointer means the same after it has been through a phi or through memory.
     pub fn is_portable(self) -> bool {
         self.matrix.is_none() && self.descriptors.is_none()
+    }
+
+    /// What holds of a pointer that is this one or `other`. Their layouts must agree.
+    pub fn or(self, other: Self) -> Self {
+        let (cast, ends_buffer) = (self.cast || other.cast, self.ends_buffer || other.ends_buffer);
+        Self { cast, ends_buffer, marks: self.marks.or(other.marks), ..self }
     }
 }
 
@@ -51,8 +75,8 @@ impl Val {
 pub struct Carrier {
     pub ty: Rc<Ty>,
     pub locals: SmallVec<[Local; 1]>,
-    /// The layout of the matrices that it points at, once a value has been put in.
-    matrix: Option<Option<MatrixLayout>>,
+    /// What holds of the pointers that have been put in so far.
+    view: Option<View>,
 }
 
 /// One call that is being inlined.
@@ -128,6 +152,7 @@ impl<'m> Reader<'m, '_> {
                 self.frame().nodes[node].stmts.extend(copies);
             }
             self.source.counts.undominated_values += 1;
+            self.maybe_unset.extend(&carrier.locals);
             self.frame().undominated.insert(id, carrier);
         }
         let mut carrier = self.frame().undominated[&id].clone();
@@ -136,7 +161,11 @@ impl<'m> Reader<'m, '_> {
         Ok(value)
     }
 
-    pub fn define(&mut self, id: u32, value: Val) -> Result<()> {
+    pub fn define(&mut self, id: u32, mut value: Val) -> Result<()> {
+        coverage::check_decorations(self.index, id)?;
+        if matches!(value.ty.kind, Kind::Pointer { .. }) {
+            value.view.marks = value.view.marks.or(self.marks(id, None));
+        }
         if let ([part], Some(name)) = (&value.parts[..], self.index.name(id))
             && !self.b.program[*part].op.is_constant()
         {
@@ -147,6 +176,11 @@ impl<'m> Reader<'m, '_> {
         }
         self.frame().values.insert(id, Ok(value));
         Ok(())
+    }
+
+    pub fn marks(&self, id: u32, member: Option<u32>) -> Marks {
+        let has = |kind| self.index.decorations(id, member, kind).next().is_some();
+        Marks { coherent: has(Decoration::Coherent), volatile: has(Decoration::Volatile) }
     }
 
     /// The one part of a scalar, a short vector or a pointer.
@@ -202,20 +236,21 @@ impl<'m> Reader<'m, '_> {
         let name = self.index.name(id);
         let locals =
             self.part_types(&ty)?.into_iter().map(|part| self.b.program.new_local(part, name.clone())).collect();
-        Ok(Carrier { ty, locals, matrix: None })
+        Ok(Carrier { ty, locals, view: None })
     }
 
     pub fn put(&mut self, carrier: &mut Carrier, value: &Val) -> Result<()> {
-        if value.view.descriptors.is_some() || *carrier.matrix.get_or_insert(value.view.matrix) != value.view.matrix {
+        let view = carrier.view.get_or_insert(value.view);
+        if value.view.descriptors.is_some() || view.matrix != value.view.matrix {
             return Err(self.unsupported("it chooses among arrays of descriptors, or matrices of different layouts"));
         }
+        *view = view.or(value.view);
         carrier.locals.iter().zip(&value.parts).for_each(|(&local, &part)| self.b.set(local, part));
         Ok(())
     }
 
     pub fn take(&mut self, carrier: &mut Carrier) -> Val {
         let parts = carrier.locals.iter().map(|&local| self.b.get(local)).collect();
-        let view = View { matrix: *carrier.matrix.get_or_insert(None), ..View::default() };
-        Val { ty: carrier.ty.clone(), parts, view }
+        Val { ty: carrier.ty.clone(), parts, view: *carrier.view.get_or_insert_default() }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use spirv::{BuiltIn, Decoration, MemorySemantics, Op as Spv, Scope, StorageClass};
+use spirv::{BuiltIn, Decoration, Op as Spv, StorageClass};
 
 use super::Reader;
 use super::access::{self, Place};
@@ -50,12 +50,8 @@ impl Reader<'_, '_> {
             Some(_) => self.b.constant(Type::Pointer, 0),
             None => self.b.emit(Op::Address(var), Type::Pointer, &[]),
         };
-        // C compilers step outside an inner array when that is convenient.
-        Val {
-            ty: pointer,
-            parts: [address].into(),
-            view: View { descriptors, faithful: !self.is_kernel, matrix: None },
-        }
+        let ends_buffer = self.b.program[var].space == Space::Storage;
+        Val { ty: pointer, parts: [address].into(), view: View { descriptors, ends_buffer, ..View::default() } }
     }
 
     /// A variable that the caller does not bind.
@@ -81,6 +77,9 @@ impl Reader<'_, '_> {
         if let Some(initializer) = initializer {
             let value = self.value(inst, initializer)?;
             self.store(inst, &address, value, AccessFlags::default())?;
+        } else if self.frames.len() > 1 {
+            // A call in a loop must not see what the last one left.
+            self.b.emit(Op::Clear(var), Type::Void, &[]);
         }
         Ok(address)
     }
@@ -106,11 +105,20 @@ impl Reader<'_, '_> {
             Uniform | StorageBuffer | UniformConstant => self.bound_variable(inst, &declaration)?,
             _ => return Err(unsupported(inst, &format!("a compute kernel has no {class:?} variables"))),
         };
-        let address = self.address_of(var, declaration.pointer.clone());
+        let mut address = self.address_of(var, declaration.pointer.clone());
+        if class == Workgroup {
+            address.view.marks.volatile = self.index.has(id, Decoration::Volatile);
+        }
         let value = match (builtin, initializer) {
             (Some(builtin), _) => return self.check_builtin(inst, builtin, data).map(|_| address),
             (None, Some(initializer)) if self.b.program[var].space == Space::Private => initializer,
-            (None, Some(initializer)) if class != Workgroup || !self.is_null(initializer) => {
+            (None, Some(initializer)) if class == Workgroup && self.is_blank(initializer) => {
+                if self.index.definition(initializer).is_some_and(|inst| inst.op == Spv::ConstantNull) {
+                    self.b.program[var].initializer = Some([].into());
+                }
+                return Ok(address);
+            }
+            (None, Some(_)) => {
                 return Err(inst.malformed("has an initializer that its storage class does not allow"));
             }
             _ => return Ok(address),
@@ -121,6 +129,12 @@ impl Reader<'_, '_> {
 
     fn is_null(&self, id: u32) -> bool {
         self.index.definition(id).is_some_and(|inst| matches!(inst.op, Spv::ConstantNull | Spv::Undef))
+    }
+
+    /// Whether the constant is all zeros or undefined, as a translator spells a missing initializer.
+    fn is_blank(&self, id: u32) -> bool {
+        let is_zero = |&part: &Value| self.b.program.constant(part) == Some(0);
+        self.is_null(id) || matches!(self.globals.get(&id), Some(Ok(value)) if value.parts.iter().all(is_zero))
     }
 
     fn initialize_private(
@@ -159,10 +173,9 @@ impl Reader<'_, '_> {
         }
         let shared = *self.workgroup_block.get_or_insert(var);
         if self.b.program[var].size > self.b.program[shared].size {
-            self.b.program[shared] = self.b.program[var].clone();
+            let initializer = self.b.program[shared].initializer.take();
+            self.b.program[shared] = Variable { initializer, ..self.b.program[var].clone() };
         }
-        // The other blocks' arrays are not this shape's, so their indices say nothing about it.
-        self.b.program[shared].aliased |= shared != var;
         Ok(shared)
     }
 
@@ -281,6 +294,12 @@ impl Reader<'_, '_> {
                     self.b.select(in_use, dimension, below)
                 })
             }
+            GlobalInvocationId if scalar == Scalar::I64 && self.wide_ids => {
+                let (group, local) =
+                    (self.builtin_value(WorkgroupId, scalar), self.builtin_value(LocalInvocationId, scalar));
+                let first = self.b.mul(group, size);
+                self.b.add(first, local)
+            }
             SubgroupMaxSize => self.input(SubgroupSize),
             NumEnqueuedSubgroups => self.input(NumSubgroups),
             // OpenCL's is the size of this subgroup, and the last one may be partial.
@@ -292,13 +311,13 @@ impl Reader<'_, '_> {
             }
             other => self.input(other),
         };
-        self.b.resize(value, scalar)
+        // Lane by lane, so that a later truncation of one lane folds.
+        self.b.per_lane(&[value], |b, lane| b.resize(lane[0], scalar))
     }
 
-    /// Fills each builtin's variable, and zeroes the workgroup memory that asks for it. Both need the workgroup size.
-    pub fn initialize_globals(&mut self) -> Result<()> {
+    /// Fills each builtin's variable, once the workgroup size is known.
+    pub fn initialize_builtins(&mut self) -> Result<()> {
         let index = self.index;
-        let mut zeroed = false;
         for inst in index.globals.iter().map(|&position| &index.instructions[position]) {
             let (Spv::Variable | Spv::UntypedVariableKHR, Some(Ok(address))) =
                 (inst.op, inst.word(1).ok().and_then(|id| self.globals.get(&id)).cloned())
@@ -306,23 +325,13 @@ impl Reader<'_, '_> {
                 continue;
             };
             self.begin(inst)?;
-            let Declaration { id, class, data, initializer, .. } = self.declaration(inst)?;
+            let Declaration { id, data, .. } = self.declaration(inst)?;
             let place = Place::new(address.parts[0], address.view, AccessFlags::default());
             if let Some(builtin) = index.decoration(id, None, Decoration::BuiltIn) {
                 let (builtin, scalar) = self.check_builtin(inst, builtin, &data)?;
                 let value = self.builtin_value(builtin, scalar);
                 access::store(&mut self.b, place, &data, &[value]);
-            } else if class == StorageClass::Workgroup && initializer.is_some() {
-                let invocation = self.input(BuiltIn::LocalInvocationIndex);
-                let invocations = self.b.u32(self.b.program.workgroup_size.iter().product());
-                access::zero(&mut self.b, place, &data, Some((invocation, invocations)));
-                zeroed = true;
             }
-        }
-        if zeroed {
-            let semantics = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY;
-            let barrier = Op::Barrier { execution: Some(Scope::Workgroup), memory: Scope::Workgroup, semantics };
-            self.b.emit(barrier, Type::Void, &[]);
         }
         Ok(())
     }

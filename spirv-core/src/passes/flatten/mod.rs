@@ -81,9 +81,11 @@ fn point_at_each_access(program: &mut Program) -> Result<usize> {
         if inst.ty == Type::Pointer {
             return Ok(Rewrite::Remove);
         }
-        if matches!(inst.op, Op::Load(_) | Op::Store(_) | Op::Atomic(_)) {
-            let pointer = b.program[inst.args[0]].clone();
-            b.program[value].args[0] = b.emit(pointer.op, pointer.ty, &pointer.args);
+        for (at, &arg) in inst.args.iter().enumerate() {
+            if b.ty(arg) == Type::Pointer && !b.program[arg].op.is_constant() {
+                let pointer = b.program[arg].clone();
+                b.program[value].args[at] = b.emit(pointer.op, pointer.ty, &pointer.args);
+            }
         }
         Ok(Rewrite::Keep)
     })

@@ -17,6 +17,16 @@ const STRUCT_MEMBERS: usize = 1023;
 /// Shapes share their parts, so a few can describe a vast tree. Past this many parts, plain words serve better.
 const TYPE_PARTS: u32 = 1 << 16;
 
+/// The most elements that WGSL promises to an array's constructor.
+const CONSTRUCTOR_ELEMENTS: u32 = 2047;
+/// A longer table is declared in rows of this length.
+pub const ROW: u32 = 1024;
+
+/// Whether an array of this length in the variable would need too long a constructor.
+pub fn is_too_long(variable: &Variable, length: u32) -> bool {
+    length > CONSTRUCTOR_ELEMENTS && variable.initializer.iter().any(|bytes| bytes.iter().any(|&byte| byte != 0))
+}
+
 /// A WGSL type.
 pub struct Declared {
     pub kind: DeclaredKind,
@@ -67,7 +77,8 @@ impl Declared {
 
 /// Whether WGSL can declare the variable with its own offsets and strides, in its address space.
 pub fn fits(variable: &Variable, target: &Target) -> bool {
-    declare(variable, target).is_some()
+    let too_long = |shape: &Shape| matches!(shape.kind, ShapeKind::Array { length: Some(length), .. } if is_too_long(variable, length));
+    declare(variable, target).is_some() && !variable.shape.any(&mut |shape| too_long(shape))
 }
 
 /// Whether the variable's leaves are declared `atomic`. WGSL has no read-only atomics, and needs none.

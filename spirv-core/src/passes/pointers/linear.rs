@@ -3,14 +3,13 @@
 use smallvec::SmallVec;
 
 use super::provenance::known_factor;
-use crate::ir::{Builder, Op, Program, Scalar, ShapeKind, SideTable, Space, Type, Value, Var, Variable, eval};
+use crate::ir::{Bound, Builder, Op, Program, Scalar, ShapeKind, SideTable, Space, Type, Value, Var, Variable};
 
 #[derive(Clone, Copy)]
 pub struct Term {
     pub index: Value,
     pub stride: u32,
-    /// A correct kernel keeps the index within the array that it was written for.
-    pub in_array: bool,
+    pub bound: Bound,
 }
 
 /// `constant + Σ index * stride`: a number of bytes, or of elements.
@@ -26,7 +25,12 @@ pub struct Linear {
     /// The element, in an array of descriptors.
     pub descriptor: Option<Value>,
     pub bytes: Sum,
+    /// A constant index has left its array.
+    pub strays: bool,
 }
+
+/// Stands for every constant offset that no variable could span, and that might have wrapped.
+const FAR: i64 = 1 << 52;
 
 /// Every pointer that is `Address` under at most `most_terms` run-time `Offset`s.
 pub fn linearize(program: &Program, most_terms: usize) -> SideTable<Value, Option<Linear>> {
@@ -35,17 +39,22 @@ pub fn linearize(program: &Program, most_terms: usize) -> SideTable<Value, Optio
         let inst = &program[value];
         match inst.op {
             Op::Address(var) => {
-                forms[value] = Some(Linear { var, descriptor: inst.args.first().copied(), bytes: Sum::default() })
+                let descriptor = inst.args.first().copied();
+                forms[value] = Some(Linear { var, descriptor, bytes: Sum::default(), strays: false });
             }
-            Op::Offset { stride, indexes_array } => {
+            Op::Offset { stride, bound } => {
                 let (Some(mut form), index) = (forms[inst.args[0]].clone(), inst.args[1]) else { continue };
-                // After a step that may leave its array, no index is known to match the level that it seems to.
-                form.bytes.terms.iter_mut().for_each(|term| term.in_array &= indexes_array);
-                match program.constant(index).map(|bits| eval::signed(program[index].ty.scalar(), bits)) {
+                if bound == Bound::Variable {
+                    form.strays = false;
+                    form.bytes.terms.iter_mut().for_each(|term| term.bound = Bound::Variable);
+                }
+                match program.signed_constant(index) {
                     Some(index) => {
-                        form.bytes.constant = form.bytes.constant.wrapping_add(index.wrapping_mul(stride.into()))
+                        form.strays |= !bound.admits(index);
+                        let sum = i128::from(form.bytes.constant) + i128::from(index) * i128::from(stride);
+                        form.bytes.constant = if sum.abs() < FAR.into() { sum as i64 } else { FAR };
                     }
-                    None => form.bytes.terms.push(Term { index, stride, in_array: indexes_array }),
+                    None => form.bytes.terms.push(Term { index, stride, bound }),
                 }
                 forms[value] = Some(form).filter(|form| form.bytes.terms.len() <= most_terms);
             }
@@ -76,30 +85,32 @@ impl Sum {
         b.add(scaled, constant)
     }
 
+    /// The sum divided by `unit` and rounded down, if every stride is a multiple of that.
+    pub fn divided(&self, unit: u32) -> Option<Self> {
+        let scaled = |term: &Term| (term.stride % unit == 0).then_some(Term { stride: term.stride / unit, ..*term });
+        let terms = self.terms.iter().map(scaled).collect::<Option<_>>()?;
+        Some(Self { constant: self.constant.div_euclid(unit.into()), terms })
+    }
+
     /// The sum divided by `unit`, a power of two, rounded down.
     pub fn emit_divided(&self, b: &mut Builder, unit: u32) -> Value {
-        if self.terms.iter().any(|term| term.stride % unit != 0) {
-            let whole = self.emit(b);
-            return b.with_constant(Builder::shr, whole, unit.ilog2().into());
+        if let Some(divided) = self.divided(unit) {
+            return divided.emit(b);
         }
-        let terms = self.terms.iter().map(|term| Term { stride: term.stride / unit, ..*term }).collect();
-        Self { constant: self.constant.div_euclid(unit.into()), terms }.emit(b)
+        let whole = self.emit(b);
+        b.with_constant(Builder::shr, whole, unit.ilog2().into())
     }
 
     /// The indices that lead from the variable to a value as large as `ty` at this offset, and the value's declared type.
     ///
-    /// Guards clamp each index to its own array. So an index that may stray is accepted only by an array that fills
-    /// the whole variable, where straying leaves the variable anyway.
+    /// Guards hold each index to its own array. So an index that only the variable bounds is accepted only by an array
+    /// that fills the whole variable.
     pub fn path(&self, variable: &Variable, ty: Type) -> Option<(SmallVec<[Sum; 4]>, Type)> {
-        let (mut rest, mut path, mut fills_variable) = (self.clone(), SmallVec::new(), true);
+        let (mut rest, mut path, mut at_top) = (self.clone(), SmallVec::new(), true);
         let mut shape = &*variable.shape;
-        // Shaders older than run-time arrays end a buffer with a vector or an array of one, and index far past it.
-        let mut may_run_on = variable.space == Space::Storage;
+        // The range that is bound to a storage buffer may be larger than any fixed type.
+        let has_fixed_size = variable.space != Space::Storage;
         loop {
-            let is_short = matches!(shape.kind, ShapeKind::Data { .. } | ShapeKind::Array { length: Some(1), .. });
-            if may_run_on && is_short && !rest.terms.is_empty() {
-                return None;
-            }
             let at_start = rest.constant == 0 && rest.terms.is_empty();
             shape = match &shape.kind {
                 ShapeKind::Data { ty: found, .. } if at_start && found.bytes() == ty.bytes() && ty.data().is_some() => {
@@ -107,7 +118,7 @@ impl Sum {
                 }
                 ShapeKind::Data { ty: found, .. } => {
                     let lane = found.with_lanes(1);
-                    path.push(rest.take_index(lane.bytes(), Some(found.lanes().into()), fills_variable)?);
+                    path.push(rest.take_index(lane.bytes(), Some(found.lanes().into()), at_top && has_fixed_size)?);
                     let is_lane = found.lanes() > 1 && lane.bytes() == ty.bytes() && ty.data().is_some();
                     return (is_lane && rest.constant == 0 && rest.terms.is_empty()).then_some((path, lane));
                 }
@@ -120,9 +131,8 @@ impl Sum {
                     component
                 }
                 ShapeKind::Array { element, length, stride } => {
-                    path.push(rest.take_index(*stride, *length, fills_variable)?);
-                    fills_variable &= *length == Some(1);
-                    may_run_on = false;
+                    path.push(rest.take_index(*stride, *length, at_top && (has_fixed_size || length.is_none()))?);
+                    at_top &= *length == Some(1);
                     element
                 }
                 ShapeKind::Struct { members, .. } => {
@@ -136,8 +146,7 @@ impl Sum {
                     let at = (likely..members.len()).take(1).chain(0..members.len()).find(holds)?;
                     path.push(Sum::fixed(at as i64));
                     rest.constant = rest.constant.wrapping_sub(members[at].offset.into());
-                    may_run_on &= at + 1 == members.len();
-                    fills_variable &= members.len() == 1 && members[at].offset == 0;
+                    at_top &= members.len() == 1 && members[at].offset == 0;
                     &members[at].shape
                 }
             };
@@ -148,11 +157,17 @@ impl Sum {
     fn take_index(&mut self, stride: u32, length: Option<u32>, fills_variable: bool) -> Option<Self> {
         let mut index = Self::fixed(self.constant.div_euclid(stride.into()));
         self.constant = self.constant.rem_euclid(stride.into());
-        let mut wants_own = index.constant == 0 && length != Some(1) || fills_variable;
+        // How many elements, from the constant one on, an index may still reach.
+        let mut room = length.map(|length| i64::from(length) - index.constant).filter(|_| index.constant >= 0);
         self.terms.retain(|term| {
-            let taken = match term.in_array {
-                true => term.stride == stride && std::mem::take(&mut wants_own),
-                false => fills_variable && term.stride % stride == 0,
+            let taken = match (term.bound, length) {
+                _ if term.stride % stride != 0 => false,
+                _ if fills_variable => true,
+                (Bound::Array(_) | Bound::Tail, None) => index.constant >= 0,
+                (Bound::Array(own), Some(_)) => {
+                    term.stride == stride && room.take_if(|room| i64::from(own) <= *room).is_some()
+                }
+                _ => false,
             };
             index.terms.extend(taken.then_some(Term { stride: term.stride / stride, ..*term }));
             !taken

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 
-use crate::ir::{Local, Op, Program, SideTable, Space, SpvOp, Type, Value, Var, eval};
+use crate::ir::{Local, Op, Program, Shape, ShapeKind, SideTable, Space, SpvOp, Type, Value, Var};
 use crate::{Error, Result, limits};
 
 /// The address of every variable is a multiple of this, so lower bits say nothing about which variable it is.
@@ -28,6 +28,18 @@ pub struct Fact {
     pub residue: i64,
     /// It may be null instead.
     pub nullable: bool,
+    pub kind: Kind,
+}
+
+/// How an integer depends on where its roots lie.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    /// It is the distance between two of them. Added to one address, it may give another.
+    #[default]
+    Distance,
+    /// It was loaded from beside an address, which only an index that crosses members could have reached.
+    Neighbour,
+    Address,
 }
 
 pub fn gcd(mut a: u64, mut b: u64) -> u64 {
@@ -60,7 +72,7 @@ pub fn known_factor(program: &Program, mut index: Value) -> u64 {
 
 impl Fact {
     fn of(root: Root) -> Self {
-        Self { roots: [root][..].into(), modulus: 0, residue: 0, nullable: false }
+        Self { roots: [root][..].into(), modulus: 0, residue: 0, nullable: false, kind: Kind::Address }
     }
 
     /// Says whether it changed.
@@ -69,7 +81,8 @@ impl Fact {
         if other.roots.is_empty() || self == other {
             return became_nullable;
         }
-        let before = (self.roots.len(), self.modulus);
+        let before = (self.roots.len(), self.modulus, self.kind);
+        self.kind = self.kind.max(other.kind);
         if self.roots.is_empty() {
             (self.modulus, self.residue) = (other.modulus, other.residue);
         }
@@ -77,7 +90,7 @@ impl Fact {
         self.roots.extend_from_slice(&other.roots);
         self.roots.sort_unstable();
         self.roots.dedup();
-        became_nullable || before != (self.roots.len(), self.modulus)
+        became_nullable || before != (self.roots.len(), self.modulus, self.kind)
     }
 
     pub fn variables(&self) -> impl Iterator<Item = Var> {
@@ -93,12 +106,50 @@ impl Fact {
 pub struct Provenance {
     pub facts: SideTable<Value, Fact>,
     pub locals: SideTable<Local, Fact>,
-    /// Of the addresses stored anywhere in each variable.
-    contents: SideTable<Var, Fact>,
+    /// Of the addresses stored in each variable.
+    contents: SideTable<Var, Vec<(Option<Field>, Fact)>>,
     /// A store that puts the address of a buffer where the caller can see it.
     pub leak: Option<Value>,
     /// The same for memory of the kernel's own, whose address means nothing outside it.
     pub own_leak: Option<Value>,
+}
+
+/// One scalar or vector of a variable's type, in any element of the arrays around it.
+#[derive(Clone, Copy, PartialEq)]
+struct Field {
+    /// Its offset in the first elements.
+    offset: u32,
+    /// The access is at a constant offset, so it cannot reach another field.
+    is_exact: bool,
+}
+
+/// Past this many fields of a variable that hold addresses, the rest are taken to lie anywhere in it.
+const FIELDS: usize = 64;
+
+impl Field {
+    /// The field that an access of `bytes` keeps to, if it steps only through arrays.
+    fn of(mut shape: &Shape, pointer: &Fact, bytes: u32) -> Option<Self> {
+        let (mut inside, mut offset) = (u32::try_from(pointer.residue).ok()?, 0);
+        let is_exact = pointer.modulus == 0;
+        let mut is_typed = is_exact;
+        loop {
+            shape = match &shape.kind {
+                ShapeKind::Array { element, stride, .. } => {
+                    is_typed |= pointer.modulus.is_multiple_of((*stride).into());
+                    inside = inside.checked_rem(*stride)?;
+                    element
+                }
+                ShapeKind::Struct { members, .. } => {
+                    let member = &members[members.partition_point(|member| member.offset <= inside).checked_sub(1)?];
+                    (inside, offset) = (inside.checked_sub(member.offset)?, offset + member.offset);
+                    &member.shape
+                }
+                _ => {
+                    return (is_typed && bytes <= shape.size.checked_sub(inside)?).then_some(Self { offset, is_exact });
+                }
+            };
+        }
+    }
 }
 
 /// Whom to look at again when a fact grows.
@@ -165,17 +216,20 @@ impl Provenance {
                 (Op::Load(_) | Op::Store(_) | Op::Atomic(_), &[pointer, ref stored @ ..]) => {
                     let (targets, mut loaded) = (own_memory(&self.facts[pointer]), Fact::default());
                     let stored = stored.first().map(|&stored| self.facts[stored].clone()).unwrap_or_default();
-                    for var in stored.variables().filter(|_| targets.len() < self.facts[pointer].roots.len()) {
+                    let escapes = stored.kind == Kind::Address && targets.len() < self.facts[pointer].roots.len();
+                    for var in stored.variables().filter(|_| escapes) {
                         let leak = if program[var].space.is_buffer() { &mut self.leak } else { &mut self.own_leak };
                         leak.get_or_insert(value);
                     }
                     for var in targets {
-                        if self.contents[var].join(&stored) {
+                        let bytes = inst.args.get(1).map_or(inst.ty, |&operand| program[operand].ty).bytes();
+                        let field = Field::of(&program[var].shape, &self.facts[pointer], bytes);
+                        if self.store(var, field, &stored) {
                             wake(&readers.of_contents[var]);
                         }
                         if inst.ty != Type::Void {
                             readers.of_contents[var].extend(registered.insert((var, value)).then_some(value));
-                            loaded.join(&self.contents[var]);
+                            self.load(var, field, &mut loaded);
                         }
                     }
                     loaded
@@ -192,6 +246,30 @@ impl Provenance {
             }
         }
         Ok(())
+    }
+
+    /// Says whether the variable's contents changed.
+    fn store(&mut self, var: Var, field: Option<Field>, stored: &Fact) -> bool {
+        if *stored == Fact::default() {
+            return false;
+        }
+        let contents = &mut self.contents[var];
+        let field = field.filter(|_| contents.len() < FIELDS);
+        let at = contents.iter().position(|known| known.0 == field).unwrap_or(contents.len());
+        if at == contents.len() {
+            contents.push((field, Fact::default()));
+        }
+        contents[at].1.join(stored)
+    }
+
+    fn load(&self, var: Var, field: Option<Field>, loaded: &mut Fact) {
+        for (holder, held) in &self.contents[var] {
+            match field.zip(*holder).filter(|(field, holder)| field.offset != holder.offset) {
+                None => _ = loaded.join(held),
+                Some((field, holder)) if field.is_exact && holder.is_exact => {}
+                Some(_) => _ = loaded.join(&Fact { kind: held.kind.min(Kind::Neighbour), ..held.clone() }),
+            }
+        }
     }
 
     fn transfer(&self, program: &Program, value: Value) -> Fact {
@@ -212,18 +290,25 @@ impl Provenance {
             Op::Get(local) => self.locals[local].clone(),
             Op::Offset { stride, .. } => {
                 let (mut fact, index) = (arg(0).clone(), inst.args[1]);
-                match program.constant(index).map(|bits| eval::signed(program[index].ty.scalar(), bits)) {
+                match program.signed_constant(index) {
                     Some(index) => fact.residue = fact.residue.wrapping_add(index.wrapping_mul(stride.into())),
                     None => fact.modulus = gcd(fact.modulus, u64::from(stride) * known_factor(program, index)),
                 }
                 fact
             }
             Op::ToInteger => arg(0).clone(),
-            Op::FromInteger => Fact { nullable: true, ..arg(0).clone() },
+            Op::FromInteger if arg(0).kind > Kind::Distance => {
+                Fact { nullable: true, kind: Kind::Address, ..arg(0).clone() }
+            }
+            Op::FromInteger => Fact { nullable: true, ..Fact::default() },
+            Op::Unwritten { .. } => Fact { nullable: inst.ty == Type::Pointer, ..Fact::default() },
             Op::Alu(SpvOp::Select) => union(&inst.args[1..]),
-            // A comparison, a distance between two addresses, and a few low bits do not depend on where variables lie.
+            // A comparison, a distance within one variable, and a few low bits do not depend on where variables lie.
             _ if inst.ty.scalar() == crate::ir::Scalar::Bool => Fact::default(),
-            Op::Alu(SpvOp::ISub) if !arg(0).roots.is_empty() && !arg(1).roots.is_empty() => Fact::default(),
+            Op::Alu(SpvOp::ISub) if arg(0).kind == Kind::Address && arg(1).kind == Kind::Address => {
+                let roots: SmallVec<_> = union(&inst.args).variables().map(Root::Variable).collect();
+                if roots.len() > 1 { Fact { roots, modulus: 1, ..Fact::default() } } else { Fact::default() }
+            }
             Op::Alu(SpvOp::BitwiseAnd | SpvOp::UMod) if has_small_constant() => Fact::default(),
             _ => Fact { modulus: 1, ..union(&inst.args) },
         }

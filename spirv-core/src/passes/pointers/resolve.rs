@@ -10,8 +10,11 @@
 
 use rustc_hash::FxHashMap;
 
+use super::confine::{self, ADDRESSABLE};
 use super::provenance::{ADDRESS_ALIGNMENT, Fact, Provenance, Root};
-use crate::ir::{Builder, Inst, Local, Op, Program, Rewrite, Scalar, SideTable, Space, SpvOp, Stmt, Type, Value};
+use crate::ir::{
+    Bound, Builder, Inst, Local, Op, Program, Rewrite, Scalar, SideTable, Space, SpvOp, Stmt, Type, Value,
+};
 use crate::passes::context::Context;
 use crate::{Error, Feature, Flavour, Result, limits};
 
@@ -28,15 +31,32 @@ struct Chain {
     terms: u8,
 }
 
-/// A pointer as integers. An address puts `selector` above `offset + ADDRESS_ALIGNMENT`; the bias keeps a pointer that
-/// has stepped just below its variable in order.
+/// A 64-bit address is a selector above this many bits of signed offset.
+const WIDE_OFFSET_BITS: u32 = 40;
+/// Stands for a distance whose product might have wrapped. It is beyond every variable.
+const FAR: u64 = 1 << 52;
+
+/// A pointer as integers.
 #[derive(Clone, Copy)]
 struct Fat {
     /// Zero for null, or else the number of the variable, plus the element in an array of descriptors.
     selector: Value,
+    /// 64 bits, so that it does not wrap. In physical memory it is the address.
     offset: Value,
-    /// Meaningful only while the selector is that of physical memory.
-    address: Value,
+    /// False once an index has left its array.
+    in_array: Value,
+}
+
+impl Fat {
+    const TYPES: [Type; 3] = [Type::I32, Type::I64, Type::BOOL];
+
+    fn parts(self) -> [Value; 3] {
+        [self.selector, self.offset, self.in_array]
+    }
+
+    fn from_parts([selector, offset, in_array]: [Value; 3]) -> Self {
+        Self { selector, offset, in_array }
+    }
 }
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
@@ -127,9 +147,8 @@ impl<'a> Resolver<'a> {
             next += if let Root::Variable(var) = root { descriptor_count(program, var) } else { 1 };
         }
         let narrow_offset_bits = (next - 1).leading_zeros().min(31);
-        for value in conversions {
-            let span = if program[value].ty == Type::I32 { 1u64 << narrow_offset_bits } else { 1 << 32 };
-            let room = span.saturating_sub((ADDRESS_ALIGNMENT + 16).into());
+        for value in conversions.into_iter().filter(|&value| program[value].ty == Type::I32).collect::<Vec<_>>() {
+            let room = (1u64 << narrow_offset_bits).saturating_sub((ADDRESS_ALIGNMENT + 16).into());
             for var in provenance.facts[value].variables() {
                 Error::check_limit(
                     "the size of a variable whose address is taken",
@@ -155,34 +174,50 @@ impl<'a> Resolver<'a> {
         if let Some(fat) = self.fat[pointer] {
             return fat;
         }
-        let (mut offset, mut base) = (b.u32(0), pointer);
-        while let Op::Offset { stride, .. } = b.program[base].op {
-            let [inner, index] = [0, 1].map(|at| b.program[base].args[at]);
-            (offset, base) = (advance(b, offset, index, stride), inner);
-        }
-        let address = b.constant(Type::I64, 0);
-        let Op::Address(var) = b.program[base].op else {
-            return Fat {
-                selector: b.u32(0),
-                offset: b.with_constant(Builder::sub, offset, ADDRESS_ALIGNMENT.into()),
-                address,
-            };
+        let Inst { op, ref args, .. } = b.program[pointer];
+        let args = args.clone();
+        let selector = match (op, &args[..]) {
+            (Op::Offset { stride, bound }, &[base, index]) => {
+                let base = self.fatten(b, base);
+                return self.advance(b, base, index, (stride, bound), false);
+            }
+            (Op::Address(var), &[element]) => {
+                let exists = b.with_constant(Builder::ult, element, descriptor_count(b.program, var).into());
+                let chosen = b.with_constant(Builder::add, element, self.selector(Root::Variable(var)).into());
+                let null = b.u32(0);
+                b.select(exists, chosen, null)
+            }
+            (Op::Address(var), _) => b.u32(self.selector(Root::Variable(var))),
+            _ => b.u32(0),
         };
-        let mut selector = b.u32(self.selector(Root::Variable(var)));
-        if let Some(&element) = b.program[base].args.first() {
-            let exists = b.with_constant(Builder::ult, element, descriptor_count(b.program, var).into());
-            let (chosen, null) = (b.add(selector, element), b.u32(0));
-            selector = b.select(exists, chosen, null);
+        Fat { selector, offset: b.constant(Type::I64, 0), in_array: b.bool(true) }
+    }
+
+    /// [`Op::Offset`]. Only a physical address may wrap.
+    fn advance(&self, b: &mut Builder, fat: Fat, index: Value, (stride, bound): (u32, Bound), wraps: bool) -> Fat {
+        let wide = b.resize_signed(index, Scalar::I64);
+        let mut distance = b.with_constant(Builder::mul, wide, stride.into());
+        if self.guards && !wraps && b.ty(index) == Type::I64 {
+            let (is_small, far) = (confine::product_is_small(b, wide, stride, true), b.like(wide, FAR));
+            distance = b.select(is_small, distance, far);
         }
-        Fat { selector, offset, address }
+        let in_array = match bound {
+            _ if !self.guards => fat.in_array,
+            Bound::Variable => b.bool(true),
+            Bound::Member => fat.in_array,
+            Bound::Array(_) | Bound::Tail => {
+                let limit =
+                    if let Bound::Array(length) = bound { length.into() } else { b.ty(index).scalar().sign_bit() };
+                let inside = b.in_bounds(index, limit);
+                b.and(fat.in_array, inside)
+            }
+        };
+        Fat { offset: b.add(fat.offset, distance), in_array, ..fat }
     }
 
     fn locals(&mut self, b: &mut Builder, local: Local) -> [Local; 3] {
         let name = b.program[local].name.clone();
-        *self
-            .locals
-            .entry(local)
-            .or_insert_with(|| [Type::I32, Type::I32, Type::I64].map(|ty| b.program.new_local(ty, name.clone())))
+        *self.locals.entry(local).or_insert_with(|| Fat::TYPES.map(|ty| b.program.new_local(ty, name.clone())))
     }
 
     fn lower(&mut self, b: &mut Builder, value: Value, inst: &Inst) -> Result<Rewrite> {
@@ -193,7 +228,7 @@ impl<'a> Resolver<'a> {
                 self.plain[value] = Some(Chain::default());
                 return Ok(Rewrite::Keep);
             }
-            (Op::Offset { stride, .. }, &[pointer, index]) => {
+            (Op::Offset { stride, bound }, &[pointer, index]) => {
                 let varies = u8::from(b.program.constant(index).is_none());
                 let chain = self.plain[pointer].map(|to| Chain { length: to.length + 1, terms: to.terms + varies });
                 if let Some(Chain { length: ..=CHAIN_LENGTH, terms: ..=CHAIN_TERMS }) = chain {
@@ -201,30 +236,23 @@ impl<'a> Resolver<'a> {
                     return Ok(Rewrite::Keep);
                 }
                 let fat = self.fatten(b, pointer);
-                let address =
-                    if facts[value].is_physical() { advance(b, fat.address, index, stride) } else { fat.address };
-                Fat { offset: advance(b, fat.offset, index, stride), address, ..fat }
+                self.advance(b, fat, index, (stride, bound), facts[value].is_physical())
             }
             (Op::Alu(SpvOp::Select), &[condition, then, otherwise]) if inst.ty == Type::Pointer => {
                 let (then, otherwise) = (self.fatten(b, then), self.fatten(b, otherwise));
                 self.choices += usize::from(facts[value].variables().next().is_some());
-                Fat {
-                    selector: b.select(condition, then.selector, otherwise.selector),
-                    offset: b.select(condition, then.offset, otherwise.offset),
-                    address: b.select(condition, then.address, otherwise.address),
-                }
+                let (then, otherwise) = (then.parts(), otherwise.parts());
+                Fat::from_parts([0, 1, 2].map(|at| b.select(condition, then[at], otherwise[at])))
             }
             (Op::Get(local), _) if inst.ty == Type::Pointer => {
                 self.choices += usize::from(facts[value].variables().next().is_some());
-                let [selector, offset, address] = self.locals(b, local).map(|part| b.get(part));
-                Fat { selector, offset, address }
+                Fat::from_parts(self.locals(b, local).map(|part| b.get(part)))
             }
             (Op::Set(local), &[pointer]) if is_pointer(b, pointer) => {
                 let fat = self.fatten(b, pointer);
-                self.locals(b, local)
-                    .into_iter()
-                    .zip([fat.selector, fat.offset, fat.address])
-                    .for_each(|(part, to)| b.set(part, to));
+                for (local, part) in self.locals(b, local).into_iter().zip(fat.parts()) {
+                    b.set(local, part);
+                }
                 return Ok(Rewrite::Remove);
             }
             (Op::FromInteger, &[address]) => self.decode(b, value, address)?,
@@ -241,7 +269,8 @@ impl<'a> Resolver<'a> {
                 return Ok(Rewrite::Replace(inside));
             }
             (_, args) if args.iter().any(|&arg| is_pointer(b, arg) && self.plain[arg].is_none()) => {
-                let result = (inst.ty != Type::Void).then(|| b.local(inst.ty));
+                let zero = b.constant(inst.ty, 0);
+                let result = (inst.ty != Type::Void).then(|| b.local_with(zero));
                 self.access(b, inst, inst.args.clone().into_vec(), 0, result);
                 return Ok(result.map_or(Rewrite::Remove, |local| Rewrite::Replace(b.get(local))));
             }
@@ -261,53 +290,47 @@ impl<'a> Resolver<'a> {
         Ok(fact.is_physical())
     }
 
+    /// The bits of an address of this type that hold the offset, and how far below its variable that may point.
+    fn address_format(&self, ty: Type) -> (u32, u64) {
+        match ty {
+            Type::I32 => (self.narrow_offset_bits, ADDRESS_ALIGNMENT.into()),
+            _ => (WIDE_OFFSET_BITS, 1 << (WIDE_OFFSET_BITS - 1)),
+        }
+    }
+
     fn decode(&self, b: &mut Builder, value: Value, address: Value) -> Result<Fat> {
-        let is_physical = self.check_unmixed(b, value, b.ty(address))?;
-        let (selector, biased) = match b.ty(address) {
-            _ if is_physical => {
-                let (is_null, null, physical) =
-                    (b.with_constant(Builder::eq, address, 0), b.u32(0), b.u32(self.selector(Root::Physical)));
-                (b.select(is_null, null, physical), b.resize(address, Scalar::I32))
-            }
-            Type::I32 => {
-                let selector = b.with_constant(Builder::shr, address, self.narrow_offset_bits.into());
-                (selector, b.with_constant(Builder::and, address, (1 << self.narrow_offset_bits) - 1))
-            }
-            _ => {
-                let halves = b.bitcast(address, Type::Data(Scalar::I32, 2));
-                (b.extract(halves, 1), b.extract(halves, 0))
-            }
-        };
-        let offset = b.with_constant(Builder::sub, biased, ADDRESS_ALIGNMENT.into());
-        Ok(Fat { selector, offset, address: if is_physical { address } else { b.constant(Type::I64, 0) } })
+        let in_array = b.bool(true);
+        if self.check_unmixed(b, value, b.ty(address))? {
+            let physical = self.selector(Root::Physical);
+            let selector = b.formula([address], |[at]| at.ne(0).select(at.emitter.constant(Type::I32, physical), 0));
+            return Ok(Fat { selector, offset: address, in_array });
+        }
+        let (bits, bias) = self.address_format(b.ty(address));
+        let biased = b.with_constant(Builder::add, address, bias);
+        let selector = b.formula([biased], |[biased]| (biased >> bits).resize(Scalar::I32));
+        let offset = b.formula([biased], |[biased]| (biased & ((1u64 << bits) - 1)).resize(Scalar::I64) - bias);
+        Ok(Fat { selector, offset, in_array })
     }
 
     fn encode(&mut self, b: &mut Builder, value: Value, pointer: Value, ty: Type) -> Result<Value> {
         let fat = self.fatten(b, pointer);
         if self.check_unmixed(b, value, ty)? {
-            return Ok(fat.address);
+            return Ok(fat.offset);
         }
-        let biased = b.with_constant(Builder::add, fat.offset, ADDRESS_ALIGNMENT.into());
-        if ty == Type::I32 {
-            let start = b.with_constant(Builder::shl, fat.selector, self.narrow_offset_bits.into());
-            return Ok(b.add(start, biased));
-        }
-        let halves = b.construct(&[biased, fat.selector]);
-        Ok(b.bitcast(halves, ty))
+        let (bits, bias) = self.address_format(ty);
+        Ok(b.formula([fat.selector, fat.offset], |[selector, offset]| {
+            // An offset too far for its bits must not come back as one in another variable.
+            let biased = (offset + bias).min((1u64 << bits) - 1);
+            (selector.resize(ty.scalar()) << bits) + biased.resize(ty.scalar()) - bias
+        }))
     }
 
     fn equal(&mut self, b: &mut Builder, first: Value, second: Value) -> Value {
-        let both_physical = [first, second].iter().all(|&pointer| self.provenance.facts[pointer].is_physical());
+        let has_variables = [first, second].iter().any(|&it| self.provenance.facts[it].variables().next().is_some());
         let (first, second) = (self.fatten(b, first), self.fatten(b, second));
-        let (same_root, same_offset) = (b.eq(first.selector, second.selector), b.eq(first.offset, second.offset));
-        let same = b.and(same_root, same_offset);
-        if !both_physical {
-            return same;
-        }
-        let is_variable = b.with_constant(Builder::ne, first.selector, self.selector(Root::Physical).into());
-        let same_address = b.eq(first.address, second.address);
-        let same_high_bits = b.or(is_variable, same_address);
-        b.and(same, same_high_bits)
+        let same_root = if has_variables { b.eq(first.selector, second.selector) } else { b.bool(true) };
+        let same_offset = b.eq(first.offset, second.offset);
+        b.and(same_root, same_offset)
     }
 
     /// Emits `inst` once for each choice of roots for its pointers from `from` on. Guarded, it does nothing through null.
@@ -319,20 +342,35 @@ impl<'a> Resolver<'a> {
         };
         let (fact, fat) = (&self.provenance.facts[args[at]], self.fatten(b, args[at]));
         self.split += usize::from(fact.roots.len() > 1);
-        let is_tested = self.guards && fact.nullable && fact.variables().next().is_some();
-        let mut choose = |b: &mut Builder| {
-            self.choose(b, fat, &fact.roots, &mut |this, b, root| {
+        self.choose(b, fat, &fact.roots, &mut |this, b, root| {
+            let allowed = this.may_access(b, root, fat, fact, inst);
+            b.only_if(allowed, Type::Void, |b| {
                 let mut args = args.clone();
                 args[at] = this.pointer_into(b, root, fat, fact, inst);
                 this.access(b, inst, args, at + 1, result);
-            })
-        };
-        if is_tested {
-            let points = b.with_constant(Builder::ne, fat.selector, 0);
-            b.when(points, choose);
-        } else {
-            choose(b);
+                allowed
+            });
+        });
+    }
+
+    /// Whether an access that has been sent to `root` is to run there.
+    fn may_access(&self, b: &mut Builder, root: Root, fat: Fat, fact: &Fact, access: &Inst) -> Value {
+        let mut allowed = b.bool(true);
+        if !self.guards || fact.variables().next().is_none() {
+            return allowed;
         }
+        // Null, or an integer that has been moved too far, selects no root.
+        if fact.nullable {
+            let count = if let Root::Variable(var) = root { descriptor_count(b.program, var) } else { 1 };
+            let element = b.with_constant(Builder::sub, fat.selector, self.selector(root).into());
+            allowed = b.in_bounds(element, count.into());
+        }
+        if root != Root::Physical && matches!(access.op, Op::Store(_) | Op::Atomic(_)) {
+            let fits = b.in_bounds(fat.offset, ADDRESSABLE as u64);
+            let inside = b.and(fits, fat.in_array);
+            allowed = b.and(allowed, inside);
+        }
+        allowed
     }
 
     fn choose(
@@ -353,7 +391,7 @@ impl<'a> Resolver<'a> {
 
     /// The offset as a whole number of the largest steps that it is known to take, so that a typed path can be found.
     fn pointer_into(&self, b: &mut Builder, root: Root, fat: Fat, fact: &Fact, access: &Inst) -> Value {
-        let Root::Variable(var) = root else { return b.emit(Op::Physical, Type::Pointer, &[fat.address]) };
+        let Root::Variable(var) = root else { return b.emit(Op::Physical, Type::Pointer, &[fat.offset]) };
         let element = b.program[var]
             .is_descriptor_array()
             .then(|| b.with_constant(Builder::sub, fat.selector, self.selector(root).into()));
@@ -364,19 +402,22 @@ impl<'a> Resolver<'a> {
             _ => 1,
         };
         let (stride, residue) = match u32::try_from(fact.modulus) {
-            Ok(0) => (0, fact.residue as u32),
-            Ok(modulus) if modulus >= promised => (modulus, fact.residue.rem_euclid(modulus.into()) as u32),
+            Ok(0) => (0, fact.residue),
+            Ok(modulus) if modulus >= promised => (modulus, fact.residue.rem_euclid(modulus.into())),
             _ => (promised, 0),
         };
-        let residue = b.u32(residue);
-        let first = b.emit(Op::Offset { stride: 1, indexes_array: false }, Type::Pointer, &[start, residue]);
-        let rest = b.sub(fat.offset, residue);
+        let wide_residue = b.constant(Type::I64, residue as u64);
+        let first = b.emit(Op::Offset { stride: 1, bound: Bound::Variable }, Type::Pointer, &[start, wide_residue]);
+        let offset = b.resize(fat.offset, Scalar::I32);
+        let rest = b.with_constant(Builder::sub, offset, residue as u64);
         let steps = match stride {
             0 => return first,
             _ if stride.is_power_of_two() => b.with_constant(Builder::shr, rest, stride.ilog2().into()),
             _ => b.with_constant(Builder::udiv, rest, stride.into()),
         };
-        b.emit(Op::Offset { stride, indexes_array: false }, Type::Pointer, &[first, steps])
+        // A constant index is read as signed.
+        let steps = if b.program.constant(steps).is_some() { b.resize(steps, Scalar::I64) } else { steps };
+        b.emit(Op::Offset { stride, bound: Bound::Tail }, Type::Pointer, &[first, steps])
     }
 }
 
@@ -385,11 +426,4 @@ fn descriptor_count(program: &Program, var: crate::ir::Var) -> u32 {
     // An array whose length is left open has at most as many elements as any driver binds.
     let open = (limits::POINTER_TARGETS as u32) << 10;
     program[var].resource.and_then(|resource| resource.array).map_or(1, |length| length.unwrap_or(open))
-}
-
-/// `offset + index * stride`, at the width of `offset`.
-fn advance(b: &mut Builder, offset: Value, index: Value, stride: u32) -> Value {
-    let index = b.resize_signed(index, b.ty(offset).scalar());
-    let distance = b.with_constant(Builder::mul, index, stride.into());
-    b.add(offset, distance)
 }

@@ -8,8 +8,9 @@
 use rustc_hash::FxHashMap;
 use spirv::Scope;
 
+use super::confine;
 use super::linear::{Linear, Sum};
-use super::views::{Access, Purpose, collect, plan};
+use super::views::{Access, Purpose, collect, plan, row_length};
 use super::words::Words;
 use crate::ir::{Builder, Inst, Op, Program, Rewrite, Scalar, SideTable, Space, Type, Value, Var};
 use crate::passes::context::Context;
@@ -17,11 +18,6 @@ use crate::passes::layout;
 use crate::{Flavour, Result, Target};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
-    if cx.launcher.is_some_and(|variant| variant.aliased) {
-        // One buffer cannot be both uniform and writable storage everywhere.
-        let uniform: Vec<Var> = program.variables.keys().filter(|&var| program[var].space == Space::Uniform).collect();
-        uniform.into_iter().for_each(|var| program[var].space = Space::Storage);
-    }
     let mut accesses = collect(program, cx.target)?;
     accesses.sort_by_key(|access| access.place.var);
     let mut redeclared = 0;
@@ -49,7 +45,12 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
                 Rewrite::Keep
             }
             Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::ArrayLength { .. } => match access_at(0) {
-                Some(access) => lower(b, cx, inst, &access),
+                Some(access) if cx.guards && matches!(inst.op, Op::Store(_) | Op::Atomic(_)) => {
+                    let length_decides = length_decides(b, cx, &access);
+                    let allowed = confine::condition(b, &access.place, access.ty.bytes(), length_decides);
+                    Rewrite::Replace(b.only_if(allowed, inst.ty, |b| lower(b, cx, inst, &access)))
+                }
+                Some(access) => Rewrite::Replace(lower(b, cx, inst, &access)),
                 None => lower_physical(b, cx.target, value, inst)?,
             },
             _ => Rewrite::Keep,
@@ -64,21 +65,36 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     Ok(())
 }
 
+/// Whether `guard_bounds` will test the access's open index against a length, just as it stands.
+fn length_decides(b: &Builder, cx: &Context, access: &Access) -> bool {
+    let (variable, bytes) = (&b.program[access.place.var], &access.place.bytes);
+    if cx.device_bounds_buffers() && variable.space.is_buffer() {
+        return false;
+    }
+    match access.view {
+        Some((_, element)) => {
+            access.is_one(element) && bytes.divided(element.bytes()).is_some_and(|index| index.is_plain_index(b))
+        }
+        None => bytes.path(variable, access.ty).is_some_and(|(path, _)| path.iter().any(|at| at.is_plain_index(b))),
+    }
+}
+
 /// The pointer to one element of a view.
 fn element_pointer(b: &mut Builder, view: Var, descriptor: Option<Value>, index: Value) -> Value {
     let mut path: Vec<Value> = descriptor.into_iter().chain([b.u32(0)]).collect();
-    match b.program[view].space {
-        Space::Uniform => {
-            path.extend([b.with_constant(Builder::shr, index, 2), b.with_constant(Builder::and, index, 3)])
+    match row_length(&b.program[view]) {
+        Some(length) => {
+            path.push(b.with_constant(Builder::shr, index, length.ilog2().into()));
+            path.push(b.with_constant(Builder::and, index, (length - 1).into()));
         }
-        _ => path.push(index),
+        None => path.push(index),
     }
     b.emit(Op::Element(view), Type::Pointer, &path)
 }
 
 /// The pointer for an access that is made in one piece, and the type that it points at.
 fn exact_pointer(b: &mut Builder, access: &Access) -> (Value, Type) {
-    let Linear { var, descriptor, ref bytes } = access.place;
+    let Linear { var, descriptor, ref bytes, .. } = access.place;
     if let Some((view, element)) = access.view {
         let index = bytes.emit_divided(b, element.bytes());
         return (element_pointer(b, view, descriptor, index), element);
@@ -88,32 +104,28 @@ fn exact_pointer(b: &mut Builder, access: &Access) -> (Value, Type) {
     (b.emit(Op::Element(var), Type::Pointer, &path), found)
 }
 
-fn lower(b: &mut Builder, cx: &Context, inst: &Inst, access: &Access) -> Rewrite {
-    let Linear { var, descriptor, ref bytes } = access.place;
+/// Gives the access's result, or any value if it has none.
+fn lower(b: &mut Builder, cx: &Context, inst: &Inst, access: &Access) -> Value {
+    let Linear { var, descriptor, ref bytes, .. } = access.place;
     if let Purpose::Length(offset, stride) = access.purpose {
         let size = match access.view {
             _ if cx.has_exact_sizes() => b.emit(Op::ByteSize(var), Type::I32, &[]),
-            None => return Rewrite::Replace(b.emit(Op::Length(var), Type::I32, descriptor.as_slice())),
+            None => return b.emit(Op::Length(var), Type::I32, descriptor.as_slice()),
             Some((view, element)) => {
                 let length = b.emit(Op::Length(view), Type::I32, descriptor.as_slice());
                 b.with_constant(Builder::mul, length, element.bytes().into())
             }
         };
-        return Rewrite::Replace(layout::elements_within(b, size, offset, stride));
+        return layout::elements_within(b, size, offset, stride);
     }
-    let in_pieces =
-        access.view.filter(|(_, element)| element.bytes() != access.ty.bytes() || access.align < element.bytes());
+    let in_pieces = access.view.filter(|&(_, element)| !access.is_one(element));
     let (Some((view, element)), Op::Load(flags) | Op::Store(flags)) = (in_pieces, inst.op) else {
         let (pointer, found) = exact_pointer(b, access);
         let operands =
             inst.args[1..].iter().map(|&operand| if found == access.ty { operand } else { b.bitcast(operand, found) });
         let args: Vec<Value> = [pointer].into_iter().chain(operands).collect();
         let value = b.emit(inst.op, if inst.ty == Type::Void { inst.ty } else { found }, &args);
-        return Rewrite::Replace(if found == access.ty || inst.ty == Type::Void {
-            value
-        } else {
-            b.bitcast(value, inst.ty)
-        });
+        return if found == access.ty || inst.ty == Type::Void { value } else { b.bitcast(value, inst.ty) };
     };
     let (unit, space) = (element.scalar(), b.program[view].space);
     let within = match access.align < unit.bytes() {
@@ -136,7 +148,7 @@ fn lower(b: &mut Builder, cx: &Context, inst: &Inst, access: &Access) -> Rewrite
             .find(|pair| pair.0 == space)
             .map(|pair| pair.1),
     };
-    let Some(&stored) = inst.args.get(1) else { return Rewrite::Replace(words.load(b, inst.ty)) };
+    let Some(&stored) = inst.args.get(1) else { return words.load(b, inst.ty) };
     if space == Space::Storage && cx.guards && cx.has_exact_sizes() && b.program[view].padded {
         // The last word of the range may hold bytes that are not part of it.
         let (start, size) = (bytes.emit(b), b.emit(Op::ByteSize(view), Type::I32, &[]));
@@ -146,7 +158,7 @@ fn lower(b: &mut Builder, cx: &Context, inst: &Inst, access: &Access) -> Rewrite
     } else {
         words.store(b, stored);
     }
-    Rewrite::Remove
+    stored
 }
 
 /// An access at a physical address stays whole, unless it is misaligned or the target cannot access its type.
@@ -189,7 +201,6 @@ fn lower_physical(b: &mut Builder, target: &Target, value: Value, inst: &Inst) -
 /// Marks the variables that atomics use, and those that must be coherent for want of the Vulkan memory model.
 fn note_usage(program: &mut Program, target: &Target) {
     program.vulkan_memory_model &= target.flavour == Flavour::Shader && target.has(crate::Feature::VulkanMemoryModel);
-    program.variables.keys().for_each(|var| program[var].atomic = false);
     for value in program.instructions() {
         let (op, pointer) = (program[value].op, program[value].args.first().map(|&pointer| program[pointer].op));
         match (op, pointer) {

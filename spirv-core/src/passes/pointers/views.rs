@@ -48,15 +48,15 @@ pub fn collect(program: &mut Program, target: &Target) -> Result<Vec<Access>> {
     let forms = linearize(program, usize::MAX);
     let mut leaders = FxHashMap::default();
     let mut leader_of = SideTable::<Var, Option<Var>>::default();
-    let mut is_merged = SideTable::<Var, bool>::default();
     for var in program.used_variables() {
-        let Variable { resource, space, aliased, size, coherent, .. } = program[var];
-        is_merged[var] = space == Space::Workgroup && aliased;
+        let Variable { resource, size, coherent, volatile, .. } = program[var];
         if let (Some(resource), Flavour::Wgsl) = (resource, target.flavour) {
             let leader = *leaders.entry((resource.reflected, resource.first_element)).or_insert(var);
-            (leader_of[var], is_merged[leader]) = (Some(leader), leader != var);
-            (program[leader].size, program[leader].coherent) =
-                (program[leader].size.max(size), program[leader].coherent || coherent);
+            leader_of[var] = Some(leader);
+            let leader = &mut program[leader];
+            leader.size = leader.size.max(size);
+            leader.coherent |= coherent;
+            leader.volatile |= volatile;
         }
     }
     let mut accesses = Vec::new();
@@ -66,7 +66,6 @@ pub fn collect(program: &mut Program, target: &Target) -> Result<Vec<Access>> {
         let mut add = |operand: usize, ty: Type, promised: u32, purpose| {
             let Some(mut place) = forms[inst.args[operand]].clone() else { return };
             place.var = leader_of[place.var].unwrap_or(place.var);
-            place.bytes.terms.iter_mut().for_each(|term| term.in_array &= !is_merged[place.var]);
             let known = place.bytes.alignment(program);
             let align = if place.bytes.terms.is_empty() { known } else { known.max(promised) };
             accesses.push(Access { inst: value, operand, ty, align, purpose, place, view: None });
@@ -95,6 +94,11 @@ pub fn collect(program: &mut Program, target: &Target) -> Result<Vec<Access>> {
 }
 
 impl Access {
+    /// Whether it moves exactly one whole `element` of a view.
+    pub fn is_one(&self, element: Type) -> bool {
+        element.bytes() == self.ty.bytes() && self.align >= element.bytes()
+    }
+
     fn has_path(&self, variable: &Variable, exact_sizes: bool) -> bool {
         match (self.purpose, self.place.bytes.path(variable, self.ty)) {
             _ if variable.space == Space::Handle => self.ty == Type::Void,
@@ -125,9 +129,12 @@ impl Access {
 /// Chooses the views of one variable, and says whether it needs any.
 pub fn plan(program: &mut Program, cx: &Context, accesses: &mut [Access]) -> Result<bool> {
     let (var, target, exact_sizes) = (accesses[0].place.var, cx.target, cx.has_exact_sizes());
-    program[var].atomic = accesses.iter().any(|access| matches!(program[access.inst].op, Op::Atomic(_)));
+    let is_polled = is_polled(program, target, accesses);
+    program[var].atomic = is_polled || accesses.iter().any(|access| matches!(program[access.inst].op, Op::Atomic(_)));
     let variable = program[var].clone();
-    let fits = layout::can_keep(&variable, target);
+    let is_joined = variable.resource.is_some_and(|resource| cx.overlap_leader(resource).is_some());
+    let only_words = || !variable.shape.any(&mut |shape| shape.value_type().is_some_and(|ty| ty != Type::I32));
+    let fits = layout::can_keep(&variable, target) && !is_joined && (!is_polled || only_words());
     let keeps = |access: &Access| fits && access.has_path(&variable, exact_sizes);
     if accesses.iter().all(keeps) {
         return Ok(false);
@@ -142,12 +149,15 @@ pub fn plan(program: &mut Program, cx: &Context, accesses: &mut [Access]) -> Res
         let mut views = FxHashMap::default();
         for access in accesses.iter_mut().filter(|access| !keeps(access)) {
             let element = access.element(target, variable.space);
-            let view = *views.entry(element).or_insert_with(|| program.variables.push(as_array(&variable, element)));
+            let view =
+                *views.entry(element).or_insert_with(|| program.variables.push(as_array(&variable, element, target)));
             access.view = Some((view, element));
         }
     } else {
-        let element = common_element(program, target, &variable, accesses)?;
-        program[var] = as_array(&variable, element);
+        let has_atomics = accesses.iter().any(|access| access.purpose == Purpose::Exact);
+        let in_words = is_joined || is_polled && !has_atomics;
+        let element = if in_words { Type::I32 } else { common_element(program, target, &variable, accesses)? };
+        program[var] = as_array(&variable, element, target);
         accesses.iter_mut().for_each(|access| access.view = Some((var, element)));
     }
     for access in accesses {
@@ -169,6 +179,24 @@ pub fn plan(program: &mut Program, cx: &Context, accesses: &mut [Access]) -> Res
         }
     }
     Ok(true)
+}
+
+/// Whether the target keeps the variable's volatile or coherent accesses only if they are written as atomics.
+fn is_polled(program: &Program, target: &Target, accesses: &[Access]) -> bool {
+    let variable = &program[accesses[0].place.var];
+    let any = |test: &dyn Fn(Op) -> bool| accesses.iter().any(|access| test(program[access.inst].op));
+    match (target.flavour, variable.space) {
+        (Flavour::Wgsl, Space::Storage | Space::Workgroup) => {
+            let is_written = variable.aliased || any(&|op| matches!(op, Op::Store(_) | Op::Atomic(_)));
+            is_written && any(&|op| matches!(op, Op::Load(flags) | Op::Store(flags) if variable.is_polled_by(flags)))
+        }
+        // NVIDIA's driver forwards a volatile store in workgroup memory to the next load.
+        (Flavour::Shader, Space::Workgroup) => {
+            any(&|op| matches!(op, Op::Load(flags) | Op::Store(flags) if flags.volatile))
+                && accesses.iter().all(|access| access.ty.data().is_some())
+        }
+        _ => false,
+    }
 }
 
 fn common_element(program: &Program, target: &Target, variable: &Variable, accesses: &[Access]) -> Result<Type> {
@@ -201,12 +229,28 @@ fn common_element(program: &Program, target: &Target, variable: &Variable, acces
     }
 }
 
+/// The elements in each row of a view, if it has rows.
+pub fn row_length(view: &Variable) -> Option<u32> {
+    match view.shape.child(Some(0))?.child(None)?.kind {
+        ShapeKind::Array { length, .. } => length,
+        _ => (view.space == Space::Uniform).then_some(4),
+    }
+}
+
 /// The variable, declared as an array of `element`. A uniform buffer's arrays need a stride of 16.
-fn as_array(variable: &Variable, element: Type) -> Variable {
+fn as_array(variable: &Variable, element: Type, target: &Target) -> Variable {
     let element = if variable.space == Space::Uniform { element.with_lanes(4) } else { element };
     let length = (variable.space != Space::Storage).then(|| variable.size.div_ceil(element.bytes()).max(1));
     let signed = !variable.shape.any(&mut |shape| matches!(shape.kind, ShapeKind::Data { signed: false, .. }));
-    let array = Shape::array(Shape::data(element, signed && element.scalar().is_int()), length, element.bytes());
+    let leaf = Shape::data(element, signed && element.scalar().is_int());
+    let array =
+        match length.filter(|&length| target.flavour == Flavour::Wgsl && layout::wgsl::is_too_long(variable, length)) {
+            Some(length) => {
+                let row = Shape::array(leaf, Some(layout::wgsl::ROW), element.bytes());
+                Shape::array(row, Some(length.div_ceil(layout::wgsl::ROW)), layout::wgsl::ROW * element.bytes())
+            }
+            None => Shape::array(leaf, length, element.bytes()),
+        };
     let (name, member) = match &variable.shape.kind {
         ShapeKind::Struct { name, members } => {
             (name.clone(), members.first().filter(|_| members.len() == 1).and_then(|only| only.name.clone()))

@@ -4,7 +4,7 @@ use super::{Analysis, Fact, Range};
 use crate::ir::{Op, SpvOp, Value};
 
 /// How many instructions deep a condition, or a compared value, is taken apart.
-pub const DEPTH: u32 = 4;
+pub const DEPTH: u32 = 5;
 
 impl Analysis<'_> {
     pub(super) fn assume(&mut self, condition: Value, truth: bool, depth: u32) {
@@ -13,6 +13,9 @@ impl Analysis<'_> {
         let (inst, Some(depth)) = (&program[condition], depth.checked_sub(1)) else { return };
         if let Some(operands) = self.locals.choice[condition] {
             return self.assume_chosen(operands, truth, depth);
+        }
+        if let (Op::InBounds, &[index, limit], true) = (inst.op, &inst.args[..], truth) {
+            return self.order(index, limit, false, true);
         }
         let (Op::Alu(op), 1) = (inst.op, inst.ty.lanes()) else { return };
         match (op, &inst.args[..]) {

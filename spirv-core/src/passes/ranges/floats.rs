@@ -1,6 +1,6 @@
-//! What the last few instructions say about a float: enough to see that it was clamped.
+//! What the last few instructions say about a float: enough to see its sign, or that it was clamped.
 
-use crate::ir::{GlOp, Op, Program, SpvOp, Value, eval};
+use crate::ir::{GlOp, Op, Program, Scalar, SpvOp, Value, eval};
 
 #[derive(Clone, Copy)]
 pub struct FloatSpan {
@@ -13,8 +13,66 @@ impl FloatSpan {
     pub const DEPTH: u32 = 5;
     const ANY: Self = Self { low: f64::NEG_INFINITY, high: f64::INFINITY, maybe_nan: true };
 
+    pub fn may_be_negative(self) -> bool {
+        self.low < 0.0
+    }
+
+    /// A denormal counts, as a device may flush it.
+    pub fn may_be_zero(self) -> bool {
+        self.low < f32::MIN_POSITIVE.into() && self.high > (-f32::MIN_POSITIVE).into()
+    }
+
+    pub fn may_be_infinite(self) -> bool {
+        self.low.is_infinite() || self.high.is_infinite()
+    }
+
+    pub fn is_finite(self) -> bool {
+        !self.maybe_nan && !self.may_be_infinite()
+    }
+
+    fn union(self, other: Self) -> Self {
+        Self {
+            low: self.low.min(other.low),
+            high: self.high.max(other.high),
+            maybe_nan: self.maybe_nan || other.maybe_nan,
+        }
+    }
+
+    fn magnitude(self) -> Self {
+        Self { low: self.low.max(-self.high).max(0.0), high: self.high.max(-self.low), ..self }
+    }
+
+    /// With room for a device's rounding and fusing, overflow and underflow in `scalar`.
+    fn rounded(self, scalar: Scalar) -> Self {
+        const SLACK: f64 = 1.0 / 256.0;
+        let least_normal = eval::to_f64(scalar, 1 << scalar.fraction_bits());
+        let outwards = |bound: f64, direction: f64| {
+            let moved = bound * (1.0 + SLACK * direction * bound.signum());
+            let flushes = moved.abs() < least_normal && moved * direction < 0.0;
+            let rounded = if flushes { 0.0 } else { eval::to_f64(scalar, eval::from_f64(scalar, moved)) };
+            // An overflow may round to the greatest finite number instead.
+            if rounded * direction == f64::NEG_INFINITY { 0.0 } else { rounded }
+        };
+        Self { low: outwards(self.low, -1.0), high: outwards(self.high, 1.0), ..self }
+    }
+
+    fn sum(self, other: Self, scalar: Scalar) -> Self {
+        let maybe_nan = self.maybe_nan || other.maybe_nan || self.may_be_infinite() && other.may_be_infinite();
+        let (low, high) = (self.low + other.low, self.high + other.high);
+        if low.is_nan() || high.is_nan() { Self::ANY } else { Self { low, high, maybe_nan }.rounded(scalar) }
+    }
+
+    fn product(self, other: Self, scalar: Scalar) -> Self {
+        let corners = [self.low * other.low, self.low * other.high, self.high * other.low, self.high * other.high];
+        let corners = corners.map(|corner| if corner.is_nan() { 0.0 } else { corner });
+        let (low, high) =
+            (corners.into_iter().fold(f64::INFINITY, f64::min), corners.into_iter().fold(f64::NEG_INFINITY, f64::max));
+        Self { low, high, maybe_nan: !self.is_finite() || !other.is_finite() }.rounded(scalar)
+    }
+
     pub fn of(program: &Program, value: Value, depth: u32) -> Self {
         let inst = &program[value];
+        let scalar = inst.ty.scalar();
         let operand = |value: Value| Self::of(program, value, depth - 1);
         if let Some(constant) = program.constant(value).map(|bits| eval::to_f64(inst.ty.scalar(), bits)) {
             return if constant.is_nan() {
@@ -39,6 +97,35 @@ impl FloatSpan {
             (Op::Math(GlOp::Floor | GlOp::Ceil | GlOp::Trunc | GlOp::RoundEven), &[a]) => {
                 let a = operand(a);
                 Self { low: a.low.floor(), high: a.high.ceil(), ..a }
+            }
+            (Op::Math(op @ (GlOp::NMin | GlOp::NMax)), &[a, b]) => {
+                let (a, b, pick) = (operand(a), operand(b), if op == GlOp::NMin { f64::min } else { f64::max });
+                let mut span = Self { low: pick(a.low, b.low), high: pick(a.high, b.high), maybe_nan: false };
+                for (_, other) in [(a, b), (b, a)].into_iter().filter(|(own, _)| own.maybe_nan) {
+                    span = span.union(other);
+                }
+                Self { maybe_nan: a.maybe_nan && b.maybe_nan, ..span }
+            }
+            (Op::Math(GlOp::FAbs), &[a]) => operand(a).magnitude(),
+            (Op::Alu(SpvOp::FNegate), &[a]) => {
+                let a = operand(a);
+                Self { low: -a.high, high: -a.low, ..a }
+            }
+            (Op::Alu(SpvOp::FAdd), &[a, b]) => operand(a).sum(operand(b), scalar),
+            (Op::Alu(SpvOp::FMul), &[a, b]) if a == b => {
+                let size = operand(a).magnitude();
+                size.product(size, scalar)
+            }
+            (Op::Alu(SpvOp::FMul), &[a, b]) => operand(a).product(operand(b), scalar),
+            (Op::Alu(SpvOp::Dot), &[a, b]) if a == b => Self { low: 0.0, ..Self::ANY },
+            (Op::Math(GlOp::Sqrt | GlOp::Exp | GlOp::Exp2), _) => Self { low: 0.0, ..Self::ANY },
+            (Op::Alu(SpvOp::FConvert), &[a]) => operand(a).rounded(scalar),
+            (Op::Alu(op @ (SpvOp::ConvertUToF | SpvOp::ConvertSToF)), &[a]) => {
+                let high = 2f64.powi(program[a].ty.scalar().bits() as i32);
+                Self { low: if op == SpvOp::ConvertUToF { 0.0 } else { -high }, high, maybe_nan: false }.rounded(scalar)
+            }
+            (Op::Construct | Op::ConstantVector | Op::Extract(_), [first, rest @ ..]) => {
+                rest.iter().filter(|&lane| lane != first).fold(operand(*first), |span, &lane| span.union(operand(lane)))
             }
             (Op::Alu(SpvOp::Select), &[test, zero, x]) if program.constant(zero) == Some(0) => {
                 Self { maybe_nan: !tests_for_nan(program, test, x), ..Self::ANY }

@@ -10,8 +10,8 @@ const NEARBY: usize = 8;
 
 #[derive(Default)]
 pub struct Locals {
-    /// Some `Get` may come before every `Set`, and so may give anything.
-    pub maybe_unset: SideTable<Local, bool>,
+    /// The first `Get` that may come before every `Set`. A `Set` of [`Op::Unwritten`] does not count.
+    pub unset_read: SideTable<Local, Option<Value>>,
     /// The `Set`s, directly in a loop's body, whose value only the next turn can read. What holds at the end of the
     /// body therefore holds for that value: `do { .. i = i + 1 } while (i < 16)` never reads 16.
     pub for_next_turn: SideTable<Value, bool>,
@@ -92,12 +92,16 @@ impl Survey<'_> {
             match *stmt {
                 Stmt::Inst(value) => match self.program[value].op {
                     Op::Get(local) => {
-                        self.found.maybe_unset[local] |= !self.set[local];
+                        if !self.set[local] {
+                            self.found.unset_read[local].get_or_insert(value);
+                        }
                         self.found.era[value] = (self.sets_so_far[local], self.innermost_loop);
                         self.found.choice[value] = self.choice(local, &list[..at]);
                     }
                     Op::Set(local) => {
-                        self.assign(local);
+                        if !matches!(self.program[self.program[value].args[0]].op, Op::Unwritten { .. }) {
+                            self.assign(local);
+                        }
                         self.sets_so_far[local] += 1;
                         fresh.extend(self.reads[local].filter(|reads| self.place[value] < reads.0).map(|_| local));
                     }

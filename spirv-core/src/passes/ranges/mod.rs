@@ -10,7 +10,7 @@
 mod conditions;
 mod floats;
 mod interval;
-mod locals;
+pub mod locals;
 #[cfg(test)]
 mod tests;
 
@@ -225,7 +225,7 @@ impl Analysis<'_> {
         self.facts.push(Fact::Read(local, self.last_read[local].replace(value)));
         let any = Range::any(self.program[local].ty.scalar().bits());
         self.read_in_walk[local] = self.walk;
-        if self.locals.maybe_unset[local] || self.walk == WALKS {
+        if self.locals.unset_read[local].is_some() || self.walk == WALKS {
             self.held[local] = Some(any);
         }
         *self.held[local].get_or_insert(any)

@@ -22,12 +22,22 @@ const STORAGE: Semantics = Semantics::UNIFORM_MEMORY.union(Semantics::CROSS_WORK
 const BOTH_WAYS: Semantics = Semantics::ACQUIRE_RELEASE.union(Semantics::SEQUENTIALLY_CONSISTENT);
 const ACQUIRES: Semantics = BOTH_WAYS.union(Semantics::ACQUIRE);
 const RELEASES: Semantics = BOTH_WAYS.union(Semantics::RELEASE);
+/// GLSL has a fence for each kind of memory, and a shader may call them all.
+const FENCES_IN_A_ROW: usize = 8;
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let Timeline { accesses, orderings } = Timeline::of(program);
     let crossing = orderings.iter().filter(|point| point.storage && reaches_other_workgroups(point.scope));
     let in_storage: Vec<_> = accesses.iter().filter(|access| program[access.var].space == Space::Storage).collect();
-    if let Some(culprit) = hand_over(program, &crossing.collect::<Vec<_>>(), &in_storage) {
+    let crossing: Vec<_> = crossing.collect();
+    // A volatile or coherent flag signals as an atomic does, unless the fence only serves the barrier that follows it.
+    let as_atomics: Vec<Access> = accesses.iter().map(Access::as_signal).collect();
+    let flagged = |orderings: &[&Ordering], space: Option<Space>| {
+        let lone: Vec<_> = orderings.iter().copied().filter(|point| !point.meets).collect();
+        let inside = |access: &&Access| space.is_none_or(|space| program[access.var].space == space);
+        hand_over(program, &lone, &as_atomics.iter().filter(inside).collect::<Vec<_>>())
+    };
+    if let Some(culprit) = hand_over(program, &crossing, &in_storage).or(flagged(&crossing, Some(Space::Storage))) {
         return Err(program.refuse(
             culprit,
             "it orders memory across workgroups, but WebGPU's atomics are relaxed and its barriers end at the \
@@ -38,7 +48,8 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         matches!(program[point.value].op, Op::Barrier { execution: Some(Scope::Workgroup | Scope::Subgroup), .. })
     };
     let (native, others): (Vec<_>, Vec<_>) = orderings.iter().partition(is_native);
-    let becomes_barriers = hand_over(program, &others, &accesses.iter().collect::<Vec<_>>()).is_some();
+    let becomes_barriers =
+        hand_over(program, &others, &accesses.iter().collect::<Vec<_>>()).or(flagged(&others, None)).is_some();
     let fences_storage = others.iter().any(|point| point.storage);
     let shares_storage = in_storage.iter().any(|access| access.writes);
     let shares_workgroup = in_storage.len() < accesses.len();
@@ -111,14 +122,23 @@ impl When {
 }
 
 /// An access to memory that other invocations can write.
+#[derive(Clone, Copy)]
 struct Access {
     when: When,
     var: Var,
     pointer: Value,
     writes: bool,
     is_atomic: bool,
-    /// It is an atomic whose result is used.
+    /// It is volatile or coherent.
+    is_polled: bool,
+    /// Its result is used.
     observes: bool,
+}
+
+impl Access {
+    fn as_signal(&self) -> Self {
+        Self { is_atomic: self.is_atomic || self.is_polled, ..*self }
+    }
 }
 
 /// A barrier, or an atomic that is not relaxed.
@@ -128,6 +148,8 @@ struct Ordering {
     scope: Scope,
     semantics: Semantics,
     storage: bool,
+    /// It is a control barrier, or a fence that one follows at once.
+    meets: bool,
 }
 
 struct Timeline {
@@ -146,7 +168,7 @@ impl Timeline {
         place(&program.body, &mut placed);
 
         let (mut accesses, mut orderings) = (Vec::new(), Vec::new());
-        for (value, when) in placed {
+        for (at, &(value, when)) in placed.iter().enumerate() {
             let inst = &program[value];
             let (atomic, writes) = match inst.op {
                 Op::Barrier { memory: scope, semantics, .. } if scope != Scope::Invocation => {
@@ -159,6 +181,12 @@ impl Timeline {
                         scope,
                         semantics: order,
                         storage: semantics.intersects(STORAGE),
+                        meets: placed[at..]
+                            .iter()
+                            .map(|next| program[next.0].op)
+                            .take(FENCES_IN_A_ROW)
+                            .take_while(|op| matches!(op, Op::Barrier { .. }))
+                            .any(|op| matches!(op, Op::Barrier { execution: Some(_), .. })),
                     });
                     continue;
                 }
@@ -171,13 +199,15 @@ impl Timeline {
             let Some(var) = program[pointer].op.variable() else { continue };
             let space = program[var].space;
             if matches!(space, Space::Storage | Space::Workgroup) {
-                accesses.push(Access { when, var, pointer, writes, is_atomic, observes: is_atomic && used[value] });
+                let is_polled =
+                    matches!(inst.op, Op::Load(flags) | Op::Store(flags) if program[var].is_polled_by(flags));
+                accesses.push(Access { when, var, pointer, writes, is_atomic, is_polled, observes: used[value] });
             }
             if let Some(Atomic { scope, semantics, .. }) =
                 atomic.filter(|atomic| atomic.semantics.intersects(ACQUIRES | RELEASES))
             {
                 let storage = space == Space::Storage || semantics.intersects(STORAGE);
-                orderings.push(Ordering { when, value, scope, semantics, storage });
+                orderings.push(Ordering { when, value, scope, semantics, storage, meets: false });
             }
         }
         Self { accesses, orderings }

@@ -1,9 +1,11 @@
 //! The passes that only WGSL needs, in two groups.
 
+pub mod default_limits;
 mod exact_floats;
 mod fallthrough;
 mod linear_workgroup;
 mod memory_order;
+mod narrow_results;
 mod regroup_bits;
 pub mod signed_atomics;
 mod uniformity;
@@ -15,6 +17,8 @@ use crate::{Error, Result};
 
 /// Needs `bind_interface` and `lower_subgroups`. Runs before the emulations, whose own atomics hand nothing over.
 pub fn lower(program: &mut Program, cx: &mut Context) -> Result<()> {
+    // A guard's own use of an atomic's result must not count as the kernel's.
+    cx.run("prune", program, super::prune::run)?;
     cx.run("memory_order", program, memory_order::run)?;
     cx.run("signed_atomics", program, signed_atomics::run)?;
     cx.run("linear_workgroup", program, linear_workgroup::run)?;
@@ -31,6 +35,7 @@ pub fn finish(
 ) -> Result<()> {
     cx.run("exact_floats", program, exact_floats::run)?;
     cx.run("regroup_bits", program, regroup_bits::run)?;
+    cx.run("narrow_results", program, narrow_results::run)?;
     settle(program, cx)?;
     if nesting::fits(program, cx.target) && uniformity::barriers_are_uniform(program) {
         return Ok(());

@@ -7,7 +7,7 @@ use super::{Kernel, Writer, global};
 use crate::Target;
 use crate::back::spirv::assembler::Id;
 use crate::back::spirv::values::Ids;
-use crate::ir::{AccessFlags, Inst, Op, Scalar, Shape, ShapeKind, SideTable, Space, Type, Value, Var};
+use crate::ir::{AccessFlags, Inst, Op, Scalar, Shape, ShapeKind, SideTable, Space, Type, Value, Var, Variable};
 use crate::passes::can_hold;
 
 /// What every variable starts at a multiple of. For a buffer it is the launcher's promise.
@@ -105,7 +105,7 @@ impl Kernel<'_> {
             self.bases[var] = Some(self.parameters.slots[resource.binding as usize].with_unit(w, unit));
             return;
         }
-        let length = variable.shape.size.max(variable.size).div_ceil(unit.bytes()).max(1) as usize;
+        let length = length_in(variable, unit);
         let (array, size) = (array_type(w, unit, length), length as u64 * u64::from(unit.bytes()));
         // A global is a symbol, so its name must not be one that a driver knows.
         let name = variable.name.as_ref().map(|name| format!("{}.{name}", self.name));
@@ -140,6 +140,14 @@ impl Kernel<'_> {
                 base
             }
         });
+    }
+
+    pub fn clear(&self, w: &mut Writer, var: Var) {
+        let Some(base) = self.bases[var] else { return };
+        let array = array_type(w, base.unit, length_in(&w.program[var], base.unit));
+        let (pointer, zeros) = (w.asm.pointer(base.class, array), w.asm.constant(Spv::ConstantNull, array, &[]));
+        let whole = w.asm.emit(Spv::Bitcast, pointer, &[base.id]);
+        w.asm.code.push(Spv::Store, &[&[whole, zeros]]);
     }
 
     /// `promised` is the logarithm of the alignment that the access states.
@@ -220,6 +228,10 @@ pub fn written_variables(w: &Writer) -> SideTable<Var, bool> {
         }
     }
     written
+}
+
+fn length_in(variable: &Variable, unit: Scalar) -> usize {
+    variable.extent().div_ceil(unit.bytes()).max(1) as usize
 }
 
 fn array_type(w: &mut Writer, unit: Scalar, length: usize) -> Id {

@@ -84,6 +84,10 @@ impl Dialect for Kernel<'_> {
                 self.store(w, inst, flags);
                 None
             }
+            Op::Clear(var) => {
+                self.clear(w, var);
+                None
+            }
             // A pointer is written by the access that uses it, which knows its type.
             _ => None,
         }
@@ -99,7 +103,10 @@ impl Dialect for Kernel<'_> {
             Scope::Invocation | Scope::Subgroup | Scope::Workgroup => Scope::Workgroup,
             _ => Scope::Device,
         };
-        let orders = MemorySemantics::ACQUIRE | MemorySemantics::RELEASE | MemorySemantics::ACQUIRE_RELEASE;
+        let orders = MemorySemantics::ACQUIRE
+            | MemorySemantics::RELEASE
+            | MemorySemantics::ACQUIRE_RELEASE
+            | MemorySemantics::SEQUENTIALLY_CONSISTENT;
         let mut kept = semantics & (orders | MemorySemantics::WORKGROUP_MEMORY);
         kept.set(MemorySemantics::CROSS_WORKGROUP_MEMORY, semantics.contains(MemorySemantics::UNIFORM_MEMORY));
         [w.asm.u32(scope as u32), w.asm.u32(kept.bits())]

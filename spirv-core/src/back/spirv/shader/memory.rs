@@ -2,7 +2,7 @@
 
 use spirv::{Capability, Decoration, MemoryAccess, Op as Spv, Scope, StorageClass};
 
-use super::variables::{class_of, require_storage};
+use super::variables::{class_of, is_storage_image, require_storage};
 use super::{Shader, scope};
 use crate::back::spirv::Writer;
 use crate::back::spirv::assembler::Id;
@@ -45,9 +45,22 @@ impl Shader {
         if variable.is_descriptor_array() && w.program.constant(path[0]).is_none() {
             mark_non_uniform(w, id);
             match variable.space {
-                Space::Storage => w.asm.require(Capability::StorageBufferArrayNonUniformIndexing),
-                Space::Uniform => w.asm.require(Capability::UniformBufferArrayNonUniformIndexing),
-                _ => {}
+                Space::Storage => {
+                    w.asm.require(Capability::StorageBufferArrayDynamicIndexing);
+                    w.asm.require(Capability::StorageBufferArrayNonUniformIndexing);
+                }
+                Space::Uniform => {
+                    w.asm.require(Capability::UniformBufferArrayDynamicIndexing);
+                    w.asm.require(Capability::UniformBufferArrayNonUniformIndexing);
+                }
+                _ if is_storage_image(w.program, variable) => {
+                    w.asm.require(Capability::StorageImageArrayDynamicIndexing);
+                    w.asm.require(Capability::StorageImageArrayNonUniformIndexing);
+                }
+                _ => {
+                    w.asm.require(Capability::SampledImageArrayDynamicIndexing);
+                    w.asm.require(Capability::SampledImageArrayNonUniformIndexing);
+                }
             }
         }
         id

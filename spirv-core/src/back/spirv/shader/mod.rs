@@ -90,6 +90,12 @@ impl Dialect for Shader {
                 self.store(w, inst, flags);
                 None
             }
+            Op::Clear(var) => {
+                let (pointer, ty) = (self.variable(w, var), self.variable_type(w, &w.program[var]));
+                let zeros = w.asm.constant(Spv::ConstantNull, ty, &[]);
+                w.asm.code.push(Spv::Store, &[&[pointer, zeros]]);
+                None
+            }
             Op::Length(var) => Some(self.length(w, var, &inst.args)),
             Op::Opaque(id) => self.opaque(w, id, inst),
             // A pointer is written by the access that uses it, which knows its type.

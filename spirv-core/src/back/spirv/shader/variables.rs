@@ -7,7 +7,7 @@ use spirv::{Capability, Decoration, Op as Spv, StorageClass};
 use super::Shader;
 use crate::back::spirv::Writer;
 use crate::back::spirv::assembler::Id;
-use crate::ir::{Scalar, Shape, ShapeKind, Space, Var, Variable, eval};
+use crate::ir::{OpaqueOperand, Program, Scalar, Shape, ShapeKind, Space, Var, Variable, eval};
 
 /// How a type is decorated. Vulkan wants a layout in buffers, and forbids one elsewhere.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -35,6 +35,13 @@ pub fn class_of(variable: &Variable) -> StorageClass {
         Space::Push => StorageClass::PushConstant,
         Space::Handle => StorageClass::UniformConstant,
     }
+}
+
+pub fn is_storage_image(program: &Program, variable: &Variable) -> bool {
+    /// The position of `Sampled` among the operands of `OpTypeImage`.
+    const SAMPLED: usize = 5;
+    matches!(variable.shape.kind, ShapeKind::Opaque { ty, .. }
+        if matches!(program.opaque_types[ty].operands.get(SAMPLED), Some(OpaqueOperand::Literal(2))))
 }
 
 /// Declares what it takes to keep `scalar` in a buffer.
@@ -71,7 +78,8 @@ impl Shader {
     /// The type of the variable, or of one of its descriptors.
     pub fn variable_type(&mut self, w: &mut Writer, variable: &Variable) -> Id {
         let is_block = variable.space.is_buffer() || variable.space == Space::Push;
-        let Variable { writable, coherent, volatile, aliased, .. } = *variable;
+        let Variable { writable, volatile, aliased, .. } = *variable;
+        let coherent = variable.coherent || variable.ordered;
         let form = if is_block { Form::Block { writable, coherent, volatile, aliased } } else { Form::Plain };
         self.shape_type(w, &variable.shape, form)
     }
@@ -103,10 +111,12 @@ impl Shader {
         }
         let (is_storage, is_old_model) = (variable.space == Space::Storage, !w.program.vulkan_memory_model);
         let is_shared = is_old_model && (is_storage || variable.space == Space::Handle);
+        let is_image = is_storage_image(w.program, variable);
         let decorations = [
-            (is_storage && !variable.writable, Decoration::NonWritable),
-            (is_storage && variable.aliased, Decoration::Aliased),
-            (is_shared && variable.coherent, Decoration::Coherent),
+            ((is_storage || is_image) && !variable.writable, Decoration::NonWritable),
+            (is_image && !variable.readable, Decoration::NonReadable),
+            ((is_storage || is_image) && variable.aliased, Decoration::Aliased),
+            (is_shared && (variable.coherent || variable.ordered), Decoration::Coherent),
             (is_shared && variable.volatile, Decoration::Volatile),
         ];
         decorations

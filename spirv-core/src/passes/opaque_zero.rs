@@ -1,0 +1,47 @@
+//! A zero that only the run knows, through which a value passes so that a driver's folder cannot see it.
+
+use spirv::BuiltIn;
+
+use crate::ir::{Builder, Op, Program, Scalar, Type, Value};
+
+#[derive(Clone, Copy)]
+pub struct OpaqueZero(Value);
+
+impl OpaqueZero {
+    /// Computes it before the first statement.
+    pub fn new(program: &mut Program) -> Self {
+        let zero = program.prepend(|b| {
+            let [group, groups] = [BuiltIn::WorkgroupId, BuiltIn::NumWorkgroups].map(|builtin| {
+                let axes = b.emit(Op::Builtin(builtin), Type::I32.with_lanes(3), &[]);
+                b.extract(axes, 2)
+            });
+            let never = b.ule(groups, group);
+            b.one_if(never, Scalar::I32)
+        });
+        program.value_names.insert(zero, "opaque_zero".into());
+        Self(zero)
+    }
+
+    /// The same floats or booleans. It adds no type that the width emulations have removed.
+    pub fn hide(self, b: &mut Builder, value: Value) -> Value {
+        let through_words = |b: &mut Builder, value: Value| {
+            let ty = b.ty(value);
+            let count = (ty.bytes() / 4) as u8;
+            let (words, zeros) = (b.bitcast(value, Type::I32.with_lanes(count)), b.broadcast(self.0, count));
+            let hidden = b.xor(words, zeros);
+            b.bitcast(hidden, ty)
+        };
+        match b.ty(value).scalar() {
+            Scalar::Bool => {
+                b.formula([value, self.0], |[truth, zero]| truth.one_if(Scalar::I32).ne(zero.spread(truth)))
+            }
+            Scalar::F32 => through_words(b, value),
+            Scalar::F64 => b.per_lane(&[value], |b, lane| through_words(b, lane[0])),
+            _ => b.per_lane(&[value], |b, lane| {
+                let pair = b.broadcast(lane[0], 2);
+                let hidden = through_words(b, pair);
+                b.extract(hidden, 0)
+            }),
+        }
+    }
+}

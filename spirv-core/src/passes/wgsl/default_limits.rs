@@ -1,0 +1,55 @@
+//! Reports each limit that the code exceeds, of those that every WebGPU implementation must meet.
+//!
+//! Many devices allow more, if the application asks, so none of them is a reason to refuse.
+
+use crate::ir::{Program, Space, Stmt, walk};
+use crate::legalized::Layout;
+use crate::passes::context::Context;
+use crate::passes::features::memory_on;
+use crate::{BindingKind, Result};
+
+pub fn run(program: &Program, cx: &mut Context, layout: &Layout) -> Result<()> {
+    let slots = |kind| layout.slots.iter().filter(move |slot| slot.kind == kind);
+    let largest = |kind| slots(kind).map(|slot| slot.min_size as usize).max().unwrap_or(0);
+    let [x, y, z] = program.workgroup_size.map(|size| size as usize);
+    let mut selectors = 0;
+    walk(&program.body, &mut |stmt| {
+        if let Stmt::Switch { cases, .. } = stmt {
+            selectors = selectors.max(cases.iter().map(|case| case.literals.len()).sum::<usize>() + 1);
+        }
+    });
+    let [workgroup, private] = [Space::Workgroup, Space::Private].map(|space| memory_on(cx.target, program, space));
+    let limits = [
+        (
+            slots(BindingKind::Storage).count(),
+            8,
+            "storage buffers, above the default maxStorageBuffersPerShaderStage of 8",
+        ),
+        (
+            slots(BindingKind::Uniform).count(),
+            12,
+            "uniform buffers, above the default maxUniformBuffersPerShaderStage of 12",
+        ),
+        (
+            largest(BindingKind::Uniform),
+            1 << 16,
+            "bytes in a uniform buffer, above the default maxUniformBufferBindingSize of 65536",
+        ),
+        (
+            largest(BindingKind::Storage),
+            1 << 27,
+            "bytes in a storage buffer, above the default maxStorageBufferBindingSize of 134217728",
+        ),
+        (workgroup, 16384, "bytes of workgroup memory, above the default maxComputeWorkgroupStorageSize of 16384"),
+        (x * y * z, 256, "invocations, above the default maxComputeInvocationsPerWorkgroup of 256"),
+        (x, 256, "invocations along x, above the default maxComputeWorkgroupSizeX of 256"),
+        (y, 256, "invocations along y, above the default maxComputeWorkgroupSizeY of 256"),
+        (z, 64, "invocations along z, above the default maxComputeWorkgroupSizeZ of 64"),
+        (private, 8192, "bytes of private memory, above the 8192 that WGSL promises"),
+        (selectors, 1023, "selectors in one switch, above the 1023 that WGSL promises"),
+    ];
+    for (found, _, what) in limits.into_iter().filter(|&(found, limit, _)| found > limit) {
+        cx.changed(what, found);
+    }
+    Ok(())
+}
