@@ -24,6 +24,10 @@ pub const VARIABLE_BYTES: usize = 16 << 20;
 pub const PUSH_BYTES: usize = 64 << 10;
 /// Buffers in a descriptor array, and variables that one pointer may choose among.
 pub const POINTER_TARGETS: usize = 1024;
+/// Depth of operators, brackets and `else`s in WGSL.
+pub const WGSL_NESTING: usize = 16_384;
+/// Declarations outside any function in WGSL.
+pub const WGSL_DECLARATIONS: usize = 1 << 18;
 /// Bytes in the text of a nox formula.
 pub const FORMULA_BYTES: usize = 16 << 20;
 /// Depth of nested evaluation in a nox formula, and the number of its parameters. The turns of a loop add nothing.

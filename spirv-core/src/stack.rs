@@ -33,7 +33,8 @@ pub fn for_passes<R>(program: Program, work: impl FnOnce(Program) -> Result<R>) 
     with_room(BASE_BYTES + levels * LEVEL_BYTES, || work(program))
 }
 
-fn with_room<R>(bytes: usize, work: impl FnOnce() -> Result<R>) -> Result<R> {
+/// Runs `work` with at least this much stack.
+pub fn with_room<R>(bytes: usize, work: impl FnOnce() -> Result<R>) -> Result<R> {
     if stacker::remaining_stack().is_some_and(|left| left >= bytes) {
         return work();
     }

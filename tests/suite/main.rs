@@ -19,3 +19,5 @@ mod tools;
 mod wgpu;
 #[cfg(feature = "naga")]
 mod wgsl;
+#[cfg(feature = "naga")]
+mod wgsl_input;

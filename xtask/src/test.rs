@@ -6,7 +6,7 @@ use crate::outcome::Cli;
 use crate::{drivers, matrix, process};
 
 /// The tests that run `glslang`, `spirv-as` or `spirv-val`, by the start of their names.
-pub const NEED_TOOLS: [&str; 10] = [
+pub const NEED_TOOLS: [&str; 12] = [
     "builder::",
     "canaries::",
     "cpu::findings",
@@ -14,8 +14,10 @@ pub const NEED_TOOLS: [&str; 10] = [
     "disassembly::",
     "generated::mutations",
     "generated::properties",
+    "generated::wgsl",
     "legalizer::",
     "wgsl::",
+    "wgsl_input::",
     "writers::",
 ];
 

@@ -40,7 +40,8 @@ use std::sync::Arc;
 use context::Context;
 pub use layout::can_hold;
 
-use crate::front::spirv::{self, Binary, Counts, Source};
+use crate::front::Input;
+use crate::front::spirv::{Counts, Source};
 use crate::ir::{Op, Program, Space, verify};
 use crate::legalized::{Code, Layout};
 use crate::options::Variant;
@@ -50,18 +51,18 @@ use crate::{Error, Feature, Flavour, Legalized, Options, Reflection, Result, Tar
 /// branch that hangs on another. Real modules need two or three.
 const CLEAN_UP_ROUNDS: usize = 12;
 
-pub fn reflect(binary: &Binary, options: &Options) -> Result<Reflection> {
+pub fn reflect(input: Input, options: &Options) -> Result<Reflection> {
     let target = Target::reference();
-    let (program, source) = spirv::read(binary, options, false)?;
+    let (program, source) = input.read(options, false)?;
     stack::for_passes(program, |program| Ok(understand(program, source, &mut Context::new(&target, true, None))?.1))
 }
 
-pub fn legalize(binary: &Binary, target: &Target, options: &Options, launcher: Option<&Variant>) -> Result<Legalized> {
+pub fn legalize(input: Input, target: &Target, options: &Options, launcher: Option<&Variant>) -> Result<Legalized> {
     // The reference defines what an emulation must give, so it needs none.
     let matters = |feature: &Feature| target.flavour != Flavour::Reference || !feature.is_emulated();
     let target = options.without.iter().filter(matters).fold(target.clone(), Target::without);
     let cx = &mut Context::new(&target, !options.unchecked, launcher);
-    let (program, source) = spirv::read(binary, options, launcher.is_none_or(|variant| variant.split))?;
+    let (program, source) = input.read(options, launcher.is_none_or(|variant| variant.split))?;
     stack::for_passes(program, |program| {
         let (mut program, reflection) = understand(program, source, cx)?;
         size_local_arguments::require_sizes(&reflection)?;

@@ -4,7 +4,7 @@
 //! reachable. An instruction that is wrong or unsupported does not stop it: a refusal takes its place, which counts
 //! only if later passes cannot prove it dead.
 
-mod access;
+pub(super) mod access;
 mod arguments;
 mod binary;
 mod composite;
@@ -19,9 +19,9 @@ mod instruction;
 mod memory;
 mod opaque;
 mod synchronization;
-mod types;
+pub(super) mod types;
 mod values;
-mod variables;
+pub(super) mod variables;
 
 use std::mem::take;
 use std::rc::Rc;

@@ -23,8 +23,8 @@ pub struct Ty {
     pub align: u32,
     /// How many IR values a value of this type is. Saturates.
     pub parts: usize,
-    members: usize,
-    depth: usize,
+    pub members: usize,
+    pub depth: usize,
 }
 
 pub enum Kind {
@@ -89,13 +89,19 @@ pub struct MatrixLayout {
 }
 
 impl Ty {
-    fn leaf(kind: Kind, size: u32, parts: usize) -> Self {
+    pub fn leaf(kind: Kind, size: u32, parts: usize) -> Self {
         Self { kind, size, align: size.clamp(1, 8), parts, members: 1, depth: 0 }
     }
 
-    fn repeating(element: &Self, count: u32, size: u32, kind: Kind) -> Self {
+    pub fn repeating(element: &Self, count: u32, size: u32, kind: Kind) -> Self {
         let parts = element.parts.saturating_mul(count as usize);
         Self { kind, size, align: element.align, parts, members: element.members + 1, depth: element.depth + 1 }
+    }
+
+    pub fn within_limits(self) -> Result<Self> {
+        Error::check_limit("the nesting of a type", self.depth, limits::TYPE_DEPTH)?;
+        Error::check_limit("the number of members in a type", self.members, TYPE_MEMBERS)?;
+        Ok(self)
     }
 
     /// The distance between neighbours in an array that declares no stride.
@@ -246,9 +252,7 @@ impl Reader<'_, '_> {
             Op::TypePointer | Op::TypeUntypedPointerKHR => self.pointer_type(inst)?,
             _ => self.opaque_type(inst)?,
         };
-        Error::check_limit("the nesting of a type", ty.depth, limits::TYPE_DEPTH)?;
-        Error::check_limit("the number of members in a type", ty.members, TYPE_MEMBERS)?;
-        Ok(ty)
+        ty.within_limits()
     }
 
     fn scalar_type(&self, inst: &Instruction) -> Result<Ty> {

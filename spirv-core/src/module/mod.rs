@@ -1,0 +1,164 @@
+//! A module as a user gave it.
+
+#[cfg(feature = "naga")]
+mod export;
+
+use std::sync::Arc;
+
+use crate::front::Input;
+use crate::front::spirv::Binary;
+#[cfg(feature = "naga")]
+use crate::front::wgsl::{Unset, Wgsl};
+use crate::options::Variant;
+use crate::{Legalized, Options, Reflection, Result, Target, passes};
+
+/// A compute module: SPIR-V of either flavour, or WGSL. Cloning is cheap.
+///
+/// Making one checks only the framing of SPIR-V, or the syntax and types of WGSL. Its meaning is judged once
+/// constants are known and dead code is gone, by [`Module::reflect`], [`Module::legalize`] or a device.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Module {
+    content: Arc<Content>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+enum Content {
+    Spirv(Binary),
+    #[cfg(feature = "naga")]
+    Wgsl(Box<export::WgslModule>),
+}
+
+impl Module {
+    fn new(binary: Binary) -> Self {
+        Self { content: Arc::new(Content::Spirv(binary)) }
+    }
+
+    fn binary(&self) -> &Binary {
+        match &*self.content {
+            Content::Spirv(binary) => binary,
+            #[cfg(feature = "naga")]
+            Content::Wgsl(module) => module.binary(),
+        }
+    }
+
+    /// Reads SPIR-V 1.0 to 1.6 in either byte order.
+    pub fn from_spirv(bytes: &[u8]) -> Result<Self> {
+        Binary::from_bytes(bytes).map(Self::new)
+    }
+
+    /// As [`Module::from_spirv`], from words.
+    pub fn from_words(words: impl Into<Vec<u32>>) -> Result<Self> {
+        Binary::from_words(words.into()).map(Self::new)
+    }
+
+    /// Reads WGSL. Needs the cargo feature `naga`.
+    ///
+    /// An `override` is a specialization constant, under its `@id` or else the lowest free id.
+    ///
+    /// ```
+    /// let module = spirv_core::Module::from_wgsl("@compute @workgroup_size(64) fn idle() {}")?;
+    /// assert!(module.entry_points().eq(["idle"]));
+    /// # Ok::<(), spirv_core::Error>(())
+    /// ```
+    #[cfg(feature = "naga")]
+    pub fn from_wgsl(source: &str) -> Result<Self> {
+        let module = export::WgslModule::new(Wgsl::parse(source)?);
+        Ok(Self { content: Arc::new(Content::Wgsl(Box::new(module))) })
+    }
+
+    /// A module that does nothing, in workgroups of one, and can be legalized for every target. Building and
+    /// launching it shows that a driver works, and nothing about real kernels.
+    ///
+    /// ```
+    /// assert!(spirv_core::Module::placeholder().entry_points().eq(["placeholder"]));
+    /// ```
+    pub fn placeholder() -> Self {
+        Self::from_words(single_function("placeholder", None)).expect("the placeholder is a whole module")
+    }
+
+    /// The module's words.
+    ///
+    /// Those of WGSL are written on first use: every compute entry point, legalized for Vulkan 1.1. Overrides have
+    /// their defaults, or else 1. An entry point that is refused becomes one that no consumer accepts, and that names
+    /// the cause; [`Module::legalize`] returns that cause as an error.
+    pub fn words(&self) -> &[u32] {
+        self.binary().words()
+    }
+
+    /// The module as the bytes of a little-endian `.spv` file.
+    pub fn to_spirv(&self) -> Vec<u8> {
+        self.words().iter().flat_map(|word| word.to_le_bytes()).collect()
+    }
+
+    /// The module as text, with ids named after what they are. If its instructions are well formed, `spirv-as`
+    /// assembles the text to the same ones.
+    pub fn disassemble(&self) -> String {
+        crate::back::disassembly::disassemble(self.binary())
+    }
+
+    /// The names of the compute entry points.
+    pub fn entry_points(&self) -> impl Iterator<Item = &str> {
+        let names: Vec<&str> = match &*self.content {
+            Content::Spirv(binary) => binary.compute_entry_points().map(|entry| entry.name.as_str()).collect(),
+            #[cfg(feature = "naga")]
+            Content::Wgsl(module) => module.wgsl.entry_points().collect(),
+        };
+        names.into_iter()
+    }
+
+    /// The interface of the entry point that `options` picks, with its constants applied.
+    pub fn reflect(&self, options: &Options) -> Result<Reflection> {
+        let input = match &*self.content {
+            Content::Spirv(binary) => Input::Spirv(binary),
+            #[cfg(feature = "naga")]
+            Content::Wgsl(module) => Input::Wgsl(&module.wgsl, Unset::One),
+        };
+        passes::reflect(input, options)
+    }
+
+    /// Compiles one entry point into code that is valid for `target` and keeps the same-answer contract.
+    ///
+    /// The code keeps the module's sets and bindings wherever the target allows; [`Legalized::slots`] lists them.
+    pub fn legalize(&self, target: &Target, options: &Options) -> Result<Legalized> {
+        self.compile(target, options, None)
+    }
+
+    /// As [`Module::legalize`], for a device's own launcher: slots are numbered from zero, and the code may take
+    /// hidden constants.
+    pub(crate) fn legalize_variant(&self, target: &Target, options: &Options, variant: &Variant) -> Result<Legalized> {
+        self.compile(target, options, Some(variant))
+    }
+
+    fn compile(&self, target: &Target, options: &Options, launcher: Option<&Variant>) -> Result<Legalized> {
+        let input = match &*self.content {
+            Content::Spirv(binary) => Input::Spirv(binary),
+            #[cfg(feature = "naga")]
+            Content::Wgsl(module) => Input::Wgsl(&module.wgsl, Unset::Refused),
+        };
+        passes::legalize(input, target, options, launcher)
+    }
+}
+
+/// The words of a module with one entry point. It is empty, or holds one instruction of the named extended set.
+fn single_function(name: &str, instruction_set: Option<&str>) -> Vec<u32> {
+    let build = || {
+        let mut b = rspirv::dr::Builder::new();
+        b.set_version(1, 0);
+        b.capability(spirv::Capability::Shader);
+        b.memory_model(spirv::AddressingModel::Logical, spirv::MemoryModel::GLSL450);
+        let void = b.type_void();
+        let signature = b.type_function(void, []);
+        let function = b.begin_function(void, None, spirv::FunctionControl::NONE, signature)?;
+        b.begin_block(None)?;
+        if let Some(set) = instruction_set {
+            let set = b.ext_inst_import(set);
+            b.ext_inst(void, None, set, 0, [])?;
+        }
+        b.ret()?;
+        b.end_function()?;
+        b.entry_point(spirv::ExecutionModel::GLCompute, function, name, []);
+        b.execution_mode(function, spirv::ExecutionMode::LocalSize, [1, 1, 1]);
+        Ok::<_, rspirv::dr::Error>(rspirv::binary::Assemble::assemble(&b.module()))
+    };
+    build().expect("the function is built in order")
+}
