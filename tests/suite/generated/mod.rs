@@ -1,4 +1,4 @@
-//! Tests on modules that are generated as raw words.
+//! Tests on modules that are generated, as raw words or as WGSL.
 //!
 //! `ANYSPV_CASES` sets how many seeds each random test tries, and `ANYSPV_SEED` the first. A module that fails is left
 //! in cargo's `target/tmp`.
@@ -10,6 +10,8 @@ mod opcodes;
 mod pointers;
 mod properties;
 mod random;
+#[cfg(feature = "naga")]
+mod wgsl;
 
 use std::ops::Range;
 use std::panic::catch_unwind;
@@ -40,13 +42,18 @@ struct Failures(Vec<String>);
 impl Failures {
     /// Notes an error or a panic of `test`, which concerns the module `words`.
     fn attempt(&mut self, name: &str, words: &[u32], test: impl FnOnce() -> Result<(), String>) {
+        self.attempt_on_file(&format!("{name}.spv"), bytemuck::cast_slice(words), test);
+    }
+
+    /// As [`Self::attempt`], for a module in any language.
+    fn attempt_on_file(&mut self, file: &str, bytes: &[u8], test: impl FnOnce() -> Result<(), String>) {
         if let Err(reason) = catch_unwind(std::panic::AssertUnwindSafe(test)).unwrap_or_else(|_| Err("a panic".into()))
         {
             let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
             // A bundle runs where that folder does not exist.
             std::fs::create_dir_all(folder).unwrap();
-            std::fs::write(folder.join(format!("{name}.spv")), bytemuck::cast_slice(words)).unwrap();
-            self.0.push(format!("{name} ({} words): {reason}", words.len()));
+            std::fs::write(folder.join(file), bytes).unwrap();
+            self.0.push(format!("{file} ({} bytes): {reason}", bytes.len()));
         }
     }
 

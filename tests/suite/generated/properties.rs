@@ -12,7 +12,7 @@ use crate::tools::Validator;
 /// Seeds for each run of the validator.
 const BATCH: u64 = 500;
 /// Far more than any generated program takes, so that a loop that was made endless fails instead of hanging.
-const STEP_BUDGET: u64 = 50_000_000;
+pub const STEP_BUDGET: u64 = 50_000_000;
 
 #[test]
 fn random_graphs() {
@@ -97,7 +97,7 @@ fn check(kind: &str, make: fn(u64) -> Case, seeds: Range<u64>) {
     failures.finish();
 }
 
-fn run(gpu: &Gpu, module: &Module, options: &Options, case: &Case) -> Result<(), String> {
+pub fn run(gpu: &Gpu, module: &Module, options: &Options, case: &Case) -> Result<(), String> {
     let backend = gpu.info().backend;
     let results = || -> anyspv::Result<Vec<Vec<u32>>> {
         let kernel = gpu.load_with(module, options)?;
