@@ -138,6 +138,14 @@ fn overrides_give_sizes_and_follow_each_other() {
 }
 
 #[test]
+fn a_size_may_take_float_functions_of_an_override() {
+    let source = "override area = 10.0; override side = u32(ceil(sqrt(area)));
+        @compute @workgroup_size(side, u32(length(max(vec2(area, 12), vec2(0.0, 1.0))))) fn main() {}";
+    let reflection = Module::from_wgsl(source).unwrap().reflect(&Options::new().spec(0, 5.0)).unwrap();
+    assert_eq!(reflection.workgroup_size, [3, 13, 1]);
+}
+
+#[test]
 fn an_override_without_a_default_is_listed_and_must_be_given() {
     let module = Module::from_wgsl(SIZED_BY_OVERRIDES).unwrap();
     assert_eq!(module.reflect(&Options::new()).unwrap().spec_constants[1].name.as_deref(), Some("total"));
@@ -202,6 +210,29 @@ fn textures_pass_through_to_vulkan() {
     assert_valid(module.words());
     assert!(module.disassemble().contains("OpImageWrite"));
     assert!(module.legalize(&Target::level_zero(), &Options::new()).is_err());
+}
+
+#[test]
+fn cooperative_matrices_pass_through_to_vulkan() {
+    let source = "enable wgpu_cooperative_matrix;
+        @group(0) @binding(0) var<storage, read_write> data: array<f32>;
+        var<workgroup> tile: array<f32, 64>;
+        @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32) {
+            tile[i] = data[i];
+            workgroupBarrier();
+            var sum: coop_mat8x8<f32, C>;
+            for (var k = 0u; k < 4; k++) {
+                let a = coopLoad<coop_mat8x8<f32, A>>(&tile[0], 8u);
+                sum = coopMultiplyAdd(2.0f * a - a, coopLoadT<coop_mat8x8<f32, B>>(&data[64 * k], 8u), sum + sum);
+            }
+            coopStore(sum, &data[256], 8u);
+        }";
+    let module = Module::from_wgsl(source).unwrap();
+    assert_valid(module.words());
+    let text = module.disassemble();
+    for expected in ["OpCooperativeMatrixMulAddKHR", "OpCooperativeMatrixStoreKHR", "NonPrivatePointer"] {
+        assert!(text.contains(expected), "{expected} is not in {text}");
+    }
 }
 
 #[test]

@@ -122,7 +122,7 @@ fn renumber(inst: &mut dr::Instruction, first_id: u32, shared: &FxHashMap<u32, u
 }
 
 fn append(whole: &mut dr::Module, part: dr::Module) {
-    // WGSL has no physical addresses, and one memory model.
+    // WGSL has no physical addresses, and the entry points of a module have one memory model.
     whole.memory_model = part.memory_model;
     whole.capabilities.extend(part.capabilities);
     whole.extensions.extend(part.extensions);

@@ -12,7 +12,7 @@ use crate::ir::{Member, Opaque, OpaqueOperand, Scalar, Shape, ShapeKind, Type};
 use crate::{Error, Result, limits};
 
 /// The room that a cooperative matrix is given among its neighbours. Only the driver knows its real size.
-const OPAQUE_BYTES: u32 = 1024;
+pub const OPAQUE_BYTES: u32 = 1024;
 /// Members in a type and in all the types inside it. Sharing could otherwise make a small module's types huge.
 const TYPE_MEMBERS: usize = 1 << 16;
 

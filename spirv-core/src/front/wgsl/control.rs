@@ -195,6 +195,9 @@ impl<'m> Reader<'m, '_> {
             ImageStore { image, coordinate, array_index, value } => {
                 return self.image_store(image, coordinate, array_index, value).map(|()| Flow::Continues);
             }
+            CooperativeStore { target, ref data } => {
+                return self.cooperative_store(target, data).map(|()| Flow::Continues);
+            }
             ControlBarrier(kinds) | MemoryBarrier(kinds) => {
                 self.blame(SpvOp::ControlBarrier);
                 self.barrier(kinds, matches!(statement, ControlBarrier(_)));
@@ -213,7 +216,6 @@ impl<'m> Reader<'m, '_> {
 
             Kill => return Err(self.not_for_compute("`discard`")),
             ImageAtomic { .. } => return Err(self.not_for_compute("an atomic on a texture")),
-            CooperativeStore { .. } => return Err(self.not_for_compute("naga's cooperative matrix")),
             RayQuery { .. } | RayPipelineFunction(_) | HitObject { .. } => {
                 return Err(self.not_for_compute("ray tracing"));
             }

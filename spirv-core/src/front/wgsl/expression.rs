@@ -158,6 +158,9 @@ impl<'m> Reader<'m, '_> {
             }
 
             Unary { op, expr } => Val::Parts(self.unary(result, op, expr)?),
+            Binary { op, left, right } if self.is_cooperative(result) => {
+                self.cooperative_binary(result, op, left, right)?.into()
+            }
             Binary { op, left, right } => Val::Parts(self.binary(result, op, left, right)?),
             Select { condition, accept, reject } => {
                 self.blame(SpvOp::Select);
@@ -167,7 +170,8 @@ impl<'m> Reader<'m, '_> {
             Relational { fun, argument } => Val::Parts(self.relational(result, fun, argument)?),
             Math { fun, arg, arg1, arg2, arg3 } => {
                 let arguments: SmallVec<[Expr; 4]> = [Some(arg), arg1, arg2, arg3].into_iter().flatten().collect();
-                Val::Parts(self.math(result, fun, &arguments)?)
+                let known = self.frames.is_empty().then(|| self.constant_math(fun, &arguments)).flatten();
+                Val::Parts(known.map_or_else(|| self.math(result, fun, &arguments), Ok)?)
             }
             As { expr, target } => Val::Parts(self.convert(expr, target)?),
             Bitcast { expr, .. } => {
@@ -176,10 +180,11 @@ impl<'m> Reader<'m, '_> {
             }
 
             ImageSample { .. } | ImageLoad { .. } | ImageQuery { .. } => self.image_expression(result)?.into(),
-            Derivative { .. } => return Err(self.not_for_compute("a derivative")),
-            CooperativeLoad { .. } | CooperativeMultiplyAdd { .. } => {
-                return Err(self.not_for_compute("naga's cooperative matrix"));
+            CooperativeLoad { ref data, .. } => self.cooperative_load(result, data)?.into(),
+            CooperativeMultiplyAdd { a, b, c } => {
+                self.cooperative_arithmetic(SpvOp::CooperativeMatrixMulAddKHR, result, &[a, b, c])?.into()
             }
+            Derivative { .. } => return Err(self.not_for_compute("a derivative")),
             RayQueryVertexPositions { .. }
             | RayQueryProceedResult
             | RayQueryGetIntersection { .. }
@@ -195,7 +200,7 @@ impl<'m> Reader<'m, '_> {
         })
     }
 
-    fn literal(&mut self, literal: Literal) -> Value {
+    pub fn literal(&mut self, literal: Literal) -> Value {
         let bits = match literal {
             Literal::Bool(value) => value.into(),
             Literal::U16(value) => value.into(),

@@ -35,9 +35,10 @@ impl Image {
 }
 
 /// The operands of an opaque instruction, as it declares them and as the IR holds them.
-struct Operands {
-    declared: Vec<OpaqueOperand>,
-    values: Vec<Value>,
+#[derive(Default)]
+pub struct Operands {
+    pub declared: Vec<OpaqueOperand>,
+    pub values: Vec<Value>,
 }
 
 /// The scalar that a texel is read as.
@@ -54,7 +55,7 @@ fn texel_shape(class: ImageClass, lanes: u8) -> Arc<Shape> {
 }
 
 impl Reader<'_, '_> {
-    fn need(&mut self, capability: Capability) {
+    pub fn need(&mut self, capability: Capability) {
         if !self.b.program.declared_capabilities.contains(&capability) {
             self.b.program.declared_capabilities.push(capability);
         }
@@ -130,7 +131,7 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn emit_opaque(&mut self, opcode: SpvOp, result: Option<Arc<Shape>>, operands: Operands) -> Value {
+    pub fn emit_opaque(&mut self, opcode: SpvOp, result: Option<Arc<Shape>>, operands: Operands) -> Value {
         self.blame(opcode);
         let ty = result.as_ref().and_then(|shape| shape.value_type()).unwrap_or(Type::Void);
         let id = self.b.program.opaque.push(Opaque { opcode, result, operands: operands.declared });

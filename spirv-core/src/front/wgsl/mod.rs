@@ -6,7 +6,9 @@
 
 mod attributes;
 mod composite;
+mod constant_math;
 mod control;
+mod cooperative;
 mod expression;
 mod images;
 mod lexer;
@@ -33,7 +35,7 @@ pub use parse::Wgsl;
 
 use super::spirv::Source;
 use super::spirv::types::Ty;
-use crate::ir::{Builder, Origin, Program, SpvOp, Value, Var, depth, mend_scopes};
+use crate::ir::{Builder, Origin, Program, Shape, SpvOp, Value, Var, depth, mend_scopes};
 use crate::{Error, Options, Result, limits, stack};
 
 type Expr = Handle<naga::Expression>;
@@ -58,6 +60,7 @@ struct Reader<'m, 'p> {
     tables: FxHashMap<*const Value, (Parts, Var)>,
     /// For each array type, the variable through which its other values are indexed.
     scratch: FxHashMap<*const Ty, (Rc<Ty>, Var)>,
+    cooperative_shapes: FxHashMap<naga::TypeInner, Arc<Shape>>,
     /// The calls being inlined, innermost last.
     frames: Vec<control::Frame<'m>>,
     /// The constructs around the cursor.
@@ -83,6 +86,8 @@ fn with_stack<R>(level: impl FnOnce() -> R) -> R {
 fn read_program(wgsl: &Wgsl, index: usize, options: &Options, unset: Unset) -> Result<(Program, Source)> {
     let mut program = Program::default();
     program.name = wgsl.module.entry_points[index].name.clone();
+    // Vulkan allows them under no other memory model.
+    program.vulkan_memory_model = cooperative::has_cooperative_matrices(&wgsl.module);
     // What passes add on their own is blamed on the entry point.
     program.origins.push(Origin { opcode: SpvOp::EntryPoint, word_offset: 0, function: None, line: None });
     let mut reader = Reader {
@@ -97,6 +102,7 @@ fn read_program(wgsl: &Wgsl, index: usize, options: &Options, unset: Unset) -> R
         globals: Vec::new(),
         tables: FxHashMap::default(),
         scratch: FxHashMap::default(),
+        cooperative_shapes: FxHashMap::default(),
         frames: Vec::new(),
         nesting: 0,
         work: 0,

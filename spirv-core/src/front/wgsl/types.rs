@@ -23,7 +23,7 @@ pub fn scalar_of(scalar: naga::Scalar) -> Scalar {
     .unwrap_or(Scalar::Bool)
 }
 
-fn scalar_type(declared: naga::Scalar) -> Ty {
+pub fn scalar_type(declared: naga::Scalar) -> Ty {
     let scalar = scalar_of(declared);
     let stored = if scalar == Scalar::Bool { Scalar::I32 } else { scalar };
     Ty::leaf(Kind::Scalar { scalar, stored, signed: declared.kind == ScalarKind::Sint }, stored.bytes(), 1)
@@ -87,7 +87,7 @@ impl Reader<'_, '_> {
             TypeInner::Image { .. } | TypeInner::Sampler { .. } => {
                 Ty::leaf(Kind::Handle { shape: self.handle_shape(inner)?, sampled: false }, 8, 1)
             }
-            TypeInner::CooperativeMatrix { .. } => return Err(self.not_for_compute("naga's cooperative matrix")),
+            TypeInner::CooperativeMatrix { .. } => self.cooperative_type(inner)?,
             TypeInner::AccelerationStructure { .. } | TypeInner::RayQuery { .. } | TypeInner::HitObject => {
                 return Err(self.not_for_compute("ray tracing"));
             }

@@ -1,7 +1,7 @@
 //! Variables and builtins, and the accesses that move whole values.
 
 use naga::{AddressSpace, Binding, GlobalVariable, Handle, LocalVariable, MemoryDecorations, TypeInner};
-use spirv::BuiltIn;
+use spirv::{BuiltIn, Scope};
 
 use super::{Expr, Parts, Reader};
 use crate::front::spirv::access::{self, Place};
@@ -140,13 +140,39 @@ impl Reader<'_, '_> {
     /// Stores zeros. An [`Op::Clear`] would not do: WGSL defines these zeros, so reading them is no bug to report, and
     /// an unchecked kernel needs them too.
     fn clear(&mut self, pointer: Value, ty: &Ty) -> Result<()> {
-        store_zeros(&mut self.b, place(pointer), ty);
+        let place = self.accessed(pointer);
+        store_zeros(&mut self.b, place, ty);
         self.spend(ty.members)
+    }
+
+    /// The address of the variable that `pointer` points into.
+    fn root(&self, mut pointer: Value) -> Value {
+        while let Op::Offset { .. } = self.b.program[pointer].op {
+            pointer = self.b.program[pointer].args[0];
+        }
+        pointer
+    }
+
+    /// Under Vulkan's memory model, each access must say that barriers order it, and what its variable's attributes say.
+    fn accessed(&self, pointer: Value) -> Place {
+        let program = &*self.b.program;
+        match program[self.root(pointer)].op.variable().map(|var| &program[var]) {
+            Some(variable)
+                if program.vulkan_memory_model && matches!(variable.space, Space::Storage | Space::Workgroup) =>
+            {
+                let coherent = variable.coherent.then_some(Scope::QueueFamily);
+                let flags =
+                    AccessFlags { non_private: true, volatile: variable.volatile, coherent, ..Default::default() };
+                Place::new(pointer, Default::default(), flags)
+            }
+            _ => place(pointer),
+        }
     }
 
     pub fn load(&mut self, pointer: Value, ty: &Ty) -> Result<Parts> {
         self.part_types(ty)?;
-        Ok(access::load(&mut self.b, place(pointer), ty)[..].into())
+        let place = self.accessed(pointer);
+        Ok(access::load(&mut self.b, place, ty)[..].into())
     }
 
     pub fn store(&mut self, pointer: Value, ty: &Ty, value: Expr) -> Result<()> {
@@ -155,17 +181,15 @@ impl Reader<'_, '_> {
         }
         let parts = self.parts(value)?;
         self.check_types(ty, &parts)?;
-        access::store(&mut self.b, place(pointer), ty, &parts);
+        let place = self.accessed(pointer);
+        access::store(&mut self.b, place, ty, &parts);
         Ok(())
     }
 
     /// The elements of the run-time array that `pointer` points at.
     pub fn array_length(&mut self, pointer: Value) -> Result<Value> {
         // Such an array is a whole buffer, or the last member of one.
-        let mut buffer = pointer;
-        while let Op::Offset { .. } = self.b.program[buffer].op {
-            buffer = self.b.program[buffer].args[0];
-        }
+        let buffer = self.root(pointer);
         let tail = self.b.program[buffer].op.variable().and_then(|var| self.b.program[var].shape.runtime_array());
         let (offset, stride) = tail.ok_or_else(|| self.ill_typed())?;
         Ok(self.b.emit(Op::ArrayLength { offset, stride }, Type::I32, &[buffer]))
