@@ -44,7 +44,8 @@ pub fn devices() -> Vec<(Backend, Result<Vec<DeviceInfo>>)> {
 /// Opens the best device of the enabled backends, or else the CPU device.
 ///
 /// Discrete GPUs come before integrated ones, and those before software. Among equals the order is that of
-/// [`Backend::ALL`]. The choice is logged through `tracing`, as a warning if it is the CPU device.
+/// [`Backend::ALL`]. A driver that [cuts long loops short](crate::Workarounds::cuts_long_loops) is passed over. The
+/// choice is logged through `tracing`, as a warning if it is the CPU device.
 pub fn open() -> Result<Gpu> {
     let gpu = open_best(DRIVERS)?;
     let info = gpu.info();
@@ -81,7 +82,7 @@ fn open_best(drivers: &[Driver]) -> Result<Gpu> {
         for (index, info) in devices.iter().enumerate() {
             // Nothing can beat a discrete GPU, so the remaining drivers need not be loaded.
             if info.kind != DeviceKind::Discrete {
-                candidates.push((info.kind, driver, index));
+                candidates.push(((info.target.workarounds.cuts_long_loops, info.kind), driver, index));
                 continue;
             }
             match (driver.open)(index) {
@@ -90,7 +91,8 @@ fn open_best(drivers: &[Driver]) -> Result<Gpu> {
             }
         }
     }
-    candidates.sort_by_key(|&(kind, ..)| kind);
+    // A driver that cuts loops short comes after the CPU device, so only a choice of its backend opens it.
+    candidates.sort_by_key(|&(rank, ..)| rank);
     for (_, driver, index) in candidates {
         match (driver.open)(index) {
             Ok(gpu) => return Ok(gpu),

@@ -31,7 +31,7 @@ impl Kernel {
         let name = CString::new(code.entry_point()).map_err(|error| Error::Argument(error.to_string()))?;
         let desc =
             ze_kernel_desc_t { stype: ZE_STRUCTURE_TYPE_KERNEL_DESC, pKernelName: name.as_ptr(), ..Default::default() };
-        let [x, y, z] = code.reflection().workgroup_size;
+        let [x, y, z] = code.workgroup_size();
         // SAFETY: the module outlives the kernel, which no other thread knows yet.
         unsafe {
             let handle =

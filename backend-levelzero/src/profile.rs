@@ -92,7 +92,14 @@ fn target(
         target.features.set(feature, present);
     }
 
+    // Only the compiler for CPUs has these faults.
+    let faults = &mut target.workarounds;
+    [faults.aborts_on_elect, faults.wrong_subgroup_products, faults.subgroups_end_with_rows] =
+        [general.type_ == ZE_DEVICE_TYPE_CPU; 3];
+
     let limits = &mut target.limits;
+    let sizes = compute.subGroupSizes.iter().take(compute.numSubGroupSizes as usize);
+    limits.subgroup_sizes = sizes.filter(|size| size.is_power_of_two()).fold(0, |all, size| all | size);
     limits.workgroup_size = [compute.maxGroupSizeX, compute.maxGroupSizeY, compute.maxGroupSizeZ];
     limits.workgroup_invocations = compute.maxTotalGroupSize;
     limits.workgroup_memory = compute.maxSharedLocalMemory;

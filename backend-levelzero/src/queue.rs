@@ -96,7 +96,7 @@ impl Drop for Queue {
     fn drop(&mut self) {
         if let Some(last) = lock(&self.in_flight).back() {
             // This fails only if the device is lost, and then nothing runs any more.
-            let _ = last.signal.wait(self.context.api, Duration::MAX);
+            let _ = last.signal.wait(&self.context, Duration::MAX);
         }
     }
 }

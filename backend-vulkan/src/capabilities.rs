@@ -6,16 +6,16 @@
 use std::collections::HashMap;
 
 use ash::vk;
-use spirv::{Capability, CooperativeMatrixUse, ExecutionMode, Op};
+use spirv::{Capability, CooperativeMatrixUse, Op};
 use spirv_core::{Error, Feature, Result};
 
 use crate::features::{self, Extension};
 use crate::profile::Profile;
 
-const HEADER_WORDS: usize = 5;
+pub(crate) const HEADER_WORDS: usize = 5;
 
 /// The opcode and operands of each instruction ahead of the first function.
-fn declarations(words: &[u32]) -> impl Iterator<Item = (Op, &[u32])> {
+pub(crate) fn declarations(words: &[u32]) -> impl Iterator<Item = (Op, &[u32])> {
     let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
     std::iter::from_fn(move || {
         let instruction = rest.split_off(..(*rest.first()? >> 16) as usize)?;
@@ -38,7 +38,6 @@ pub(crate) fn sees_subgroups(words: &[u32]) -> bool {
 
 pub(crate) fn check(words: &[u32], profile: &Profile) -> Result<()> {
     let refuse = |subject: String, missing| Err(Error::unsupported(subject, "this device does not offer it", missing));
-    let mut modes = Vec::new();
     let mut constants = HashMap::new();
     let mut scalars = HashMap::new();
     for (op, operands) in declarations(words) {
@@ -54,13 +53,6 @@ pub(crate) fn check(words: &[u32], profile: &Profile) -> Result<()> {
                 if !has_extension(profile, &name) {
                     return refuse(format!("the extension {name}"), None);
                 }
-            }
-            (Op::ExecutionMode, &[_, mode, width]) => {
-                let Some(mode) = ExecutionMode::from_u32(mode) else { continue };
-                if !has_float_mode(&profile.float_controls, mode, width, &modes) {
-                    return refuse(format!("the mode {mode:?} for {width}-bit floats"), Some(Feature::FloatControls));
-                }
-                modes.push((mode, width));
             }
             (Op::Constant, &[_, id, value]) => drop(constants.insert(id, value)),
             (Op::TypeFloat, &[id, width]) => drop(scalars.insert(id, (true, width))),
@@ -100,7 +92,7 @@ fn has_capability(profile: &Profile, capability: Capability) -> bool {
         VariablePointersStorageBuffer => on.variable_pointers_storage_buffer,
         VariablePointers => on.variable_pointers,
         Int64Atomics => on.shader_buffer_int64_atomics,
-        AtomicFloat32AddEXT => on.shader_buffer_float32_atomic_add && on.shader_shared_float32_atomic_add,
+        AtomicFloat32AddEXT => on.shader_buffer_float32_atomic_add,
         AtomicFloat64AddEXT => on.shader_buffer_float64_atomic_add && on.shader_shared_float64_atomic_add,
         UniformBufferArrayDynamicIndexing => on.shader_uniform_buffer_array_dynamic_indexing,
         StorageBufferArrayDynamicIndexing => on.shader_storage_buffer_array_dynamic_indexing,
@@ -120,7 +112,7 @@ fn has_capability(profile: &Profile, capability: Capability) -> bool {
         DotProduct | DotProductInputAll | DotProductInput4x8Bit | DotProductInput4x8BitPacked => {
             on.shader_integer_dot_product
         }
-        // Each mode is checked with its width.
+        // `float_modes` checks each mode with its width.
         DenormPreserve | DenormFlushToZero | SignedZeroInfNanPreserve | RoundingModeRTE | RoundingModeRTZ => {
             profile.api.has(features::FLOAT_CONTROLS)
         }
@@ -154,64 +146,6 @@ fn has_extension(profile: &Profile, name: &str) -> bool {
         _ => return false,
     };
     profile.api.has(needed)
-}
-
-/// Whether the device has `mode` at `width`, along with the `earlier` modes. Modes that are not about floats pass.
-fn has_float_mode(
-    it: &vk::PhysicalDeviceFloatControlsProperties,
-    mode: ExecutionMode,
-    width: u32,
-    earlier: &[(ExecutionMode, u32)],
-) -> bool {
-    use ExecutionMode::*;
-    let (by_width, opposite) = match mode {
-        DenormPreserve => (
-            [it.shader_denorm_preserve_float16, it.shader_denorm_preserve_float32, it.shader_denorm_preserve_float64],
-            Some((DenormFlushToZero, it.denorm_behavior_independence)),
-        ),
-        DenormFlushToZero => (
-            [
-                it.shader_denorm_flush_to_zero_float16,
-                it.shader_denorm_flush_to_zero_float32,
-                it.shader_denorm_flush_to_zero_float64,
-            ],
-            Some((DenormPreserve, it.denorm_behavior_independence)),
-        ),
-        RoundingModeRTE => (
-            [
-                it.shader_rounding_mode_rte_float16,
-                it.shader_rounding_mode_rte_float32,
-                it.shader_rounding_mode_rte_float64,
-            ],
-            Some((RoundingModeRTZ, it.rounding_mode_independence)),
-        ),
-        RoundingModeRTZ => (
-            [
-                it.shader_rounding_mode_rtz_float16,
-                it.shader_rounding_mode_rtz_float32,
-                it.shader_rounding_mode_rtz_float64,
-            ],
-            Some((RoundingModeRTE, it.rounding_mode_independence)),
-        ),
-        SignedZeroInfNanPreserve => (
-            [
-                it.shader_signed_zero_inf_nan_preserve_float16,
-                it.shader_signed_zero_inf_nan_preserve_float32,
-                it.shader_signed_zero_inf_nan_preserve_float64,
-            ],
-            None,
-        ),
-        _ => return true,
-    };
-    let clashes = |&(other, other_width): &(ExecutionMode, u32)| match opposite {
-        Some((opposite, independence)) if other == opposite => match independence {
-            vk::ShaderFloatControlsIndependence::ALL => false,
-            vk::ShaderFloatControlsIndependence::TYPE_32_ONLY => width != 32 && other_width != 32,
-            _ => true,
-        },
-        _ => false,
-    };
-    [16, 32, 64].into_iter().zip(by_width).any(|offer| offer == (width, vk::TRUE)) && !earlier.iter().any(clashes)
 }
 
 /// Whether any product that the device offers has such a matrix in that role.

@@ -61,6 +61,30 @@ pub fn open(index: usize) -> Result<Gpu> {
     }
 }
 
+/// Where Vulkan may be on a system whose search path has no loader. A Mac may have Homebrew's, or only MoltenVK, which
+/// can be used without one.
+fn other_libraries(system: &str) -> &'static [&'static str] {
+    match system {
+        "macos" | "ios" => &[
+            "/opt/homebrew/lib/libvulkan.1.dylib",
+            "/usr/local/lib/libvulkan.1.dylib",
+            "libMoltenVK.dylib",
+            "/opt/homebrew/lib/libMoltenVK.dylib",
+            "/usr/local/lib/libMoltenVK.dylib",
+        ],
+        _ => &[],
+    }
+}
+
+/// The system's loader, or else the first of `others` that loads.
+fn load_library(others: &[&str]) -> Result<ash::Entry> {
+    // SAFETY: the system's Vulkan libraries are trusted to initialize soundly.
+    unsafe {
+        ash::Entry::load().or_else(|error| others.iter().find_map(|name| ash::Entry::load_from(name).ok()).ok_or(error))
+    }
+    .map_err(|error| Error::NoDevice(format!("the Vulkan loader is not installed ({error})")))
+}
+
 impl Loader {
     fn get() -> Result<&'static Self> {
         static LOADER: LazyLock<Result<Loader>> = LazyLock::new(Loader::load);
@@ -69,9 +93,7 @@ impl Loader {
 
     fn load() -> Result<Self> {
         let _pass = Pass::take();
-        // SAFETY: the system's Vulkan loader is trusted to initialize soundly.
-        let entry = unsafe { ash::Entry::load() }
-            .map_err(|error| Error::NoDevice(format!("the Vulkan loader is not installed ({error})")))?;
+        let entry = load_library(other_libraries(std::env::consts::OS))?;
         // SAFETY: neither call has a requirement.
         let (version, offered) =
             unsafe { (entry.try_enumerate_instance_version(), entry.enumerate_instance_extension_properties(None)) };
@@ -138,5 +160,13 @@ impl Loader {
         // SAFETY: the device reported all of `api` and `on`.
         let profile = unsafe { Profile::new(&self.entry, instance, physical, api, on) };
         Some(Candidate { physical, queue_family: queue_family as u32, profile })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_mac_without_a_loader_tries_moltenvk() {
+        assert!(super::other_libraries("macos").contains(&"libMoltenVK.dylib"));
     }
 }

@@ -6,9 +6,9 @@ use ash::vk;
 use spirv_core::backend::{Pass, RawKernel};
 use spirv_core::{BindingKind, Error, Feature, Legalized, Result};
 
-use crate::capabilities;
 use crate::context::Context;
 use crate::error::failed;
+use crate::{capabilities, float_modes};
 
 pub(crate) struct Kernel {
     context: Arc<Context>,
@@ -30,6 +30,7 @@ impl Kernel {
     pub fn new(context: &Arc<Context>, code: &Legalized) -> Result<Self> {
         let words = code.spirv().ok_or_else(|| Error::Argument("Vulkan takes only SPIR-V".into()))?;
         capabilities::check(words, &context.profile)?;
+        let words = &float_modes::fit(words, &context.profile.float_controls)?;
         let descriptor_type = |kind| match kind {
             BindingKind::Uniform => vk::DescriptorType::UNIFORM_BUFFER,
             _ => vk::DescriptorType::STORAGE_BUFFER,
@@ -94,10 +95,16 @@ impl Kernel {
             .name(&name);
         // Code that cannot see subgroups leaves the driver free to pick their size.
         let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
-        if let Some(size) = profile.pinned_subgroup_size.filter(|_| capabilities::sees_subgroups(words)) {
+        let size = profile.pinned_subgroup_size.map(|usual| code.reflection().subgroup_size.unwrap_or(usual));
+        if let Some(size) = size.filter(|_| capabilities::sees_subgroups(words)) {
+            let subgroups = code.workgroup_size().iter().product::<u32>().div_ceil(size);
+            if subgroups > profile.max_subgroups {
+                let what = format!("the number of subgroups of {size} in a workgroup");
+                return Err(Error::limit(what, subgroups.into(), profile.max_subgroups.into()));
+            }
             required.required_subgroup_size = size;
             stage = stage.push_next(&mut required);
-            if profile.on.compute_full_subgroups && code.reflection().workgroup_size[0].is_multiple_of(size) {
+            if profile.on.compute_full_subgroups && code.workgroup_size()[0].is_multiple_of(size) {
                 stage = stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
             }
         }

@@ -25,6 +25,7 @@ mod discovery;
 mod error;
 mod features;
 mod fence;
+mod float_modes;
 mod kernel;
 mod profile;
 mod queue;

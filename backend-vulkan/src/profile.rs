@@ -13,6 +13,8 @@ pub(crate) struct Profile {
     pub subgroup_operations: vk::SubgroupFeatureFlags,
     /// The subgroup size to ask for, where a pipeline can ask.
     pub pinned_subgroup_size: Option<u32>,
+    /// The most subgroups in a workgroup, where a pipeline asks for their size.
+    pub max_subgroups: u32,
     pub float_controls: vk::PhysicalDeviceFloatControlsProperties<'static>,
     pub cooperative_matrices: Vec<vk::CooperativeMatrixPropertiesKHR<'static>>,
     /// Zero without the extension.
@@ -73,11 +75,12 @@ impl Profile {
         target.features = native_features(&api, &on, subgroup_operations).collect();
         target.features.set(Feature::SignedZeroInfNan, preserves_specials(&on, &float_controls));
         target.limits = limits(&properties.limits, allocation.max_memory_allocation_size.min(buffer.max_buffer_size));
-        if driver.driver_id == vk::DriverId::MESA_LLVMPIPE {
-            // It ignores the conditions beyond its 80th level, and adds some levels of its own.
-            target.limits.nesting = 64;
-        }
         let text = |name: Result<&std::ffi::CStr, _>| name.unwrap_or_default().to_string_lossy().into_owned();
+        let [driver_name, driver_version] = [driver.driver_name_as_c_str(), driver.driver_info_as_c_str()].map(text);
+        target.add_faults_of_vulkan_driver(&driver_name, &driver_version);
+        // Each power of two from the least to the greatest.
+        let every_size = (2 * sizes.max_subgroup_size).saturating_sub(sizes.min_subgroup_size);
+        target.limits.subgroup_sizes = if pinned_subgroup_size.is_some() { every_size } else { only_size.unwrap_or(0) };
         let kind = match properties.device_type {
             vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::Discrete,
             vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::Integrated,
@@ -85,8 +88,7 @@ impl Profile {
             _ => DeviceKind::Other,
         };
         let mut info = DeviceInfo::new(Backend::Vulkan, text(properties.device_name_as_c_str()), kind, target);
-        info.driver =
-            format!("{} {}", text(driver.driver_name_as_c_str()), text(driver.driver_info_as_c_str())).trim().into();
+        info.driver = format!("{driver_name} {driver_version}").trim().into();
         info.subgroup_size = pinned_subgroup_size.or(only_size.filter(|&size| size > 0));
 
         let mut cooperative_matrices = Vec::new();
@@ -111,6 +113,7 @@ impl Profile {
             on,
             subgroup_operations,
             pinned_subgroup_size,
+            max_subgroups: sizes.max_compute_workgroup_subgroups,
             float_controls,
             cooperative_matrices,
             max_push_descriptors: push.max_push_descriptors,
@@ -137,8 +140,10 @@ fn native_features(api: &Api, on: &Switches, subgroup: vk::SubgroupFeatureFlags)
         (Feature::Storage16, on.storage_buffer16_bit_access && on.uniform_and_storage_buffer16_bit_access),
         (Feature::WideArithmetic, true),
         (Feature::DotProduct, on.shader_integer_dot_product),
-        (Feature::Int64Atomics, on.shader_int64 && on.shader_buffer_int64_atomics && on.shader_shared_int64_atomics),
-        (Feature::Float32AtomicAdd, on.shader_buffer_float32_atomic_add && on.shader_shared_float32_atomic_add),
+        (Feature::Int64Atomics, on.shader_int64 && on.shader_buffer_int64_atomics),
+        (Feature::WorkgroupInt64Atomics, on.shader_shared_int64_atomics),
+        (Feature::Float32AtomicAdd, on.shader_buffer_float32_atomic_add),
+        (Feature::WorkgroupFloat32AtomicAdd, on.shader_shared_float32_atomic_add),
         (Feature::Subgroups, subgroups),
         (Feature::SubgroupClustered, subgroup.contains(S::CLUSTERED)),
         (Feature::SubgroupQuad, subgroup.contains(S::QUAD)),
@@ -184,4 +189,24 @@ fn limits(device: &vk::PhysicalDeviceLimits, buffer_size: u64) -> Limits {
     limits.uniform_alignment = device.min_uniform_buffer_offset_alignment.max(4) as u32;
     limits.buffer_size = buffer_size;
     limits
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn atomics_in_buffers_do_not_need_those_in_workgroup_memory() {
+        let on = Switches {
+            shader_int64: true,
+            shader_buffer_int64_atomics: true,
+            shader_buffer_float32_atomic_add: true,
+            ..Switches::default()
+        };
+        let api = Api { minor: 3, extensions: Vec::new() };
+        let features: spirv_core::Features = native_features(&api, &on, Default::default()).collect();
+        assert!(features.contains(Feature::Int64Atomics) && features.contains(Feature::Float32AtomicAdd));
+        assert!(!features.contains(Feature::WorkgroupInt64Atomics));
+        assert!(!features.contains(Feature::WorkgroupFloat32AtomicAdd));
+    }
 }

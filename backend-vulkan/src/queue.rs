@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::Duration;
 
 use ash::vk;
@@ -23,6 +23,8 @@ pub(crate) struct Queue {
     state: Mutex<State>,
     /// The serial of the last submission that may touch buffers without naming them.
     last_unbounded: AtomicU64,
+    /// Held for writing while the host uses a user's buffer in place, so that no work on that buffer is submitted.
+    host_access: RwLock<()>,
 }
 
 struct State {
@@ -55,7 +57,7 @@ impl Queue {
     /// `raw` must be a queue of the context's device and family, which nothing else uses during our calls.
     pub unsafe fn new(context: Arc<Context>, raw: vk::Queue) -> Self {
         let state = Mutex::new(State { raw, retired: 0, in_flight: VecDeque::new(), barrier: None });
-        Self { context, state, last_unbounded: AtomicU64::new(0) }
+        Self { context, state, last_unbounded: AtomicU64::new(0), host_access: RwLock::default() }
     }
 
     pub fn submit(&self, batch: Arc<Batch>) -> Result<Arc<Signal>> {
@@ -63,6 +65,8 @@ impl Queue {
         let [before, after] = [0, 1].map(|at| signal.clocks.as_ref().map(|clocks| clocks[at].raw()));
         let overdue = {
             let driver = self.context.driver();
+            let touches_host = batch.uses_addresses() || batch.host_buffers().next().is_some();
+            let _no_host_access = touches_host.then(|| self.host_access.read().unwrap_or_else(PoisonError::into_inner));
             let mut state = lock(&self.state);
             let commands = [state.barrier(&self.context)?, before, Some(batch.commands.raw()), after];
             let commands = &commands.into_iter().flatten().collect::<Vec<_>>();
@@ -106,6 +110,15 @@ impl Queue {
     /// Waits until the host may touch a buffer in its memory.
     pub fn wait_for_buffer(&self, buffer: &Buffer) -> Result<()> {
         self.wait_for(buffer.last_use.load(Ordering::Acquire).max(self.last_unbounded.load(Ordering::Acquire)))
+    }
+
+    /// Calls `access` while no work uses a buffer on the host, and none can be submitted.
+    pub fn with_idle_buffer(&self, buffer: &Buffer, access: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.wait_for_buffer(buffer)?;
+        let _exclusive = self.host_access.write().unwrap_or_else(PoisonError::into_inner);
+        // Another thread may have submitted more in between.
+        self.wait_for_buffer(buffer)?;
+        access()
     }
 
     /// Waits for all that has been submitted so far.

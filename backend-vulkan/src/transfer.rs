@@ -43,8 +43,8 @@ impl Transfers {
 
     pub fn write(&self, buffer: &Arc<Buffer>, offset: u64, bytes: &[u8]) -> Result<()> {
         if buffer.on_host {
-            self.queue.wait_for_buffer(buffer)?;
-            return buffer.write(|mapped| self.copy_on_host(bytes, &mut mapped[offset as usize..][..bytes.len()]));
+            let copy = |mapped: &mut [u8]| self.copy_on_host(bytes, &mut mapped[offset as usize..][..bytes.len()]);
+            return self.queue.with_idle_buffer(buffer, || buffer.write(copy));
         }
         if bytes.len() <= MAX_INLINE && bytes.len().is_multiple_of(4) && offset.is_multiple_of(4) {
             return self.submit(|batch| batch.update(buffer, offset, bytes));
@@ -59,8 +59,8 @@ impl Transfers {
 
     pub fn read(&self, buffer: &Arc<Buffer>, offset: u64, bytes: &mut [u8]) -> Result<()> {
         if buffer.on_host {
-            self.queue.wait_for_buffer(buffer)?;
-            return buffer.read(|mapped| self.copy_on_host(&mapped[offset as usize..][..bytes.len()], bytes));
+            let copy = |mapped: &[u8]| self.copy_on_host(&mapped[offset as usize..][..bytes.len()], bytes);
+            return self.queue.with_idle_buffer(buffer, || buffer.read(copy));
         }
         self.in_parallel(READERS, bytes.chunks_mut(CHUNK), |start, chunk| {
             self.with_staging(|staging| {

@@ -72,6 +72,10 @@ pub(crate) fn describe(adapter: &wgpu::AdapterInfo, features: Features, limits: 
     info.driver = format!("{} {} ({})", adapter.driver, adapter.driver_info, adapter.backend).trim().into();
     let is_fixed = features.contains(Features::SUBGROUP) && adapter.subgroup_min_size == adapter.subgroup_max_size;
     info.subgroup_size = is_fixed.then_some(adapter.subgroup_min_size);
+    info.target.limits.subgroup_sizes = info.subgroup_size.unwrap_or(0);
+    if adapter.backend == wgpu::Backend::Vulkan {
+        info.target.add_faults_of_vulkan_driver(&adapter.driver, &adapter.driver_info);
+    }
     info
 }
 
@@ -103,10 +107,35 @@ fn target(features: Features, limits: &wgpu::Limits) -> Target {
     }
     ours.storage_buffers = limits.max_storage_buffers_per_shader_stage.min(limits.max_bindings_per_bind_group);
     ours.uniform_buffers = limits.max_uniform_buffers_per_shader_stage.min(limits.max_bindings_per_bind_group);
+    // Metal has one table for both kinds.
+    ours.buffers =
+        limits.max_buffers_and_acceleration_structures_per_shader_stage.min(limits.max_bindings_per_bind_group);
     ours.storage_binding_size = bytes(limits.max_storage_buffer_binding_size);
     ours.uniform_binding_size = bytes(limits.max_uniform_buffer_binding_size);
     ours.storage_alignment = limits.min_storage_buffer_offset_alignment;
     ours.uniform_alignment = limits.min_uniform_buffer_offset_alignment;
     ours.buffer_size = limits.max_buffer_size & !15;
     target
+}
+
+#[cfg(test)]
+mod tests {
+    use spirv_core::{Module, Options};
+
+    use super::*;
+
+    #[test]
+    fn storage_and_uniform_buffers_share_a_limit() {
+        let source = "@group(0) @binding(0) var<storage, read_write> sum: u32;
+            @group(0) @binding(1) var<storage> a: u32;
+            @group(0) @binding(2) var<uniform> b: u32;
+            @compute @workgroup_size(1) fn main() { sum = a + b; }";
+        let legalize = |most| {
+            let limits =
+                wgpu::Limits { max_buffers_and_acceleration_structures_per_shader_stage: most, ..Default::default() };
+            Module::from_wgsl(source)?.legalize(&target(Features::empty(), &limits), &Options::new()).map(drop)
+        };
+        assert_eq!(legalize(3), Ok(()));
+        assert_eq!(legalize(2), Err(Error::limit("the number of storage and uniform buffers together", 3, 2)));
+    }
 }

@@ -69,7 +69,7 @@ pub enum Error {
     /// A wait ended before the work did. The work goes on.
     #[error("timed out while waiting for the device")]
     Timeout,
-    /// The CPU device stopped a kernel.
+    /// A kernel did not run to its end: the CPU device stopped it, or its driver cut a loop short.
     #[error("the kernel was stopped: {0}")]
     Stopped(String),
     /// Any other failure of a driver call.

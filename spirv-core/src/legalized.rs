@@ -11,6 +11,7 @@ use crate::{Access, BindingKind, Features, PushConstant, Reflection};
 pub struct Legalized {
     pub(crate) code: Code,
     pub(crate) entry_point: String,
+    pub(crate) workgroup_size: [u32; 3],
     pub(crate) reflection: Reflection,
     pub(crate) layout: Layout,
     pub(crate) features: Features,
@@ -122,6 +123,9 @@ pub enum SlotSource {
     },
     /// The push-constant block, which the target cannot take natively.
     PushConstants,
+    /// A buffer in which the code reports to a device's launcher. Code from [`Module::legalize`](crate::Module::legalize)
+    /// has none.
+    Log,
 }
 
 /// One line of a legalization's report.
@@ -174,6 +178,12 @@ impl Legalized {
     /// The entry point's name in the code. It differs from the module's only where the target forbids that name.
     pub fn entry_point(&self) -> &str {
         &self.entry_point
+    }
+
+    /// The workgroup size that the code declares. It differs from the module's only where subgroups need the same
+    /// invocations along one axis.
+    pub fn workgroup_size(&self) -> [u32; 3] {
+        self.workgroup_size
     }
 
     /// The interface of the module that this came from.

@@ -29,6 +29,7 @@ mod passes;
 mod reflection;
 mod stack;
 mod target;
+mod workarounds;
 
 pub use device::backend::{Backend, DeviceInfo, DeviceKind};
 pub use device::{Batch, Buffer, Dispatch, Extent, Fence, Gpu, Kernel, Recorder, backend};
@@ -40,3 +41,4 @@ pub use number::{Number, ScalarType};
 pub use options::Options;
 pub use reflection::{Access, Binding, BindingKind, PushConstant, Reflection, SpecConstant};
 pub use target::{Feature, Features, Flavour, Limits, Target};
+pub use workarounds::Workarounds;

@@ -20,6 +20,8 @@ pub struct Options {
     pub(crate) without: Features,
     pub(crate) unchecked: bool,
     pub(crate) trusted: bool,
+    /// The module itself finds out whether the driver cut its loops short, and says so in its results.
+    pub(crate) detects_cut_loops: bool,
 }
 
 impl Options {

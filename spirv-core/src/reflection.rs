@@ -10,6 +10,8 @@ pub struct Reflection {
     pub entry_point: String,
     /// Invocations in a workgroup, along each axis.
     pub workgroup_size: [u32; 3],
+    /// The size of subgroup that the module requires, if it requires one.
+    pub subgroup_size: Option<u32>,
     /// Bytes of workgroup memory in use, apart from `unsized_local_arguments`.
     pub workgroup_memory: u32,
     /// The `__local` arguments of a Kernel module, by name or else by number, that need a size from

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::Error;
+use crate::{Error, Workarounds};
 
 /// The language that a target takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,10 +55,14 @@ features! {
     WideArithmetic = "wide-arithmetic",
     /// Dot products of four packed bytes. Emulated.
     DotProduct = "dot-product",
-    /// Atomics on 64-bit integers, in buffers and in workgroup memory.
+    /// Atomics on 64-bit integers in buffers.
     Int64Atomics = "int64-atomics",
-    /// Atomic addition of 32-bit floats, in buffers and in workgroup memory. Emulated.
+    /// `Int64Atomics` reach workgroup memory too.
+    WorkgroupInt64Atomics = "workgroup-int64-atomics",
+    /// Atomic addition of 32-bit floats in buffers. Emulated.
     Float32AtomicAdd = "float32-atomic-add",
+    /// `Float32AtomicAdd` reaches workgroup memory too. Emulated.
+    WorkgroupFloat32AtomicAdd = "workgroup-float32-atomic-add",
     /// Basic, vote, ballot, shuffle and arithmetic subgroup operations.
     Subgroups = "subgroups",
     /// Clustered subgroup reductions. Emulated.
@@ -98,7 +102,8 @@ impl Feature {
     pub(crate) fn is_emulated(self) -> bool {
         use Feature::*;
         let of_devices = [Float64, Int64Atomics, FloatControls, PhysicalAddresses, CooperativeMatrices, Images];
-        !of_devices.contains(&self) && ![Subgroups, SubgroupUniformControlFlow, MaximalReconvergence].contains(&self)
+        let of_groups = [WorkgroupInt64Atomics, Subgroups, SubgroupUniformControlFlow, MaximalReconvergence];
+        !of_devices.contains(&self) && !of_groups.contains(&self)
     }
 }
 
@@ -179,6 +184,8 @@ pub struct Limits {
     pub storage_buffers: u32,
     /// Uniform buffers in one kernel.
     pub uniform_buffers: u32,
+    /// Storage and uniform buffers together in one kernel.
+    pub buffers: u32,
     /// Bytes in one storage binding.
     pub storage_binding_size: u32,
     /// Bytes in one uniform binding.
@@ -191,6 +198,8 @@ pub struct Limits {
     pub buffer_size: u64,
     /// Levels of nested control flow. Deeper branches are flattened, and deeper loops refused.
     pub nesting: u32,
+    /// The sizes of subgroup that a kernel can require, which are powers of two, added together.
+    pub subgroup_sizes: u32,
 }
 
 impl Default for Limits {
@@ -203,12 +212,14 @@ impl Default for Limits {
             push_constant_size: u32::MAX,
             storage_buffers: u32::MAX,
             uniform_buffers: u32::MAX,
+            buffers: u32::MAX,
             storage_binding_size: u32::MAX,
             uniform_binding_size: u32::MAX,
             storage_alignment: 1,
             uniform_alignment: 1,
             buffer_size: u64::MAX,
             nesting: u32::MAX,
+            subgroup_sizes: u32::MAX,
         }
     }
 }
@@ -230,11 +241,19 @@ pub struct Target {
     pub features: Features,
     /// What it can hold.
     pub limits: Limits,
+    /// What its driver gets wrong.
+    pub workarounds: Workarounds,
 }
 
 impl Target {
     fn new(flavour: Flavour, minor: u8, features: Features) -> Self {
-        Self { flavour, spirv_version: (1, minor), features, limits: Limits::default() }
+        let mut limits = Limits::default();
+        if matches!(flavour, Flavour::Shader | Flavour::Wgsl) {
+            // These languages cannot ask for a size. Only a device can promise one.
+            limits.subgroup_sizes = 0;
+        }
+        let workarounds = Workarounds::default();
+        Self { flavour, spirv_version: (1, minor), features, limits, workarounds }
     }
 
     fn vulkan(spirv_minor: u8) -> Self {
@@ -260,14 +279,20 @@ impl Target {
     pub fn level_zero() -> Self {
         use Feature::*;
         let features = [Int8, Int16, Int64, Float16, Float64, Storage8, Storage16, Int64Atomics, Subgroups];
-        Self::new(Flavour::Kernel, 4, features.into_iter().chain([SubgroupExtendedTypes, PhysicalAddresses]).collect())
+        let features = features.into_iter().chain([WorkgroupInt64Atomics, SubgroupExtendedTypes, PhysicalAddresses]);
+        let mut target = Self::new(Flavour::Kernel, 4, features.collect());
+        // Code that is written ahead of time may meet any driver.
+        target.workarounds.aborts_on_elect = true;
+        target.workarounds.wrong_subgroup_products = true;
+        target
     }
 
     /// WGSL as browsers take it, with its optional `f16` and `subgroups`.
     pub fn wgsl() -> Self {
         use Feature::*;
-        let mut target =
-            Self::new(Flavour::Wgsl, 0, [Float16, Storage16, Subgroups, SubgroupQuad].into_iter().collect());
+        // The last has no effect until `Int64Atomics` is added.
+        let features = [Float16, Storage16, Subgroups, SubgroupQuad, WorkgroupInt64Atomics];
+        let mut target = Self::new(Flavour::Wgsl, 0, features.into_iter().collect());
         target.limits.push_constant_size = 0;
         // Chromium allows 127 statements and pairs of braces, the function's own among them.
         target.limits.nesting = 62;

@@ -11,13 +11,13 @@ use crate::process;
 const CALLS: &[&str] = &[
     "Init",
     "Driver(Get|GetProperties)",
-    "Device(Get|Get(|Compute|Module|CommandQueueGroup)Properties)",
+    "Device(Get|GetStatus|Get(|Compute|Module|CommandQueueGroup)Properties)",
     "Context(Create|Destroy)",
     "Mem(AllocDevice|AllocHost|Free|GetAddressRange)",
-    "Module(Create|Destroy|BuildLogGetString|BuildLogDestroy)",
+    "Module(Create|Destroy|GetNativeBinary|BuildLogGetString|BuildLogDestroy)",
     "Kernel(Create|Destroy|SetArgumentValue|SetGroupSize|SetIndirectAccess)",
     "CommandList(Create|Destroy|Close)",
-    "CommandListAppend(Barrier|LaunchKernel|MemoryCopy|MemoryFill|WriteGlobalTimestamp)",
+    "CommandListAppend(Barrier|LaunchKernel|LaunchKernelIndirect|MemoryCopy|MemoryFill|WriteGlobalTimestamp)",
     "CommandQueue(Create|Destroy|ExecuteCommandLists)",
     "Fence(Create|Destroy|HostSynchronize)",
 ];

@@ -37,6 +37,10 @@ const VALIDATION: [(&str, &str); 9] = [
     (LEAK_CHECKER, "1"),
 ];
 
+/// Where a distribution's package `mesa-vulkan-drivers` puts lavapipe. Debian 12's is 22.3, which many users have.
+const SYSTEM_LAVAPIPE: [&str; 2] =
+    ["/usr/share/vulkan/icd.d/lvp_icd.x86_64.json", "/usr/share/vulkan/icd.d/lvp_icd.json"];
+
 pub const BACKENDS: [&str; 4] = ["cpu", "vulkan", "levelzero", "wgpu"];
 
 pub const HOW_TO_GET: &str = "on x86-64 Linux, install micromamba, mamba or conda, and the drivers are fetched for you";
@@ -85,6 +89,14 @@ impl Environment {
     /// Whether the pinned drivers are in use, so that every backend must work.
     pub fn is_pinned(&self) -> bool {
         !self.0.is_empty()
+    }
+
+    /// The same, with the system's own lavapipe in place of the pinned one, if both are installed.
+    pub fn with_system_lavapipe(&self) -> Option<Self> {
+        let driver = SYSTEM_LAVAPIPE.into_iter().find(|path| self.is_pinned() && Path::new(path).is_file())?;
+        let mut environment = Self(self.0.clone());
+        environment.set("VK_DRIVER_FILES", driver);
+        Some(environment)
     }
 
     /// Sets a variable, in place of any value that it had here.

@@ -32,9 +32,20 @@ pub fn run(cli: &Cli) -> Result<bool> {
     ways.push(("Kernel flavour, read back".into(), vec!["--backend", "cpu", "--via", "levelzero"]));
     ways.push(("printed WGSL".into(), vec!["--backend", "cpu", "--via", "wgsl"]));
 
+    let mut ways: Vec<_> = ways.into_iter().map(|(name, flags)| (name, flags, cli)).collect();
+    let system = cli.with_system_lavapipe();
+    if let Some(system) = &system {
+        ways.extend(
+            ["vulkan", "wgpu"]
+                .map(|name| (format!("{name} on the system's lavapipe"), vec!["--backend", name], system)),
+        );
+    } else {
+        println!("left out: the system's lavapipe, from the package mesa-vulkan-drivers");
+    }
+
     let scripts = outcome::files(&cases, outcome::SCRIPTS)?;
-    let results = process::parallel(&ways, |(_, flags)| cli.scripts(&scripts, flags));
-    let names = ways.iter().map(|(name, _)| name.as_str());
+    let results = process::parallel(&ways, |(_, flags, cli)| cli.scripts(&scripts, flags));
+    let names = ways.iter().map(|(name, ..)| name.as_str());
     let mut rows = names.zip(results).map(|(name, outcomes)| Ok((name, outcomes?))).collect::<Result<Vec<_>>>()?;
     let modules = outcome::files(&cases, outcome::MODULES)?;
     let legalized = modules.iter().map(|path| cli.module(path, "vulkan1.3")).collect::<Result<_>>()?;

@@ -52,6 +52,10 @@ impl Cli {
         Ok(Self { environment: Environment::prepare()?, program: process::build_cli()? })
     }
 
+    pub fn with_system_lavapipe(&self) -> Option<Self> {
+        Some(Self { program: self.program.clone(), environment: self.environment.with_system_lavapipe()? })
+    }
+
     pub fn command(&self, subcommand: &str) -> Command {
         let mut command = self.environment.apply(Command::new(&self.program));
         command.arg(subcommand);

@@ -43,7 +43,13 @@ impl Test {
             all.env_remove(drivers::LEAK_CHECKER);
             let mut driver = command(&["test", "--workspace", "--test", "driver", "--", "--test-threads=1"]);
             driver.envs([drivers::HANDLE_CHECKER]);
-            for tests in [all, driver] {
+            let on_system_lavapipe = cli.environment.with_system_lavapipe().map(|environment| {
+                let mut tests =
+                    environment.apply(process::cargo(&["test", "--workspace", "--test", "suite", "runtime::drivers"]));
+                tests.env_remove(drivers::LEAK_CHECKER);
+                tests
+            });
+            for tests in [all, driver].into_iter().chain(on_system_lavapipe) {
                 let (passed, complaints) = process::watch(tests, drivers::is_complaint)?;
                 problems.extend((!passed).then(|| "a test failed".to_owned()));
                 problems.extend(complaints.first().map(|first| format!("a driver complained: {first}")));

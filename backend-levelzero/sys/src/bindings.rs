@@ -2545,6 +2545,7 @@ pub struct Api {
         pCount: *mut u32,
         pCommandQueueGroupProperties: *mut ze_command_queue_group_properties_t,
     ) -> ze_result_t,
+    pub zeDeviceGetStatus: unsafe extern "C" fn(hDevice: ze_device_handle_t) -> ze_result_t,
     pub zeContextCreate: unsafe extern "C" fn(
         hDriver: ze_driver_handle_t,
         desc: *const ze_context_desc_t,
@@ -2647,6 +2648,11 @@ pub struct Api {
         pSize: *mut usize,
         pBuildLog: *mut ::std::os::raw::c_char,
     ) -> ze_result_t,
+    pub zeModuleGetNativeBinary: unsafe extern "C" fn(
+        hModule: ze_module_handle_t,
+        pSize: *mut usize,
+        pModuleNativeBinary: *mut u8,
+    ) -> ze_result_t,
     pub zeKernelCreate: unsafe extern "C" fn(
         hModule: ze_module_handle_t,
         desc: *const ze_kernel_desc_t,
@@ -2675,6 +2681,14 @@ pub struct Api {
         numWaitEvents: u32,
         phWaitEvents: *mut ze_event_handle_t,
     ) -> ze_result_t,
+    pub zeCommandListAppendLaunchKernelIndirect: unsafe extern "C" fn(
+        hCommandList: ze_command_list_handle_t,
+        hKernel: ze_kernel_handle_t,
+        pLaunchArgumentsBuffer: *const ze_group_count_t,
+        hSignalEvent: ze_event_handle_t,
+        numWaitEvents: u32,
+        phWaitEvents: *mut ze_event_handle_t,
+    ) -> ze_result_t,
 }
 impl Api {
     pub unsafe fn new<P>(path: P) -> Result<Self, ::libloading::Error>
@@ -2699,6 +2713,7 @@ impl Api {
         let zeDeviceGetModuleProperties = unsafe { __library.get(b"zeDeviceGetModuleProperties\0") }.map(|sym| *sym)?;
         let zeDeviceGetCommandQueueGroupProperties =
             unsafe { __library.get(b"zeDeviceGetCommandQueueGroupProperties\0") }.map(|sym| *sym)?;
+        let zeDeviceGetStatus = unsafe { __library.get(b"zeDeviceGetStatus\0") }.map(|sym| *sym)?;
         let zeContextCreate = unsafe { __library.get(b"zeContextCreate\0") }.map(|sym| *sym)?;
         let zeContextDestroy = unsafe { __library.get(b"zeContextDestroy\0") }.map(|sym| *sym)?;
         let zeCommandQueueCreate = unsafe { __library.get(b"zeCommandQueueCreate\0") }.map(|sym| *sym)?;
@@ -2726,6 +2741,7 @@ impl Api {
         let zeModuleDestroy = unsafe { __library.get(b"zeModuleDestroy\0") }.map(|sym| *sym)?;
         let zeModuleBuildLogDestroy = unsafe { __library.get(b"zeModuleBuildLogDestroy\0") }.map(|sym| *sym)?;
         let zeModuleBuildLogGetString = unsafe { __library.get(b"zeModuleBuildLogGetString\0") }.map(|sym| *sym)?;
+        let zeModuleGetNativeBinary = unsafe { __library.get(b"zeModuleGetNativeBinary\0") }.map(|sym| *sym)?;
         let zeKernelCreate = unsafe { __library.get(b"zeKernelCreate\0") }.map(|sym| *sym)?;
         let zeKernelDestroy = unsafe { __library.get(b"zeKernelDestroy\0") }.map(|sym| *sym)?;
         let zeKernelSetGroupSize = unsafe { __library.get(b"zeKernelSetGroupSize\0") }.map(|sym| *sym)?;
@@ -2733,6 +2749,8 @@ impl Api {
         let zeKernelSetIndirectAccess = unsafe { __library.get(b"zeKernelSetIndirectAccess\0") }.map(|sym| *sym)?;
         let zeCommandListAppendLaunchKernel =
             unsafe { __library.get(b"zeCommandListAppendLaunchKernel\0") }.map(|sym| *sym)?;
+        let zeCommandListAppendLaunchKernelIndirect =
+            unsafe { __library.get(b"zeCommandListAppendLaunchKernelIndirect\0") }.map(|sym| *sym)?;
         Ok(Api {
             __library,
             zeInit,
@@ -2743,6 +2761,7 @@ impl Api {
             zeDeviceGetComputeProperties,
             zeDeviceGetModuleProperties,
             zeDeviceGetCommandQueueGroupProperties,
+            zeDeviceGetStatus,
             zeContextCreate,
             zeContextDestroy,
             zeCommandQueueCreate,
@@ -2766,12 +2785,14 @@ impl Api {
             zeModuleDestroy,
             zeModuleBuildLogDestroy,
             zeModuleBuildLogGetString,
+            zeModuleGetNativeBinary,
             zeKernelCreate,
             zeKernelDestroy,
             zeKernelSetGroupSize,
             zeKernelSetArgumentValue,
             zeKernelSetIndirectAccess,
             zeCommandListAppendLaunchKernel,
+            zeCommandListAppendLaunchKernelIndirect,
         })
     }
     pub unsafe fn zeInit(&self, flags: ze_init_flags_t) -> ze_result_t {
@@ -2823,6 +2844,9 @@ impl Api {
         pCommandQueueGroupProperties: *mut ze_command_queue_group_properties_t,
     ) -> ze_result_t {
         unsafe { (self.zeDeviceGetCommandQueueGroupProperties)(hDevice, pCount, pCommandQueueGroupProperties) }
+    }
+    pub unsafe fn zeDeviceGetStatus(&self, hDevice: ze_device_handle_t) -> ze_result_t {
+        unsafe { (self.zeDeviceGetStatus)(hDevice) }
     }
     pub unsafe fn zeContextCreate(
         &self,
@@ -3015,6 +3039,14 @@ impl Api {
     ) -> ze_result_t {
         unsafe { (self.zeModuleBuildLogGetString)(hModuleBuildLog, pSize, pBuildLog) }
     }
+    pub unsafe fn zeModuleGetNativeBinary(
+        &self,
+        hModule: ze_module_handle_t,
+        pSize: *mut usize,
+        pModuleNativeBinary: *mut u8,
+    ) -> ze_result_t {
+        unsafe { (self.zeModuleGetNativeBinary)(hModule, pSize, pModuleNativeBinary) }
+    }
     pub unsafe fn zeKernelCreate(
         &self,
         hModule: ze_module_handle_t,
@@ -3065,6 +3097,26 @@ impl Api {
                 hCommandList,
                 hKernel,
                 pLaunchFuncArgs,
+                hSignalEvent,
+                numWaitEvents,
+                phWaitEvents,
+            )
+        }
+    }
+    pub unsafe fn zeCommandListAppendLaunchKernelIndirect(
+        &self,
+        hCommandList: ze_command_list_handle_t,
+        hKernel: ze_kernel_handle_t,
+        pLaunchArgumentsBuffer: *const ze_group_count_t,
+        hSignalEvent: ze_event_handle_t,
+        numWaitEvents: u32,
+        phWaitEvents: *mut ze_event_handle_t,
+    ) -> ze_result_t {
+        unsafe {
+            (self.zeCommandListAppendLaunchKernelIndirect)(
+                hCommandList,
+                hKernel,
+                pLaunchArgumentsBuffer,
                 hSignalEvent,
                 numWaitEvents,
                 phWaitEvents,

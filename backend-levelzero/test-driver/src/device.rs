@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use level_zero_sys::*;
 
+use crate::fault::Fault;
 use crate::opencl::OpenCl;
 
 const NAME: &str = "anyspv test driver on Intel CPU OpenCL";
@@ -80,6 +81,10 @@ pub unsafe extern "C" fn extensions(
 pub unsafe extern "C" fn devices(_: ze_driver_handle_t, count: *mut u32, out: *mut ze_device_handle_t) -> ze_result_t {
     // SAFETY: the application's pointers are valid.
     unsafe { only(count, out, |out| *out = from_ref(&OBJECTS[1]).cast_mut().cast()) }
+}
+
+pub extern "C" fn status(_: ze_device_handle_t) -> ze_result_t {
+    if Fault::Hang.is_injected() { ZE_RESULT_ERROR_DEVICE_LOST } else { ZE_RESULT_SUCCESS }
 }
 
 pub unsafe extern "C" fn properties(_: ze_device_handle_t, out: *mut ze_device_properties_t) -> ze_result_t {

@@ -11,6 +11,8 @@ pub enum Fault {
     FailedBuild,
     /// A wait finds that the device is lost, and it stays lost for that context.
     DeviceLost,
+    /// The device hangs. As in Intel's driver, a wait notices only once it has lasted 500 ms.
+    Hang,
     /// Barriers are left out of lists, as if the application had not appended them.
     NoBarriers,
 }
@@ -34,6 +36,7 @@ unsafe extern "C" fn inject_fault(name: *const c_char) {
         b"out-of-memory" => Some(Fault::OutOfMemory),
         b"failed-build" => Some(Fault::FailedBuild),
         b"device-lost" => Some(Fault::DeviceLost),
+        b"hang" => Some(Fault::Hang),
         b"no-barriers" => Some(Fault::NoBarriers),
         _ => panic!("there is no such fault"),
     });

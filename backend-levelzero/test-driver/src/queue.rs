@@ -13,6 +13,8 @@ use crate::list::{Command, List};
 use crate::memory::{Allocation, Context};
 use crate::{create, share};
 
+const HANG_CHECK_PERIOD: Duration = Duration::from_millis(500);
+
 pub struct Queue {
     state: Mutex<State>,
     worker: Sender<(Vec<Submission>, u64)>,
@@ -116,6 +118,10 @@ pub unsafe extern "C" fn wait(fence: ze_fence_handle_t, nanoseconds: u64) -> ze_
     let mut timeout = Duration::from_nanos(nanoseconds);
     assert_ne!(serial, 0, "a fence that was never submitted is waited for");
 
+    if Fault::Hang.is_injected() {
+        std::thread::sleep(timeout.min(HANG_CHECK_PERIOD));
+        return if timeout < HANG_CHECK_PERIOD { ZE_RESULT_NOT_READY } else { ZE_RESULT_ERROR_DEVICE_LOST };
+    }
     let mut state = queue.state.lock().unwrap();
     let started = state.submitted - state.held.len() as u64;
     let lost = queue.context.lost.fetch_or(Fault::DeviceLost.is_injected(), SeqCst) || Fault::DeviceLost.is_injected();

@@ -29,6 +29,7 @@ tables! {
     }
     zeGetDeviceProcAddrTable(ze_device_dditable_t) {
         pfnGet: device::devices,
+        pfnGetStatus: device::status,
         pfnGetProperties: device::properties,
         pfnGetComputeProperties: device::compute_properties,
         pfnGetModuleProperties: device::module_properties,

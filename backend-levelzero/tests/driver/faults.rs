@@ -52,3 +52,14 @@ fn a_lost_device_stays_lost_and_can_be_opened_again() {
     drop((rig, buffer, fence));
     assert_eq!(backend_levelzero::open(0).unwrap().upload(&[7u32]).unwrap().to_vec().unwrap(), [7]);
 }
+
+#[test]
+fn a_hang_is_noticed_by_one_long_wait_and_by_many_short_ones() {
+    for (timeout, tries) in [(Duration::from_secs(20), 1), (Duration::from_millis(10), 2000)] {
+        let Some(rig) = Rig::new() else { return };
+        let fence = rig.gpu.fill(&rig.gpu.buffer(4).unwrap(), 1u32).unwrap();
+        let ended = || (0..tries).map(|_| fence.wait(timeout)).find(|outcome| *outcome != Err(Error::Timeout));
+        let outcome = rig.with_fault(c"hang", ended);
+        assert!(matches!(outcome, Some(Err(Error::DeviceLost(_)))), "{outcome:?}");
+    }
+}

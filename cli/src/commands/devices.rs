@@ -48,6 +48,9 @@ impl Devices {
             });
             let check = if self.check { "check" } else { "" };
             report::table(out, ["#", "backend", "name", "kind", "subgroup", "driver", check], rows)?;
+            for Found { number, .. } in survey.devices.iter().filter(|it| it.info.target.workarounds.cuts_long_loops) {
+                writeln!(out, "device {number} is never the default, as its driver cuts long loops short")?;
+            }
             for (backend, error) in &survey.absent {
                 writeln!(out, "{backend} is unavailable: {error}")?;
             }
@@ -68,6 +71,7 @@ fn to_json(Found { number, info, .. }: &Found, check: Option<String>) -> serde_j
         "number": number, "backend": info.backend.name(), "name": info.name, "kind": report::word(info.kind),
         "driver": info.driver, "subgroup_size": info.subgroup_size, "spirv_version": format!("{major}.{minor}"),
         "features": info.target.features.iter().map(Feature::name).collect::<Vec<_>>(),
+        "cuts_long_loops": info.target.workarounds.cuts_long_loops,
         "limits": {
             "workgroup_size": limits.workgroup_size, "workgroup_invocations": limits.workgroup_invocations,
             "workgroup_memory": limits.workgroup_memory, "storage_buffers": limits.storage_buffers,

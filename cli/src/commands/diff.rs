@@ -261,7 +261,8 @@ mod tests {
         let agrees = |rerun| Row { device: String::new(), rerun, outcome: Ok(Comparison::default()) };
         let skipped = || {
             let options = anyspv::Options::new().without(Feature::Float64);
-            let source = "@group(0) @binding(0) var<storage, read_write> x: f64;
+            let source = "enable wgpu_f64;
+                @group(0) @binding(0) var<storage, read_write> x: f64;
                 @compute @workgroup_size(1) fn main() { x *= x; }";
             let error = anyspv::Module::from_wgsl(source).unwrap().legalize(&anyspv::Target::wgsl(), &options);
             Row { device: String::new(), rerun: false, outcome: Err(error.unwrap_err().into()) }

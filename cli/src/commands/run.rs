@@ -24,7 +24,7 @@ impl Run {
         let finished = job.run(&gpu)?;
         job.save(&finished.buffers)?;
         if gpu.info().backend == Backend::Cpu && global.backend.is_none() && global.device.is_none() {
-            eprintln!("note: no GPU was found, so this ran on the cpu device; `anyspv devices` says why");
+            eprintln!("note: no usable GPU was found, so this ran on the cpu device; `anyspv devices` says why");
         }
         if global.json {
             let (device, outputs) = (report::device_name(gpu.info()), job.to_json(&finished.buffers));

@@ -77,14 +77,15 @@ fn with_lets_the_code_rely_on_a_feature() {
 #[test]
 fn level_zero_s_arguments_are_listed_in_order() {
     let document = Folder::new().anyspv("legalize saxpy.wgsl --target levelzero --json").json(0);
+    // The sizes come in the order in which the code first needs them, and it asks for the length of `y` first.
     assert_eq!(
         document["arguments"],
         json!([
             {"kind": "pointer", "slot": 0},
             {"kind": "pointer", "slot": 1},
             {"kind": "value", "name": "a", "offset": 0, "size": 4},
-            {"kind": "size", "slot": 0, "offset": 4, "size": 4},
-            {"kind": "size", "slot": 1, "offset": 8, "size": 4},
+            {"kind": "size", "slot": 1, "offset": 4, "size": 4},
+            {"kind": "size", "slot": 0, "offset": 8, "size": 4},
         ])
     );
 }

@@ -69,3 +69,20 @@ fn ctrl_c_while_saving_leaves_the_old_file_and_no_other() {
     assert_eq!(child.wait().unwrap().signal(), Some(SIGINT));
     assert_eq!((file_count(&folder), folder.read("x.csv")), (2, b"old".to_vec()));
 }
+
+#[test]
+fn a_kernel_that_never_ends_does_not_keep_the_process_alive() {
+    let folder = Folder::new();
+    folder.write(
+        "spin.wgsl",
+        "@group(0) @binding(0) var<storage, read_write> x: array<atomic<u32>, 2>;
+        @compute @workgroup_size(1) fn main() { while atomicLoad(&x[0]) == 0u { atomicXor(&x[1], 1u); } }",
+    );
+    let backends = std::env::var("ANYSPV_BACKENDS").unwrap_or("cpu".into());
+    for backend in backends.split_terminator(',') {
+        let mut command = Command::new("timeout");
+        command.args(["60", env!("CARGO_BIN_EXE_anyspv"), "run", "spin.wgsl", "--backend", backend]);
+        command.args(["--timeout", "0.5", "--groups", "1", "--bind", "x=0,0"]).current_dir(folder.path("."));
+        Output::of(&mut command).refuses("see --timeout");
+    }
+}

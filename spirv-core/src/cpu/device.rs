@@ -100,17 +100,14 @@ impl Device for Cpu {
 
     fn write(&self, range: &RawRange, data: &[u8]) -> Result<()> {
         let range = bytes(range)?;
-        self.queue.wait_idle();
-        range.write(0, data);
+        self.queue.while_idle(|| range.write(0, data));
         Ok(())
     }
 
     fn read(&self, range: &RawRange, data: &mut [u8]) -> Result<()> {
         let range = bytes(range)?;
-        self.queue.wait_idle();
-        self.queue.untold_failure()?;
-        range.read(0, data);
-        Ok(())
+        self.queue.while_idle(|| range.read(0, data));
+        self.queue.untold_failure()
     }
 
     fn load(&self, legalized: &Legalized) -> Result<Arc<dyn RawKernel>> {
@@ -119,6 +116,7 @@ impl Device for Cpu {
         };
         let physical = legalized.reflection().needs_trust.is_some();
         let (subgroup_size, checking) = (self.runner.config.subgroup_size, self.runner.log.is_some());
+        let subgroup_size = legalized.reflection().subgroup_size.unwrap_or(subgroup_size);
         let code = decode(program, legalized.slots(), subgroup_size, physical, checking)?;
         let lane_bytes = (code.registers.len() * 8 + code.regions.private_words * 4).saturating_mul(code.lanes);
         Error::check_limit(

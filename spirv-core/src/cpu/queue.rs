@@ -17,6 +17,7 @@ type Outcome = Arc<OnceLock<Result<Duration>>>;
 /// The thread ends once this is dropped and the work that was submitted is done.
 pub struct Queue {
     jobs: Sender<(Job, Outcome)>,
+    submitting: Mutex<()>,
     progress: Arc<Progress>,
 }
 
@@ -68,11 +69,12 @@ impl Queue {
             .name("anyspv-cpu".into())
             .spawn(move || submitted.into_iter().for_each(|(job, outcome)| shared.run(job, &outcome)))
             .map_err(|error| Error::NoDevice(format!("the CPU device could not start its thread: {error}")))?;
-        Ok(Self { jobs, progress })
+        Ok(Self { jobs, submitting: Mutex::default(), progress })
     }
 
     pub fn submit(&self, timed: bool, job: impl FnOnce() -> Result<()> + Send + 'static) -> Result<Fence> {
         let outcome = Outcome::default();
+        let _turn = self.submitting.lock().unwrap_or_else(PoisonError::into_inner);
         let overdue = self.progress.counts().submitted.saturating_sub(MAX_IN_FLIGHT);
         let mut counts = self.progress.wait(overdue, Duration::MAX);
         self.jobs
@@ -86,6 +88,13 @@ impl Queue {
     pub fn wait_idle(&self) {
         let submitted = self.progress.counts().submitted;
         drop(self.progress.wait(submitted, Duration::MAX));
+    }
+
+    /// Calls `access` once nothing is running, and lets nothing start until it returns.
+    pub fn while_idle(&self, access: impl FnOnce()) {
+        let _no_submissions = self.submitting.lock().unwrap_or_else(PoisonError::into_inner);
+        self.wait_idle();
+        access();
     }
 
     /// The failure of a submission whose fence has not reported it, once.

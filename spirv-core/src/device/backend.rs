@@ -42,7 +42,9 @@ pub trait Device: Any + Send + Sync {
 
 /// The backend's own device under `gpu`, if it is a `D`.
 pub fn downcast<D: Device>(gpu: &Gpu) -> Option<&D> {
-    (&*gpu.device as &dyn Any).downcast_ref()
+    let device = &*gpu.device as &dyn Any;
+    let watched = device.downcast_ref::<super::cut_loops::Watched>();
+    watched.map_or(device, |watched| &*watched.device).downcast_ref()
 }
 
 /// Makes a typed buffer of the first `len` elements of a backend's own, which holds `capacity` bytes.

@@ -19,7 +19,7 @@ impl Batch {
     /// Queues the commands after all earlier work, without waiting. Earlier submissions may still be in flight.
     pub fn submit(&self) -> Result<Fence> {
         let _span = tracing::trace_span!("submit").entered();
-        self.device.submit(&self.raw).map(Fence)
+        self.device.submit(&self.raw).map(|fence| Fence(fence.into()))
     }
 }
 
@@ -30,7 +30,7 @@ impl fmt::Debug for Batch {
 }
 
 /// One submission. Dropping it neither waits for the work nor cancels it.
-pub struct Fence(Box<dyn RawFence>);
+pub struct Fence(Arc<dyn RawFence>);
 
 impl Fence {
     /// Whether the work is done. Does not wait.
@@ -40,7 +40,11 @@ impl Fence {
 
     /// Waits until the work is done, or else gives [`Error::Timeout`]. [`Duration::MAX`] waits for as long as it takes.
     pub fn wait(&self, timeout: Duration) -> Result<()> {
-        if self.0.wait(timeout)? { Ok(()) } else { Err(Error::Timeout) }
+        if self.0.wait(timeout)? {
+            return Ok(());
+        }
+        super::exit::note_overdue(&self.0);
+        Err(Error::Timeout)
     }
 
     /// Waits until the work is done, and gives the time that it took on the device. That is `None` unless the batch is

@@ -3,13 +3,19 @@
 //! `exit` runs a driver's teardown while other threads still run, and a call that meets it crashes. So every use of
 //! a driver holds a [`Pass`]. Our own exit handler runs before the driver's, waits for the passes that are out, and
 //! from then on parks each thread that asks for one.
+//!
+//! A driver's teardown also waits for its kernels. If one that a wait gave up on is still running, the handler ends
+//! the process at once, with the status that it was given. Only glibc tells a handler that status.
 
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
+
+use super::backend::RawFence;
 
 /// How long exit waits for calls in progress. One of them may need a lock that a parked thread holds.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -19,6 +25,8 @@ const MAX_HANDLERS: usize = 256;
 static EXITING: AtomicBool = AtomicBool::new(false);
 static THREADS_INSIDE: AtomicUsize = AtomicUsize::new(0);
 static HANDLERS: AtomicUsize = AtomicUsize::new(0);
+/// The submissions for which a wait has timed out.
+static OVERDUE: Mutex<Vec<Weak<dyn RawFence>>> = Mutex::new(Vec::new());
 
 thread_local! {
     static PASSES_HELD: Cell<usize> = const { Cell::new(0) };
@@ -55,14 +63,9 @@ impl Pass {
 
     /// Puts our exit handler ahead of all that are registered so far. Call it after a driver may have added its own:
     /// when it is loaded, opens a device or compiles.
-    #[expect(unsafe_code, reason = "declares a C function that is safe to call; there is no unsafe block")]
     pub fn guard_exit(&self) {
-        unsafe extern "C" {
-            safe fn atexit(handler: extern "C" fn()) -> c_int;
-        }
         if HANDLERS.fetch_add(1, SeqCst) < MAX_HANDLERS {
-            // This fails only for want of memory, and then exit is as it would be without us.
-            atexit(close_drivers);
+            system::register_handler();
         }
     }
 }
@@ -72,6 +75,55 @@ impl Drop for Pass {
         if PASSES_HELD.replace(PASSES_HELD.get() - 1) == 1 {
             THREADS_INSIDE.fetch_sub(1, SeqCst);
         }
+    }
+}
+
+/// Notes that a wait for `fence` has timed out, so that exit does not wait for it either.
+pub(super) fn note_overdue(fence: &Arc<dyn RawFence>) {
+    let fence = Arc::downgrade(fence);
+    let mut overdue = OVERDUE.lock().unwrap_or_else(PoisonError::into_inner);
+    overdue.retain(|other| other.strong_count() > 0 && !other.ptr_eq(&fence));
+    overdue.push(fence);
+}
+
+/// Registering fails only for want of memory, and then exit is as it would be without us.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[expect(unsafe_code, reason = "declares C functions that are safe to call; there is no unsafe block")]
+mod system {
+    use super::*;
+
+    unsafe extern "C" {
+        safe fn on_exit(handler: extern "C" fn(c_int, usize), argument: usize) -> c_int;
+        safe fn fcloseall() -> c_int;
+        safe fn _exit(status: c_int) -> !;
+    }
+
+    pub fn register_handler() {
+        on_exit(handle_exit, 0);
+    }
+
+    extern "C" fn handle_exit(status: c_int, _: usize) {
+        close_drivers();
+        let overdue = std::mem::take(&mut *OVERDUE.lock().unwrap_or_else(PoisonError::into_inner));
+        if overdue.iter().filter_map(Weak::upgrade).any(|fence| fence.wait(Duration::ZERO) == Ok(false)) {
+            // C's streams would otherwise lose what they have buffered.
+            fcloseall();
+            _exit(status);
+        }
+    }
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+#[expect(unsafe_code, reason = "declares a C function that is safe to call; there is no unsafe block")]
+mod system {
+    use super::*;
+
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> c_int;
+    }
+
+    pub fn register_handler() {
+        atexit(close_drivers);
     }
 }
 

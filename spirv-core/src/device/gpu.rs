@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use bytemuck::Pod;
 
 use super::backend::{Device, DeviceInfo, Memory};
+use super::cut_loops::Watched;
 use super::{Buffer, Dispatch, Fence, Kernel, Recorder};
 use crate::{Module, Options, Result};
 
@@ -26,7 +27,11 @@ pub struct Gpu {
 impl Gpu {
     /// Puts the checked layer over a backend's device.
     pub fn new(device: impl Device) -> Self {
-        Self { device: Arc::new(device), kernels: Arc::default() }
+        let mut device: Arc<dyn Device> = Arc::new(device);
+        if device.info().target.workarounds.cuts_long_loops {
+            device = Arc::new(Watched::new(device));
+        }
+        Self { device, kernels: Arc::default() }
     }
 
     /// What the device is, and what it can do.

@@ -75,7 +75,7 @@ impl<'a> Launch<'a> {
         let code = &compiled.code;
 
         let mut arguments = Vec::with_capacity(code.slots().len());
-        for slot in code.slots() {
+        for slot in code.slots().iter().filter(|slot| slot.source != SlotSource::Log) {
             if slot.source == SlotSource::PushConstants {
                 arguments.push(Argument::Constants { size: slot.min_size });
                 continue;
@@ -163,7 +163,7 @@ impl<'a> Place<'a, '_> {
     fn descriptor(&self) -> Descriptor {
         match self.slot.source {
             SlotSource::Binding { index, element } => (index, element),
-            SlotSource::PushConstants => unreachable!("only a binding is given a place"),
+            SlotSource::PushConstants | SlotSource::Log => unreachable!("only a binding is given a place"),
         }
     }
 

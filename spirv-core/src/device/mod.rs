@@ -6,6 +6,7 @@
 pub mod backend;
 mod batch;
 mod buffer;
+mod cut_loops;
 mod dispatch;
 mod exit;
 mod gpu;

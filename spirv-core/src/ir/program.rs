@@ -173,6 +173,8 @@ impl Variable {
 pub struct Program {
     pub name: String,
     pub workgroup_size: [u32; 3],
+    /// The size of subgroup that the module requires.
+    pub subgroup_size: Option<u32>,
     pub body: Vec<Stmt>,
     pub insts: Arena<Value, Inst>,
     pub locals: Arena<Local, LocalDecl>,

@@ -256,9 +256,13 @@ fn number(slots: &mut [Slot], cx: &Context) {
     }
 }
 
-fn check_counts(slots: &[Slot], cx: &Context) -> Result<()> {
-    let count = |kind| slots.iter().filter(|slot| slot.kind == kind).map(|slot| slot.count.unwrap_or(1) as usize).sum();
+pub fn check_counts(slots: &[Slot], cx: &Context) -> Result<()> {
+    let count = |kind| -> usize {
+        slots.iter().filter(|slot| slot.kind == kind).map(|slot| slot.count.unwrap_or(1) as usize).sum()
+    };
     let limits = &cx.target.limits;
     Error::check_limit("the number of storage buffers", count(BindingKind::Storage), limits.storage_buffers as usize)?;
+    let both = count(BindingKind::Storage) + count(BindingKind::Uniform);
+    Error::check_limit("the number of storage and uniform buffers together", both, limits.buffers as usize)?;
     Error::check_limit("the number of uniform buffers", count(BindingKind::Uniform), limits.uniform_buffers as usize)
 }

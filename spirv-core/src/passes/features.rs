@@ -119,6 +119,10 @@ pub fn admit(program: &mut Program, cx: &mut Context) -> Result<()> {
     }
     let invocations = program.workgroup_size.iter().product::<u32>() as usize;
     Error::check_limit("the number of invocations in a workgroup", invocations, limits.workgroup_invocations as usize)?;
+    if let Some(size) = program.subgroup_size.filter(|size| limits.subgroup_sizes & size == 0) {
+        let subject = format!("the execution mode SubgroupSize {size}");
+        return Err(Error::unsupported(subject, "the target cannot promise that size", Some(Feature::Subgroups)));
+    }
     adopt_memory_model(program, cx)?;
     if flavour != Flavour::Shader
         && let Some(value) =

@@ -33,7 +33,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     Ok(())
 }
 
-fn uses_subgroups(op: Op) -> bool {
+pub fn uses_subgroups(op: Op) -> bool {
     use BuiltIn::*;
     match op {
         Op::Builtin(LocalInvocationIndex | LocalInvocationId | GlobalInvocationId | WorkgroupId | NumWorkgroups) => {
@@ -81,7 +81,7 @@ impl Lowering<'_> {
         let splits = self.target.flavour == Flavour::Kernel && args.first().is_some_and(|&x| b.ty(x).lanes() > 1);
         match subgroup.op {
             GroupNonUniformAll | GroupNonUniformAny | GroupNonUniformBallot => None,
-            GroupNonUniformElect => self.wgsl.then(|| {
+            GroupNonUniformElect => (self.wgsl || self.target.workarounds.aborts_on_elect).then(|| {
                 let id = lane(b);
                 let first = self.plain(b, GroupNonUniformBroadcastFirst, &[id]);
                 b.eq(id, first)
@@ -196,7 +196,9 @@ impl Lowering<'_> {
             matches!(op, GroupNonUniformIAdd | GroupNonUniformFAdd | GroupNonUniformIMul | GroupNonUniformFMul);
         let is_bitwise = matches!(op, GroupNonUniformBitwiseAnd | GroupNonUniformBitwiseOr | GroupNonUniformBitwiseXor);
         let is_signed = matches!(op, GroupNonUniformSMin | GroupNonUniformSMax);
+        let is_product = matches!(op, GroupNonUniformIMul | GroupNonUniformFMul);
         let has_operation = match subgroup.operation {
+            _ if is_product && self.target.workarounds.wrong_subgroup_products => false,
             Some(Reduce) => true,
             Some(ClusteredReduce) => self.target.has(Feature::SubgroupClustered),
             _ => !self.wgsl || is_arithmetic,

@@ -3,6 +3,7 @@
 mod bind_interface;
 mod bind_reference;
 mod context;
+mod detect_cut_loops;
 mod emulate;
 mod features;
 pub mod flatten;
@@ -15,6 +16,7 @@ mod join_overlaps;
 mod judge;
 mod keep_ieee;
 pub mod layout;
+mod linear_workgroup;
 mod lower_exits;
 mod lower_kernel;
 mod lower_subgroups;
@@ -60,7 +62,8 @@ pub fn reflect(input: Input, options: &Options) -> Result<Reflection> {
 pub fn legalize(input: Input, target: &Target, options: &Options, launcher: Option<&Variant>) -> Result<Legalized> {
     // The reference defines what an emulation must give, so it needs none.
     let matters = |feature: &Feature| target.flavour != Flavour::Reference || !feature.is_emulated();
-    let target = options.without.iter().filter(matters).fold(target.clone(), Target::without);
+    let mut target = options.without.iter().filter(matters).fold(target.clone(), Target::without);
+    target.workarounds.cuts_long_loops &= launcher.is_some() && !options.detects_cut_loops;
     let cx = &mut Context::new(&target, !options.unchecked, launcher);
     let (program, source) = input.read(options, launcher.is_none_or(|variant| variant.split))?;
     stack::for_passes(program, |program| {
@@ -85,7 +88,7 @@ pub fn legalize(input: Input, target: &Target, options: &Options, launcher: Opti
         let leaves_bounds = cx.guards && target.flavour == Flavour::Shader && cx.device_bounds_buffers();
         features.set(Feature::RobustBuffers, leaves_bounds);
         let guarded = cx.guards && !leaves_bounds && reflection.needs_trust.is_none();
-        let mut name = program.name.clone();
+        let (mut name, workgroup_size) = (program.name.clone(), program.workgroup_size);
         let code = match target.flavour {
             Flavour::Reference => Code::Reference(Arc::new(std::mem::take(&mut program))),
             Flavour::Shader => Code::Spirv(back::spirv::write(&program, &target)?),
@@ -111,6 +114,7 @@ pub fn legalize(input: Input, target: &Target, options: &Options, launcher: Opti
         Ok(Legalized {
             code,
             entry_point,
+            workgroup_size,
             reflection,
             layout,
             features,
@@ -184,11 +188,12 @@ fn lower(program: &mut Program, cx: &mut Context) -> Result<Layout> {
     cx.run("share_integers", program, share_integers::run)?;
     cx.run("guard_bounds", program, guard_bounds::run)?;
     cx.run("join_overlaps", program, join_overlaps::run)?;
-    let layout = cx.run("bind_interface", program, bind_interface::run)?;
+    let mut layout = cx.run("bind_interface", program, bind_interface::run)?;
     cx.run("guard_functions", program, guard_functions::run)?;
     cx.run("software_math", program, software_math::run)?;
-    cx.run("lower_kernel", program, lower_kernel::run)?;
     cx.run("lower_subgroups", program, lower_subgroups::run)?;
+    cx.run("linear_workgroup", program, linear_workgroup::run)?;
+    cx.run("lower_kernel", program, lower_kernel::run)?;
     #[cfg(feature = "naga")]
     if cx.target.flavour == Flavour::Wgsl {
         wgsl::lower(program, cx)?;
@@ -196,6 +201,7 @@ fn lower(program: &mut Program, cx: &mut Context) -> Result<Layout> {
     cx.run("guard_arithmetic", program, guard_arithmetic::run)?;
     emulate::arithmetic(program, cx)?;
     cx.run("keep_ieee", program, keep_ieee::run)?;
+    cx.run("detect_cut_loops", program, |program, cx| detect_cut_loops::run(program, cx, &mut layout))?;
     match cx.target.flavour {
         #[cfg(feature = "naga")]
         Flavour::Wgsl => wgsl::finish(program, cx, settle)?,

@@ -54,6 +54,7 @@ pub fn run(program: &mut Program, source: Source) -> Result<Reflection> {
     Ok(Reflection {
         entry_point: program.name.clone(),
         workgroup_size: program.workgroup_size,
+        subgroup_size: program.subgroup_size,
         workgroup_memory: features::memory(program, Space::Workgroup).try_into().unwrap_or(u32::MAX),
         unsized_local_arguments: super::size_local_arguments::left_open(program),
         bindings: bindings(program, &accesses, source.is_kernel)?,

@@ -4,6 +4,7 @@ mod arguments;
 mod barriers;
 mod batches;
 mod buffers;
+mod drivers;
 mod lifetimes;
 #[cfg(target_os = "linux")]
 mod processes;

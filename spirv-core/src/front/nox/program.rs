@@ -60,6 +60,7 @@ impl Program {
 
     /// As [`Program::load`], with options such as [`Options::without`].
     pub fn load_with(&self, gpu: &Gpu, options: &Options) -> Result<Evaluator> {
+        let options = &Options { detects_cut_loops: true, ..options.clone() };
         Ok(Evaluator::new(gpu, gpu.load_with(&self.module, options)?, self))
     }
 }

@@ -174,7 +174,8 @@ fn execution_mode(mode: ExecutionMode) -> Treatment {
         | MaximumRegistersIdINTEL
         | NamedMaximumRegistersINTEL => Harmless("it is a hint, or a promise that we do not rely on"),
         Shader64BitIndexingEXT => Harmless("no binding reaches 4 GiB, and indices of any width are exact"),
-        SubgroupSize | SubgroupsPerWorkgroup | SubgroupsPerWorkgroupId => {
+        SubgroupSize => Modelled,
+        SubgroupsPerWorkgroup | SubgroupsPerWorkgroupId => {
             Refused("no device guarantees how a workgroup divides into subgroups")
         }
         RoundingModeRTPINTEL | RoundingModeRTNINTEL | FloatingPointModeALTINTEL | FloatingPointModeIEEEINTEL => {

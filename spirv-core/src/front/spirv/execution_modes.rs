@@ -45,6 +45,12 @@ impl<'m> Reader<'m, '_> {
                 DenormPreserve | DenormFlushToZero | RoundingModeRTZ | RoundingModeRTE => {
                     (mode, Some(inst.enumerant(2, |width| matches!(width, 16 | 32 | 64).then_some(width))?))
                 }
+                SubgroupSize => {
+                    let size =
+                        inst.enumerant(2, |size: u32| (size.is_power_of_two() && size <= 128).then_some(size))?;
+                    self.b.program.subgroup_size = Some(size);
+                    continue;
+                }
                 SubgroupUniformControlFlowKHR | MaximallyReconvergesKHR | ContractionOff => (mode, None),
                 // The rest are hints, or are read once the constants are known.
                 _ => {

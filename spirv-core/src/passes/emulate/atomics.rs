@@ -9,14 +9,17 @@
 //!                                  while (seen != old)
 //! ```
 
+use rustc_hash::FxHashSet;
 use spirv::MemorySemantics;
 
-use crate::ir::{Atomic, Builder, GlOp, Op, Program, Rewrite, Scalar, SpvOp, Type, Value};
+use crate::ir::{Atomic, Builder, GlOp, Op, Program, Rewrite, Scalar, Space, SpvOp, Type, Value};
 use crate::passes::context::Context;
+use crate::passes::pointers::Provenance;
 use crate::{Feature, Result};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let target = cx.target;
+    let in_workgroup = workgroup_atomics(program, cx)?;
     let count = program.rewrite(|b, value, inst| {
         let Op::Atomic(atomic) = inst.op else { return Ok(Rewrite::Keep) };
         let scalar = inst.args.get(1).map_or(inst.ty, |&operand| b.ty(operand)).scalar();
@@ -24,8 +27,12 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         if let (64, Some(feature)) = (scalar.bits(), missing) {
             return Err(b.program.refuse_without(value, feature));
         }
-        let native =
-            scalar == Scalar::F32 && atomic.op == SpvOp::AtomicFAddEXT && target.has(Feature::Float32AtomicAdd);
+        let reaches = |feature| target.has(feature) || !in_workgroup.contains(&value);
+        if scalar.bits() == 64 && !reaches(Feature::WorkgroupInt64Atomics) {
+            return Err(b.program.refuse_without(value, Feature::WorkgroupInt64Atomics));
+        }
+        let has_addition = target.has(Feature::Float32AtomicAdd) && reaches(Feature::WorkgroupFloat32AtomicAdd);
+        let native = scalar == Scalar::F32 && atomic.op == SpvOp::AtomicFAddEXT && has_addition;
         if native || !scalar.is_float() {
             return Ok(Rewrite::Keep);
         }
@@ -42,6 +49,24 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     })?;
     cx.repaired("float atomics made compare-exchange loops", count);
     Ok(())
+}
+
+/// The atomics that may touch workgroup memory, if the target has fewer there than in buffers.
+fn workgroup_atomics(program: &Program, cx: &Context) -> Result<FxHashSet<Value>> {
+    let only_in_buffers = |(buffers, workgroup)| cx.target.has(buffers) && !cx.target.has(workgroup);
+    let pairs = [
+        (Feature::Int64Atomics, Feature::WorkgroupInt64Atomics),
+        (Feature::Float32AtomicAdd, Feature::WorkgroupFloat32AtomicAdd),
+    ];
+    if !pairs.into_iter().any(only_in_buffers) {
+        return Ok(FxHashSet::default());
+    }
+    let provenance = Provenance::of(program)?;
+    let is_wanted = |&value: &Value| {
+        matches!(program[value].op, Op::Atomic(_))
+            && provenance.may_point_into(program, program[value].args[0], |space| space == Space::Workgroup)
+    };
+    Ok(program.instructions().into_iter().filter(is_wanted).collect())
 }
 
 /// Atomically replaces the integer at `pointer` with what `change` makes of it, and gives the old one.

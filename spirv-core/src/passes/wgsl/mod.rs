@@ -3,7 +3,6 @@
 pub mod default_limits;
 mod exact_floats;
 mod fallthrough;
-mod linear_workgroup;
 mod memory_order;
 mod narrow_results;
 mod regroup_bits;
@@ -21,7 +20,6 @@ pub fn lower(program: &mut Program, cx: &mut Context) -> Result<()> {
     cx.run("prune", program, super::prune::run)?;
     cx.run("memory_order", program, memory_order::run)?;
     cx.run("signed_atomics", program, signed_atomics::run)?;
-    cx.run("linear_workgroup", program, linear_workgroup::run)?;
     cx.run("fallthrough", program, fallthrough::run)
 }
 

@@ -52,6 +52,7 @@ impl Parameters {
                     reflection.bindings[index].names.first().map(|name| format!("{name}[{element}]"))
                 }
                 SlotSource::PushConstants => Some("push_constants".into()),
+                SlotSource::Log => Some("log".into()),
             };
             let (class, unit) = (StorageClass::CrossWorkgroup, unit.unwrap_or(Scalar::I32));
             let pointee = w.ty(unit.into());

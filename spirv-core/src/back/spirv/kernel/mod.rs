@@ -59,6 +59,11 @@ pub fn write(
     if kernel.has_exact_arithmetic {
         entry.push(Spv::ExecutionMode, &[&[main, ExecutionMode::ContractionOff as u32]]);
     }
+    if let Some(size) = program.subgroup_size {
+        w.asm.entry.push(Spv::ExecutionMode, &[&[main, ExecutionMode::SubgroupSize as u32, size]]);
+        w.asm.require(Capability::SubgroupDispatch);
+        w.asm.minor = 1;
+    }
     if w.asm.has(Capability::GroupNonUniform) {
         w.asm.minor = 3;
     }

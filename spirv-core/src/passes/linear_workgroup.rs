@@ -1,4 +1,5 @@
-//! Lays the workgroup out along one axis if the code asks for a subgroup's or a lane's id, which naga allows only then.
+//! Lays the workgroup out along one axis where subgroups need that: naga gives a subgroup's or a lane's id only then,
+//! and some drivers end a subgroup with each row.
 //!
 //! ```text
 //! size 8 x 4; id = LocalInvocationId    =>    size 32; id = (index % 8, index / 8 % 4, 0)
@@ -8,12 +9,20 @@ use spirv::BuiltIn;
 
 use crate::ir::{Op, Program, Rewrite, SpvOp, Type};
 use crate::passes::context::Context;
-use crate::{Error, Result};
+use crate::passes::lower_subgroups::uses_subgroups;
+use crate::{Error, Flavour, Result};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let [x, y, z] = program.workgroup_size.map(u64::from);
-    let asks = |op| matches!(op, Op::Builtin(BuiltIn::SubgroupId | BuiltIn::SubgroupLocalInvocationId));
-    if y * z == 1 || !program.instructions().iter().any(|&value| asks(program[value].op)) {
+    let (is_wgsl, ends_with_rows) = (cx.target.flavour == Flavour::Wgsl, cx.target.workarounds.subgroups_end_with_rows);
+    let asks = |op| {
+        let is_id = matches!(op, Op::Builtin(BuiltIn::SubgroupId | BuiltIn::SubgroupLocalInvocationId));
+        is_wgsl && is_id || ends_with_rows && uses_subgroups(op)
+    };
+    if y * z == 1
+        || !(is_wgsl || ends_with_rows)
+        || !program.instructions().iter().any(|&value| asks(program[value].op))
+    {
         return Ok(());
     }
     let (invocations, limit) = ((x * y).saturating_mul(z), cx.target.limits.workgroup_size[0].into());
