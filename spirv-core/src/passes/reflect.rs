@@ -21,7 +21,7 @@ pub fn run(program: &mut Program, source: Source) -> Result<Reflection> {
             let is_named = !matches!(inst.op, Op::Store(_) | Op::Offset { .. });
             for var in fact.variables() {
                 accesses[var].read |= read || (is_named && matches!(inst.op, Op::ToInteger | Op::PointersEqual));
-                accesses[var].write |= write && program[var].writable;
+                accesses[var].write |= write && (program[var].writable || program[var].space == Space::Handle);
             }
             if write
                 && !fact.is_physical()

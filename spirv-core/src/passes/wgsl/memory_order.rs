@@ -22,22 +22,15 @@ const STORAGE: Semantics = Semantics::UNIFORM_MEMORY.union(Semantics::CROSS_WORK
 const BOTH_WAYS: Semantics = Semantics::ACQUIRE_RELEASE.union(Semantics::SEQUENTIALLY_CONSISTENT);
 const ACQUIRES: Semantics = BOTH_WAYS.union(Semantics::ACQUIRE);
 const RELEASES: Semantics = BOTH_WAYS.union(Semantics::RELEASE);
-/// GLSL has a fence for each kind of memory, and a shader may call them all.
-const FENCES_IN_A_ROW: usize = 8;
+/// How many instructions deep an address is looked at, to see that a loop does not move it.
+const ADDRESS_DEPTH: u32 = 6;
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let Timeline { accesses, orderings } = Timeline::of(program);
     let crossing = orderings.iter().filter(|point| point.storage && reaches_other_workgroups(point.scope));
     let in_storage: Vec<_> = accesses.iter().filter(|access| program[access.var].space == Space::Storage).collect();
     let crossing: Vec<_> = crossing.collect();
-    // A volatile or coherent flag signals as an atomic does, unless the fence only serves the barrier that follows it.
-    let as_atomics: Vec<Access> = accesses.iter().map(Access::as_signal).collect();
-    let flagged = |orderings: &[&Ordering], space: Option<Space>| {
-        let lone: Vec<_> = orderings.iter().copied().filter(|point| !point.meets).collect();
-        let inside = |access: &&Access| space.is_none_or(|space| program[access.var].space == space);
-        hand_over(program, &lone, &as_atomics.iter().filter(inside).collect::<Vec<_>>())
-    };
-    if let Some(culprit) = hand_over(program, &crossing, &in_storage).or(flagged(&crossing, Some(Space::Storage))) {
+    if let Some(culprit) = hand_over(program, &crossing, &in_storage).or(by_flag(program, &crossing, &in_storage)) {
         return Err(program.refuse(
             culprit,
             "it orders memory across workgroups, but WebGPU's atomics are relaxed and its barriers end at the \
@@ -48,8 +41,8 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         matches!(program[point.value].op, Op::Barrier { execution: Some(Scope::Workgroup | Scope::Subgroup), .. })
     };
     let (native, others): (Vec<_>, Vec<_>) = orderings.iter().partition(is_native);
-    let becomes_barriers =
-        hand_over(program, &others, &accesses.iter().collect::<Vec<_>>()).or(flagged(&others, None)).is_some();
+    let all: Vec<_> = accesses.iter().collect();
+    let becomes_barriers = hand_over(program, &others, &all).or(by_flag(program, &others, &all)).is_some();
     let fences_storage = others.iter().any(|point| point.storage);
     let shares_storage = in_storage.iter().any(|access| access.writes);
     let shares_workgroup = in_storage.len() < accesses.len();
@@ -133,12 +126,8 @@ struct Access {
     is_polled: bool,
     /// Its result is used.
     observes: bool,
-}
-
-impl Access {
-    fn as_signal(&self) -> Self {
-        Self { is_atomic: self.is_atomic || self.is_polled, ..*self }
-    }
+    /// A loop repeats it at one address, and does nothing else with shared memory.
+    spins: bool,
 }
 
 /// A barrier, or an atomic that is not relaxed.
@@ -148,7 +137,7 @@ struct Ordering {
     scope: Scope,
     semantics: Semantics,
     storage: bool,
-    /// It is a control barrier, or a fence that one follows at once.
+    /// It is a control barrier, or a fence that one follows before any access.
     meets: bool,
 }
 
@@ -167,11 +156,16 @@ impl Timeline {
         let mut placed = Vec::new();
         place(&program.body, &mut placed);
 
-        let (mut accesses, mut orderings) = (Vec::new(), Vec::new());
-        for (at, &(value, when)) in placed.iter().enumerate() {
+        let mut spinning = FxHashSet::default();
+        find_spins(program, &program.body, &mut spinning);
+
+        let (mut accesses, mut orderings) = (Vec::new(), Vec::<Ordering>::new());
+        // The orderings from this one on have had no access after them.
+        let mut first_open = 0;
+        for (value, when) in placed {
             let inst = &program[value];
             let (atomic, writes) = match inst.op {
-                Op::Barrier { memory: scope, semantics, .. } if scope != Scope::Invocation => {
+                Op::Barrier { execution, memory: scope, semantics } if scope != Scope::Invocation => {
                     // Old compilers name the memory and leave out the order.
                     let order =
                         if semantics.intersects(ACQUIRES | RELEASES) { semantics } else { Semantics::ACQUIRE_RELEASE };
@@ -181,13 +175,14 @@ impl Timeline {
                         scope,
                         semantics: order,
                         storage: semantics.intersects(STORAGE),
-                        meets: placed[at..]
-                            .iter()
-                            .map(|next| program[next.0].op)
-                            .take(FENCES_IN_A_ROW)
-                            .take_while(|op| matches!(op, Op::Barrier { .. }))
-                            .any(|op| matches!(op, Op::Barrier { execution: Some(_), .. })),
+                        meets: false,
                     });
+                    if execution.is_some() {
+                        for point in &mut orderings[first_open..] {
+                            point.meets = true;
+                        }
+                        first_open = orderings.len();
+                    }
                     continue;
                 }
                 Op::Load(_) => (None, false),
@@ -201,13 +196,16 @@ impl Timeline {
             if matches!(space, Space::Storage | Space::Workgroup) {
                 let is_polled =
                     matches!(inst.op, Op::Load(flags) | Op::Store(flags) if program[var].is_polled_by(flags));
-                accesses.push(Access { when, var, pointer, writes, is_atomic, is_polled, observes: used[value] });
+                let (observes, spins) = (used[value], spinning.contains(&value));
+                accesses.push(Access { when, var, pointer, writes, is_atomic, is_polled, observes, spins });
+                first_open = orderings.len();
             }
             if let Some(Atomic { scope, semantics, .. }) =
                 atomic.filter(|atomic| atomic.semantics.intersects(ACQUIRES | RELEASES))
             {
                 let storage = space == Space::Storage || semantics.intersects(STORAGE);
                 orderings.push(Ordering { when, value, scope, semantics, storage, meets: false });
+                first_open = orderings.len();
             }
         }
         Self { accesses, orderings }
@@ -233,6 +231,59 @@ fn place(list: &[Stmt], placed: &mut Vec<(Value, When)>) {
             _ => stmt.lists().for_each(|nested| place(nested, placed)),
         }
     }
+}
+
+/// Adds each load that is all that a loop does with shared memory, at an address that stays put. Gives how many such
+/// accesses and control barriers the list has, and the last.
+fn find_spins(program: &Program, list: &[Stmt], spinning: &mut FxHashSet<Value>) -> (usize, Option<Value>) {
+    let is_shared = |pointer: Value| {
+        program[pointer]
+            .op
+            .variable()
+            .is_some_and(|var| matches!(program[var].space, Space::Storage | Space::Workgroup))
+    };
+    let (mut count, mut last) = (0, None);
+    for stmt in list {
+        if let Stmt::Inst(value) = *stmt {
+            let inst = &program[value];
+            let accesses = matches!(inst.op, Op::Load(_) | Op::Store(_) | Op::Atomic(_)) && is_shared(inst.args[0]);
+            if accesses || matches!(inst.op, Op::Barrier { execution: Some(_), .. }) {
+                (count, last) = (count + 1, Some(value));
+            }
+        }
+        for nested in stmt.lists() {
+            let (inside, found) = find_spins(program, nested, spinning);
+            if let (Stmt::Loop { .. }, 1, Some(only)) = (stmt, inside, found)
+                && matches!(program[only].op, Op::Load(_))
+                && !reads_a_local(program, program[only].args[0], ADDRESS_DEPTH)
+            {
+                spinning.insert(only);
+            }
+            (count, last) = (count + inside, found.or(last));
+        }
+    }
+    (count, last)
+}
+
+fn reads_a_local(program: &Program, value: Value, depth: u32) -> bool {
+    let inst = &program[value];
+    depth == 0 || matches!(inst.op, Op::Get(_)) || inst.args.iter().any(|&arg| reads_a_local(program, arg, depth - 1))
+}
+
+/// As [`hand_over`], where the flag is a volatile or coherent location and not an atomic.
+///
+/// Most such locations are plain data that a barrier shares. So a read counts as that of a flag only if it spins, or if
+/// a fence follows it that does more than serve a barrier.
+fn by_flag(program: &Program, orderings: &[&Ordering], accesses: &[&Access]) -> Option<Value> {
+    let has_spin = accesses.iter().any(|access| access.is_polled && access.spins);
+    let fences: Vec<_> = orderings.iter().copied().filter(|point| has_spin || !point.meets).collect();
+    let last_fence = fences.iter().map(|point| point.when.last).max()?;
+    let as_atomic = |access: &&Access| {
+        let is_flag = access.writes || access.spins || access.when.first < last_fence;
+        Access { is_atomic: access.is_atomic || access.is_polled && is_flag, ..**access }
+    };
+    let as_atomics: Vec<Access> = accesses.iter().map(as_atomic).collect();
+    hand_over(program, &fences, &as_atomics.iter().collect::<Vec<_>>())
 }
 
 /// One of `orderings` that may be handing data over: one invocation touches a variable and then writes an atomic,
