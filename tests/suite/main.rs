@@ -7,6 +7,7 @@ mod devices;
 mod disassembly;
 mod examples;
 mod generated;
+mod glsl_functions;
 mod goldilocks;
 mod kernel_flavour;
 mod legalizer;

@@ -51,6 +51,41 @@ pub fn assemble(source: &str) -> Module {
     Module::from_spirv(&filter("spirv-as", &["--target-env", "spv1.3", "-", "-o", "-"], source.as_bytes())).unwrap()
 }
 
+/// Assembles an OpenCL kernel of one invocation whose arguments `%a`, `%b` and `%c` point at global words.
+///
+/// `body` has the constants `%0` to `%4`, `%16`, `%42` and `%528`, and its workgroup's number as `%group`.
+pub fn kernel(decorations: &str, body: &str) -> Module {
+    let constants = [0, 1, 2, 3, 4, 16, 42, 528].map(|n| format!("%{n} = OpConstant %uint {n}\n")).concat();
+    assemble(&format!(
+        r#"OpCapability Addresses
+        OpCapability Kernel
+        OpMemoryModel Physical32 OpenCL
+        OpEntryPoint Kernel %main "main" %groups
+        OpExecutionMode %main LocalSize 1 1 1
+        OpDecorate %groups BuiltIn WorkgroupId
+        {decorations}
+        %void = OpTypeVoid
+        %bool = OpTypeBool
+        %uint = OpTypeInt 32 0
+        %axes = OpTypeVector %uint 3
+        %to_axes = OpTypePointer Input %axes
+        %to_word = OpTypePointer CrossWorkgroup %uint
+        %signature = OpTypeFunction %void %to_word %to_word %to_word
+        {constants}
+        %groups = OpVariable %to_axes Input
+        %main = OpFunction %void None %signature
+        %a = OpFunctionParameter %to_word
+        %b = OpFunctionParameter %to_word
+        %c = OpFunctionParameter %to_word
+        %entry = OpLabel
+        %ids = OpLoad %axes %groups
+        %group = OpCompositeExtract %uint %ids 0
+        {body}
+        OpReturn
+        OpFunctionEnd"#
+    ))
+}
+
 /// Modules that one run of `spirv-val` judges together.
 pub struct Validator {
     environment: &'static str,

@@ -259,3 +259,45 @@ fn a_barrier_in_each_arm() {
 fn a_barrier_in_a_loop_of_uneven_length() {
     twins(DivergentBarrier, "void main() { for (uint i = «lane|0»; i < 20; i += 16) { data[id] += i; barrier(); } }");
 }
+
+/// Runs a kernel of [`crate::tools::kernel`] in two workgroups.
+fn findings_of_kernel(body: &str) -> Vec<FindingKind> {
+    let (gpu, findings) = Config::new().open_checking().unwrap();
+    let [a, b, c] = [(); 3].map(|()| gpu.buffer::<u32>(1).unwrap());
+    let kernel = gpu.load(&crate::tools::kernel("", body)).unwrap();
+    gpu.run(kernel.bind(0, &a).bind(1, &b).bind(2, &c).groups(2)).unwrap();
+    assert_eq!(c.to_vec().unwrap(), [43]);
+    findings.take().iter().map(|finding| finding.kind).collect()
+}
+
+#[test]
+fn a_release_and_an_acquire_order_their_own_memory() {
+    let with_orders = |release: u32, acquire: u32| {
+        findings_of_kernel(&format!(
+            "%is_first = OpIEqual %bool %group %0
+            OpBranchConditional %is_first %send %receive
+            %send = OpLabel
+            OpStore %a %42
+            OpAtomicStore %b %1 %{release} %1
+            OpReturn
+            %receive = OpLabel
+            %flag = OpAtomicLoad %uint %b %1 %{acquire}
+            %data = OpLoad %uint %a
+            %both = OpIAdd %uint %flag %data
+            OpStore %c %both"
+        ))
+    };
+    assert_eq!(with_orders(4, 2), []);
+    assert_eq!(with_orders(0, 0), [DataRace]);
+}
+
+#[test]
+fn a_local_argument_that_the_code_sizes_is_in_range() {
+    let script = include_str!("../../cases/memory/local_argument_sized_by_its_accesses.amber");
+    let module = crate::tools::assemble(script.split_once("spv1.3\n").unwrap().1.split_once("END\n").unwrap().0);
+    let (gpu, findings) = Config::new().open_checking().unwrap();
+    let data = gpu.upload(&[1u32, 2, 3, 4]).unwrap();
+    gpu.run(gpu.load(&module).unwrap().bind(0, &data).groups(1)).unwrap();
+    assert_eq!(data.to_vec().unwrap(), [4, 3, 2, 1]);
+    assert!(findings.take().is_empty());
+}

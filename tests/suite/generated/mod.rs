@@ -25,6 +25,8 @@ struct Case {
     words: Vec<u32>,
     /// Whether Vulkan is sure to take it as it stands.
     is_valid: bool,
+    /// Whether it makes a write out of range.
+    strays: bool,
     before: Vec<Vec<u32>>,
     after: Vec<Vec<u32>>,
 }

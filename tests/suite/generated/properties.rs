@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use anyspv::cpu::{Finding, FindingKind};
 use anyspv::{Backend, Feature, Gpu, Module, Options, Target, cpu};
 
 use super::{Case, Failures, GROUPS, graphs, pointers, seeds};
@@ -22,6 +23,11 @@ fn random_graphs() {
 #[test]
 fn random_pointer_programs() {
     check("pointers", pointers::case, seeds(200));
+}
+
+#[test]
+fn random_stray_writes() {
+    check("strays", pointers::case_with_strays, seeds(200));
 }
 
 /// A `continue` from nested switches; two loops that never repeat; and merges that are never reached, in a continue
@@ -67,7 +73,7 @@ fn check(kind: &str, make: fn(u64) -> Case, seeds: Range<u64>) {
                 run(&reference, &module, &Options::new(), &case)?;
                 if seed % 8 == 0 {
                     run(&checking, &module, &Options::new(), &case).map_err(|reason| format!("checking: {reason}"))?;
-                    findings.take().first().map_or(Ok(()), |finding| Err(format!("a false alarm: {finding}")))?;
+                    judge(&findings.take(), case.strays)?;
                 }
                 let version = (seed / 4 % 2) as usize;
                 let target = &[Target::vulkan_1_1(), Target::vulkan_1_3()][version];
@@ -80,7 +86,12 @@ fn check(kind: &str, make: fn(u64) -> Case, seeds: Range<u64>) {
                     }
                     validators[version].add(&format!("{name} {round}"), code.spirv().unwrap());
                     (output, needs_no_repair) = (Module::from_words(code.spirv().unwrap()).unwrap(), true);
-                    run(&reference, &output, &Options::new(), &case).map_err(blame)?;
+                    // The CPU device drops a stray write by itself, so only its checker shows that a guard is missing.
+                    let gpu = if case.strays { &checking } else { &reference };
+                    run(gpu, &output, &Options::new(), &case).map_err(blame)?;
+                    if let Some(stray) = findings.take().iter().find(|it| it.kind == FindingKind::OutOfRange) {
+                        return Err(blame(format!("a guard is missing: {stray}")));
+                    }
                 }
                 let takes_part = |gpu: &&Gpu| seed - seeds.start < share(gpu.info().backend, seeds.end - seeds.start);
                 devices::all().iter().filter(takes_part).try_for_each(|gpu| run(gpu, &module, &options(seed), &case))
@@ -95,6 +106,15 @@ fn check(kind: &str, make: fn(u64) -> Case, seeds: Range<u64>) {
         }
     }
     failures.finish();
+}
+
+/// The checker must report stray writes if there are any, and nothing else.
+fn judge(findings: &[Finding], strays: bool) -> Result<(), String> {
+    match findings.iter().find(|finding| !strays || finding.kind != FindingKind::OutOfRange) {
+        Some(finding) => Err(format!("a false alarm: {finding}")),
+        None if strays && findings.is_empty() => Err("the checker missed a stray write".into()),
+        None => Ok(()),
+    }
 }
 
 pub fn run(gpu: &Gpu, module: &Module, options: &Options, case: &Case) -> Result<(), String> {

@@ -1,6 +1,8 @@
 //! Structure that is kept, and structure that is derived.
 
-use super::{count, legalize, main_of, output, repairs};
+use anyspv::{Feature, Target};
+
+use super::{count, legalize, legalize_for, main_of, output, repairs};
 use crate::tools;
 
 #[test]
@@ -22,7 +24,8 @@ fn valid_structure_is_kept_and_gains_no_flags() {
             data[6] = 1;
         }",
     );
-    let code = legalize(&module).unwrap();
+    // With no guards of our own to add branches.
+    let code = legalize_for(&module, &Target::vulkan_1_3().with(Feature::RobustBuffers)).unwrap();
     let written = output(&code);
     assert_eq!(repairs(&code), []);
     for opcode in ["OpLoopMerge", "OpSwitch", "OpBranchConditional"] {

@@ -1,8 +1,8 @@
 //! Reflection, capabilities, and what passes through.
 
-use anyspv::{BindingKind, Feature, Module, Options, ScalarType};
+use anyspv::{BindingKind, Feature, Module, Options, ScalarType, Target};
 
-use super::{count, legalize, main_of, output};
+use super::{count, legalize, legalize_for, main_of, output};
 use crate::tools;
 
 #[test]
@@ -97,4 +97,57 @@ fn a_read_only_buffer_shares_no_type_with_a_written_one() {
         let text = module.legalize(&anyspv::Target::wgsl(), &anyspv::Options::new()).unwrap().wgsl().unwrap();
         assert_eq!(text.matches("struct ").count(), 2, "{text}");
     }
+}
+
+#[test]
+fn an_index_into_an_array_of_buffers_declares_its_capability() {
+    let module = tools::glsl(
+        "layout(binding = 0) buffer Cell { uint value; } cells[2];
+        layout(push_constant) uniform Push { uint at; };
+        void main() { cells[at].value = 1; }",
+    );
+    assert_eq!(count(&output(&legalize(&module).unwrap()), "StorageBufferArrayDynamicIndexing"), 1);
+}
+
+#[test]
+fn an_image_that_is_only_written_is_reflected_and_declared_so() {
+    let module = tools::glsl(
+        "layout(binding = 0) writeonly uniform image2D sink;
+        layout(binding = 1, r32f) uniform image2D source;
+        void main() { imageStore(sink, imageSize(sink) - 1, imageLoad(source, ivec2(0))); }",
+    );
+    let code = legalize(&module).unwrap();
+    let accesses: Vec<_> = code.reflection().bindings.iter().map(|it| (it.access.read, it.access.write)).collect();
+    assert_eq!(accesses, [(false, true), (true, false)]);
+    let text = output(&code).disassemble();
+    assert!(text.contains("%sink NonReadable") && text.contains("%source NonWritable"), "{text}");
+}
+
+#[test]
+fn flattening_keeps_the_pointer_of_a_matrix_store() {
+    let branches: String = (0..12).map(|n| format!("if (data[{n}] == 0) {{ data[{n} + 100] = 1;")).collect();
+    let module = tools::glsl(&format!(
+        "#extension GL_KHR_cooperative_matrix : enable
+        layout(local_size_x = 32) in;
+        layout(binding = 0) buffer Data {{ float data[]; }};
+        void main() {{
+            coopMatStore(coopmat<float, gl_ScopeSubgroup, 8, 8, gl_MatrixUseAccumulator>(1), data, 0, 8, 0);
+            {branches}{}
+        }}",
+        "}".repeat(12)
+    ));
+    let mut target = Target::vulkan_1_3();
+    target.limits.nesting = 8;
+    let code = legalize_for(&module, &target).unwrap();
+    assert!(code.report().iter().any(|change| change.pass == "flatten"), "{:?}", code.report());
+    assert_eq!(count(&output(&code), "OpCooperativeMatrixStoreKHR"), 1);
+}
+
+#[test]
+fn a_preset_guards_its_buffers_unless_it_is_told_that_devices_do() {
+    let module =
+        tools::glsl("layout(binding = 0) buffer Data { uint data[]; }; void main() { data[0] = data[data[1]]; }");
+    let lengths = |target| count(&output(&legalize_for(&module, &target).unwrap()), "OpArrayLength");
+    assert!(lengths(Target::vulkan_1_3()) > 0);
+    assert_eq!(lengths(Target::vulkan_1_3().with(Feature::RobustBuffers)), 0);
 }

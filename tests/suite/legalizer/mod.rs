@@ -2,10 +2,11 @@
 
 mod control_flow;
 mod interface;
+mod memory_order;
 mod nesting;
 mod refusals;
 
-use anyspv::{Legalized, Module, Options, Result, Target};
+use anyspv::{Flavour, Legalized, Module, Options, Result, Target};
 
 use crate::tools::{self, Validator};
 
@@ -53,8 +54,12 @@ fn main_of(blocks: &str, other_functions: &str) -> Module {
 
 /// Legalizes for Vulkan 1.3, and has `spirv-val` judge the result.
 fn legalize(module: &Module) -> Result<Legalized> {
-    let code = module.legalize(&Target::vulkan_1_3(), &Options::new())?;
-    let mut validator = Validator::new("vulkan1.3");
+    legalize_for(module, &Target::vulkan_1_3())
+}
+
+fn legalize_for(module: &Module, target: &Target) -> Result<Legalized> {
+    let code = module.legalize(target, &Options::new())?;
+    let mut validator = Validator::new(if target.flavour == Flavour::Kernel { "spv1.4" } else { "vulkan1.3" });
     validator.add("output", code.spirv().unwrap());
     validator.run().unwrap();
     Ok(code)

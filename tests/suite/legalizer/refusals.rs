@@ -3,6 +3,7 @@
 use anyspv::{Error, Module};
 
 use super::{legalize, main_of, module};
+use crate::tools::kernel;
 
 fn assert_refused(module: &Module, words: &[&str]) {
     let message = legalize(module).unwrap_err().to_string();
@@ -91,4 +92,42 @@ fn a_constant_of_mismatched_parts_is_refused_where_it_is_used() {
     };
     legalize(&with("")).unwrap();
     assert_refused(&with("%x = OpCompositeExtract %uint %mixed 0"), &["OpConstantComposite", "wrong type"]);
+}
+
+#[test]
+fn a_branch_that_no_input_can_take_is_not_held_against_the_module() {
+    let calling_if = |test: &str| {
+        module(&format!(
+            "%to_own = OpTypePointer Private %uint
+            %own = OpVariable %to_own Private
+            %main = OpFunction %void None %action
+            %entry = OpLabel
+            %p = OpAccessChain %to_word %data %0 %0
+            %x = OpLoad %uint %p
+            %unwritten = OpLoad %uint %own
+            %taken = {test}
+            OpBranchConditional %taken %call %end
+            %call = OpLabel
+            %result = OpFunctionCall %void %bodiless
+            OpBranch %end
+            %end = OpLabel
+            OpReturn
+            OpFunctionEnd
+            %bodiless = OpFunction %void None %action
+            OpFunctionEnd"
+        ))
+    };
+    assert_refused(&calling_if("OpSLessThan %bool %x %0"), &["OpFunctionCall", "body"]);
+    for never in ["OpULessThan %bool %x %0", "OpUGreaterThan %bool %0 %x", "OpINotEqual %bool %unwritten %0"] {
+        legalize(&calling_if(never)).unwrap_or_else(|error| panic!("{never}: {error}"));
+    }
+}
+
+#[test]
+fn what_would_change_a_result_is_refused_by_name_and_a_hint_is_not() {
+    let body = "%x = OpLoad %uint %a\nOpStore %b %x";
+    assert_refused(&kernel("OpDecorate %x SideEffectsINTEL", body), &["decoration SideEffectsINTEL"]);
+    assert_refused(&kernel("OpExecutionMode %main Initializer", body), &["execution mode Initializer"]);
+    assert_refused(&kernel("OpCapability VectorComputeINTEL", body), &["capability VectorComputeINTEL"]);
+    legalize(&kernel("OpDecorate %a MaxByteOffset 64\nOpExecutionMode %main VecTypeHint 2", body)).unwrap();
 }

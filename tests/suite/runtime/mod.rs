@@ -6,6 +6,7 @@ mod batches;
 mod buffers;
 mod drivers;
 mod lifetimes;
+mod overlaps;
 #[cfg(target_os = "linux")]
 mod processes;
 #[cfg(feature = "vulkan")]

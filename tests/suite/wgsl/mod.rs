@@ -1,6 +1,8 @@
 //! The WGSL target: what is printed, that it runs when read back, and what is refused.
 
 mod barriers;
+mod limits;
+mod memory_order;
 
 use anyspv::{BindingKind, Error, Feature, Module, Options, Result, SlotSource, Target};
 

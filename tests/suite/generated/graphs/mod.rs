@@ -161,6 +161,7 @@ pub fn case(seed: u64) -> Case {
     let inputs = random.words(LANES * GROUPS);
     let outputs = inputs.chunks(LANES).flat_map(|inputs| evaluate_workgroup(&graph, inputs)).collect();
     Case {
+        strays: false,
         words: emit::module(&graph),
         is_valid: graph.is_valid,
         before: vec![inputs.clone(), vec![0; LANES * GROUPS * OUTPUTS]],

@@ -3,7 +3,7 @@
 use spirv::{BuiltIn, Capability, Op, Scope, StorageClass};
 
 use super::super::assembler::{Assembler, Id};
-use super::{Choice, Data, FIRST_WORDS, LANES, PointerType, Program, Statement, Variable};
+use super::{Choice, Data, FIRST_WORDS, GROUPS, LANES, Miss, PointerType, Program, Statement, Variable};
 
 #[derive(Clone, Copy)]
 struct Pointer {
@@ -148,6 +148,12 @@ impl Emitter<'_> {
 
     /// `element` counts from the start of the invocation's window.
     fn leaf(&mut self, index: usize, element: Id, member: usize) -> Pointer {
+        let (path, ty) = self.path(index, element, member);
+        self.pointer(Op::AccessChain, ty, &path)
+    }
+
+    /// The operands and the type of that access chain.
+    fn path(&mut self, index: usize, element: Id, member: usize) -> (Vec<Id>, PointerType) {
         let variable = &self.program.variables[index];
         let mut in_window = |owner: Id| {
             let first = self.asm.with_constant(Op::IMul, owner, variable.count as u32);
@@ -162,19 +168,63 @@ impl Emitter<'_> {
         path.splice(..0, (variable.class == StorageClass::StorageBuffer).then(|| self.asm.u32(0)));
         path.extend((variable.members.len() > 1).then(|| self.asm.u32(member as u32)));
         path.insert(0, self.variables[index]);
-        self.pointer(Op::AccessChain, PointerType { class: variable.class, pointee: variable.members[member] }, &path)
+        (path, PointerType { class: variable.class, pointee: variable.members[member] })
+    }
+
+    fn element(&mut self, variable: usize, element: Result<usize, u32>) -> Id {
+        let last = self.program.variables[variable].count as u32 - 1;
+        match element {
+            Ok(word) => self.asm.with_constant(Op::BitwiseAnd, self.words[word], last),
+            Err(constant) => self.asm.u32(constant & last),
+        }
+    }
+
+    /// As [`Self::leaf`], with an index that misses if the word `when` is odd, or if there is none.
+    fn stray(&mut self, index: usize, element: Id, member: usize, miss: Miss, when: Option<usize>) -> Pointer {
+        let (variable, (mut path, mut ty)) = (&self.program.variables[index], self.path(index, element, member));
+        let (mut at, windows) = match variable.class {
+            StorageClass::StorageBuffer => (2, LANES * GROUPS),
+            StorageClass::Workgroup => (1, LANES),
+            _ => (1, 1),
+        };
+        let asm = &mut *self.asm;
+        let mut length = (windows * variable.count) as u32;
+        if miss == Miss::Lane {
+            (at, length) = (path.len(), std::mem::replace(&mut ty.pointee.lanes, 1));
+            path.push(asm.u32(0));
+        }
+        let (mut good, mut index_type) = (path[at], asm.int(32));
+        let bad = match miss {
+            Miss::Past | Miss::Lane => asm.with_constant(Op::IAdd, element, length),
+            Miss::Negative => asm.word(Op::Not, &[element]),
+            Miss::Wrapping => {
+                asm.with_constant(Op::IAdd, good, ((1u64 << 32) / variable.stride().max(2) as u64) as u32)
+            }
+            Miss::Wide => {
+                let (pair, one) = (data_type(asm, Data { lanes: 2, ..Data::U32 }), asm.u32(1));
+                let halves = asm.value(Op::CompositeConstruct, pair, &[good, one]);
+                index_type = asm.int(64);
+                good = asm.value(Op::UConvert, index_type, &[good]);
+                asm.value(Op::Bitcast, index_type, &[halves])
+            }
+        };
+        path[at] = when.map_or(bad, |word| {
+            let misses = asm.has_bits(self.words[word], 1);
+            asm.value(Op::Select, index_type, &[misses, bad, good])
+        });
+        self.pointer(Op::AccessChain, ty, &path)
     }
 
     fn statement(&mut self, statement: Statement) {
         let retyped = |pointer: Pointer, pointee| PointerType { pointee, ..pointer.ty };
         let pointer = match statement {
             Statement::Root { variable, element, member } => {
-                let last = self.program.variables[variable].count as u32 - 1;
-                let element = match element {
-                    Ok(word) => self.asm.with_constant(Op::BitwiseAnd, self.words[word], last),
-                    Err(constant) => self.asm.u32(constant & last),
-                };
+                let element = self.element(variable, element);
                 self.leaf(variable, element, member)
+            }
+            Statement::Stray { variable, element, member, miss, when } => {
+                let element = self.element(variable, element);
+                self.stray(variable, element, member, miss, when)
             }
             Statement::Choose { how, word, pointers } => {
                 self.choose(how, self.words[word], pointers.map(|at| self.pointers[at]))
@@ -198,11 +248,10 @@ impl Emitter<'_> {
             }
             Statement::Load { pointer } => return self.words.push(load(self.asm, self.pointers[pointer])),
             Statement::Store { pointer, word } => return store(self.asm, self.pointers[pointer], self.words[word]),
-            Statement::Atomic { op, pointer, word } => {
+            Statement::Atomic { op, pointer, word, wanted } => {
                 let (scope, relaxed) = (self.asm.u32(Scope::Workgroup as u32), self.asm.u32(0));
-                return self
-                    .words
-                    .push(self.asm.word(op, &[self.pointers[pointer].id, scope, relaxed, self.words[word]]));
+                let old = self.asm.word(op, &[self.pointers[pointer].id, scope, relaxed, self.words[word]]);
+                return self.words.extend(wanted.then_some(old));
             }
             Statement::Equal { pointers } => {
                 let (bool, one, zero) = (self.asm.bool(), self.asm.u32(1), self.asm.u32(0));

@@ -2,7 +2,7 @@
 
 use spirv::{Op, StorageClass};
 
-use super::{Choice, Data, Invocation, PointerType, Random, Statement, Variable};
+use super::{Choice, Data, Invocation, Miss, Pointer, PointerType, Random, Statement, Variable};
 
 const PAIR: Data = Data { lanes: 2, ..Data::U32 };
 const QUAD: Data = Data { lanes: 4, ..Data::F32 };
@@ -19,6 +19,7 @@ const ELEMENTS: [&[Data]; 10] = [
     &[Data::U32, Data::F32, PAIR],
     &[Data::int(8), Data::int(8), Data::int(16), Data::U32],
 ];
+const ATOMICS: [Op; 5] = [Op::AtomicIAdd, Op::AtomicSMax, Op::AtomicUMin, Op::AtomicXor, Op::AtomicExchange];
 
 pub fn variables(random: &mut Random) -> Vec<Variable> {
     use StorageClass::{Function, Private, StorageBuffer, Workgroup};
@@ -37,11 +38,21 @@ pub fn variables(random: &mut Random) -> Vec<Variable> {
     variables
 }
 
-pub fn statements(random: &mut Random, variables: &[Variable], invocations: &mut Vec<Invocation>) -> Vec<Statement> {
+pub fn statements(
+    random: &mut Random,
+    variables: &[Variable],
+    invocations: &mut Vec<Invocation>,
+    may_stray: bool,
+) -> Vec<Statement> {
     let (count, reinterprets) = (3 + random.below(20), !random.one_in(3));
     let mut statements = Vec::new();
     while statements.len() < count {
-        let Some(statement) = propose(random, variables, &invocations[0], reinterprets) else { continue };
+        let proposal = if may_stray && random.one_in(2) {
+            propose_stray(random, variables, invocations)
+        } else {
+            propose(random, variables, &invocations[0], reinterprets)
+        };
+        let Some(statement) = proposal else { continue };
         let mut after = invocations.clone();
         if after.iter_mut().all(|lane| lane.run(variables, statement).is_some()) {
             *invocations = after;
@@ -49,6 +60,30 @@ pub fn statements(random: &mut Random, variables: &[Variable], invocations: &mut
         }
     }
     statements
+}
+
+/// A pointer that strays, or a write through one that does in some invocation.
+fn propose_stray(random: &mut Random, variables: &[Variable], so_far: &[Invocation]) -> Option<Statement> {
+    let (first, strays) = (&so_far[0], |&at: &usize| so_far.iter().any(|lane| lane.pointers[at].strays));
+    let (word, straying) = (random.below(first.words.len()), Vec::from_iter((0..first.pointers.len()).filter(strays)));
+    if straying.is_empty() || random.one_in(3) {
+        let variable = random.below(variables.len());
+        let member = random.below(variables[variable].members.len());
+        let miss = random.pick(&[Miss::Past, Miss::Negative, Miss::Wrapping, Miss::Wide, Miss::Lane]);
+        let element = if random.one_in(2) { Ok(word) } else { Err(random.pick(&[0, 0, 1, 2])) };
+        let when = (!random.one_in(3)).then(|| random.below(first.words.len()));
+        let Variable { members, count, .. } = variables[variable];
+        let choices = if miss == Miss::Lane { members[member].lanes as usize } else { count };
+        return (choices > 1).then_some(Statement::Stray { variable, element, member, miss, when });
+    }
+    let pointer = random.pick(&straying);
+    let Pointer { variable, pointee, .. } = first.pointers[pointer];
+    let is_shared = matches!(variables[variable].class, StorageClass::StorageBuffer | StorageClass::Workgroup);
+    Some(if is_shared && pointee == Data::U32 && random.one_in(2) {
+        Statement::Atomic { op: random.pick(&ATOMICS), pointer, word, wanted: false }
+    } else {
+        Statement::Store { pointer, word }
+    })
 }
 
 fn propose(random: &mut Random, variables: &[Variable], so_far: &Invocation, reinterprets: bool) -> Option<Statement> {
@@ -82,8 +117,7 @@ fn propose(random: &mut Random, variables: &[Variable], so_far: &Invocation, rei
         11 => Statement::Load { pointer },
         12 => Statement::Store { pointer, word },
         13 | 14 if is_shared && first.pointee == Data::U32 => {
-            let op = random.pick(&[Op::AtomicIAdd, Op::AtomicSMax, Op::AtomicUMin, Op::AtomicXor, Op::AtomicExchange]);
-            Statement::Atomic { op, pointer, word }
+            Statement::Atomic { op: random.pick(&ATOMICS), pointer, word, wanted: true }
         }
         15 if first == second => Statement::Equal { pointers },
         _ => return None,

@@ -76,6 +76,19 @@ enum Choice {
     Variable,
 }
 
+/// How an index misses its array.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Miss {
+    Past,
+    Negative,
+    /// Its byte offset is a good one, plus 2^32.
+    Wrapping,
+    /// It is a good one plus 2^32, in 64 bits.
+    Wide,
+    /// The element is good, but its vector has no such lane.
+    Lane,
+}
+
 #[derive(Clone, Copy)]
 enum Statement {
     /// A pointer to a member of the element that a word, or else a constant, picks.
@@ -83,6 +96,14 @@ enum Statement {
         variable: usize,
         element: Result<usize, u32>,
         member: usize,
+    },
+    /// As `Root`, but it strays if the word `when` is odd, or if there is none. For [`Miss::Lane`] it points at a lane.
+    Stray {
+        variable: usize,
+        element: Result<usize, u32>,
+        member: usize,
+        miss: Miss,
+        when: Option<usize>,
     },
     /// The first pointer if the word is odd, and else the second, as the first one's type.
     Choose {
@@ -120,10 +141,12 @@ enum Statement {
         pointer: usize,
         word: usize,
     },
+    /// It gives the old value if that is `wanted`, as it cannot be of a pointer that strays.
     Atomic {
         op: Op,
         pointer: usize,
         word: usize,
+        wanted: bool,
     },
     Equal {
         pointers: [usize; 2],
@@ -144,6 +167,14 @@ struct Pointer {
     variable: usize,
     offset: usize,
     pointee: Data,
+    /// A write through it changes nothing, and nothing else about it is defined.
+    strays: bool,
+}
+
+impl Pointer {
+    fn sound(self) -> Option<Self> {
+        (!self.strays).then_some(self)
+    }
 }
 
 #[derive(Clone)]
@@ -151,14 +182,15 @@ struct Invocation {
     windows: Vec<Vec<u8>>,
     words: Vec<u32>,
     pointers: Vec<Pointer>,
+    has_strayed: bool,
 }
 
 impl Invocation {
     /// Fills every variable from the input. The kernel does so itself for those that are not buffers.
     fn new(variables: &[Variable], input: u32) -> Self {
         let windows = variables.iter().map(|variable| vec![0; variable.size()]).collect();
-        let mut this =
-            Self { windows, words: (0..FIRST_WORDS as u32).map(|n| mix(input, n)).collect(), pointers: Vec::new() };
+        let words = (0..FIRST_WORDS as u32).map(|n| mix(input, n)).collect();
+        let mut this = Self { windows, words, pointers: Vec::new(), has_strayed: false };
         for (at, pointer) in all_leaves(variables).enumerate() {
             this.store(pointer, mix(input, at as u32));
         }
@@ -166,7 +198,7 @@ impl Invocation {
     }
 
     /// `None` if the pointer is misaligned or outside its window.
-    fn bytes(&mut self, Pointer { variable, offset, pointee }: Pointer) -> Option<&mut [u8]> {
+    fn bytes(&mut self, Pointer { variable, offset, pointee, .. }: Pointer) -> Option<&mut [u8]> {
         let bytes = self.windows[variable].get_mut(offset..)?.get_mut(..pointee.size())?;
         offset.is_multiple_of(pointee.size()).then_some(bytes)
     }
@@ -174,7 +206,7 @@ impl Invocation {
     /// Mixes the words of what is there.
     fn load(&mut self, pointer: Pointer) -> Option<u32> {
         let words = self
-            .bytes(pointer)?
+            .bytes(pointer.sound()?)?
             .chunks(4)
             .map(|bytes| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)));
         words.reduce(mix)
@@ -182,6 +214,10 @@ impl Invocation {
 
     /// Stores `word`, `word + 1` and so on, as far as they fit.
     fn store(&mut self, pointer: Pointer, word: u32) -> Option<()> {
+        if pointer.strays {
+            self.has_strayed = true;
+            return Some(());
+        }
         for (at, bytes) in (0..).zip(self.bytes(pointer)?.chunks_mut(4)) {
             bytes.copy_from_slice(&word.wrapping_add(at).to_le_bytes()[..bytes.len()]);
         }
@@ -193,13 +229,22 @@ impl Invocation {
         let advanced = |pointer: Pointer, by: isize| {
             Some(Pointer {
                 offset: pointer.offset.checked_add_signed(by * pointer.pointee.size() as isize)?,
-                ..pointer
+                ..pointer.sound()?
             })
         };
+        let root = |variable: usize, element: Result<usize, u32>, member| {
+            let element = element.map_or_else(|constant| constant, |word| self.words[word]) as usize;
+            leaf(variables, variable, element % variables[variable].count, member)
+        };
         let (word, pointer) = match statement {
-            Statement::Root { variable, element, member } => {
-                let element = element.map_or_else(|constant| constant, |word| self.words[word]) as usize;
-                (None, Some(leaf(variables, variable, element % variables[variable].count, member)))
+            Statement::Root { variable, element, member } => (None, Some(root(variable, element, member))),
+            Statement::Stray { variable, element, member, miss, when } => {
+                let mut pointer = root(variable, element, member);
+                pointer.strays = when.is_none_or(|word| self.words[word] & 1 != 0);
+                if miss == Miss::Lane {
+                    pointer.pointee.lanes = 1;
+                }
+                (None, Some(pointer))
             }
             Statement::Choose { word, pointers, .. } => {
                 let [first, second] = pointers.map(|at| self.pointers[at]);
@@ -229,7 +274,10 @@ impl Invocation {
             }
             Statement::Load { pointer } => (Some(self.load(self.pointers[pointer])?), None),
             Statement::Store { pointer, word } => return self.store(self.pointers[pointer], self.words[word]),
-            Statement::Atomic { op, pointer, word } => {
+            Statement::Atomic { pointer, wanted: false, .. } if self.pointers[pointer].strays => {
+                return self.store(self.pointers[pointer], 0);
+            }
+            Statement::Atomic { op, pointer, word, wanted } => {
                 let (old, value) = (self.load(self.pointers[pointer])?, self.words[word]);
                 let new = match op {
                     Op::AtomicIAdd => old.wrapping_add(value),
@@ -239,11 +287,11 @@ impl Invocation {
                     _ => value,
                 };
                 self.store(self.pointers[pointer], new)?;
-                (Some(old), None)
+                (wanted.then_some(old), None)
             }
             Statement::Equal { pointers } => {
-                let [first, second] = pointers.map(|at| (self.pointers[at].variable, self.pointers[at].offset));
-                (Some((first == second).into()), None)
+                let [first, second] = pointers.map(|at| self.pointers[at].sound().map(|it| (it.variable, it.offset)));
+                (Some((first? == second?).into()), None)
             }
         };
         self.words.extend(word);
@@ -264,6 +312,7 @@ fn leaf(variables: &[Variable], variable: usize, element: usize, member: usize) 
         variable,
         offset: element * declared.stride() + declared.offset_of(member),
         pointee: declared.members[member],
+        strays: false,
     }
 }
 
@@ -273,8 +322,17 @@ fn all_leaves(variables: &[Variable]) -> impl Iterator<Item = Pointer> {
     (0..variables.len()).flat_map(leaves)
 }
 
-/// Binding 0 holds each invocation's input, which it replaces with its digest. The program's buffers follow.
 pub fn case(seed: u64) -> Case {
+    generate_case(seed, false)
+}
+
+/// A program that also makes stores and atomics out of range. Every byte of every variable shows that they are dropped.
+pub fn case_with_strays(seed: u64) -> Case {
+    generate_case(seed, true)
+}
+
+/// Binding 0 holds each invocation's input, which it replaces with its digest. The program's buffers follow.
+fn generate_case(seed: u64, may_stray: bool) -> Case {
     let mut random = Random(seed);
     let (variables, inputs) = (generate::variables(&mut random), random.words(LANES * GROUPS));
     let mut invocations: Vec<Invocation> = inputs.iter().map(|&input| Invocation::new(&variables, input)).collect();
@@ -289,7 +347,8 @@ pub fn case(seed: u64) -> Case {
         [first].into_iter().chain((0..count).map(|at| words(at).collect())).collect()
     };
     let before = buffers(inputs, &invocations);
-    let statements = generate::statements(&mut random, &variables, &mut invocations);
+    let statements = generate::statements(&mut random, &variables, &mut invocations, may_stray);
+    let strays = invocations.iter().any(|lane| lane.has_strayed);
     let after = buffers(invocations.iter_mut().map(|lane| lane.digest(&variables)).collect(), &invocations);
-    Case { words: emit::module(&Program { variables, statements }), is_valid: false, before, after }
+    Case { words: emit::module(&Program { variables, statements }), is_valid: false, strays, before, after }
 }

@@ -102,7 +102,8 @@ fn random_wgsl_programs() {
     let (mut failures, mut validator) = (Failures::default(), Validator::new("vulkan1.1"));
     for seed in seeds(100) {
         let (name, program) = (format!("wgsl-{seed}"), program::generate(seed));
-        let case = Case { words: Vec::new(), is_valid: true, before: program.before, after: program.after };
+        let case =
+            Case { words: Vec::new(), is_valid: true, strays: false, before: program.before, after: program.after };
         failures.attempt_on_file(&format!("{name}.wgsl"), program.text.as_bytes(), || {
             let module = Module::from_wgsl(&program.text).map_err(|error| error.to_string())?;
             run(&reference, &module, &Options::new(), &case)?;
