@@ -33,6 +33,7 @@ mod simplify;
 mod size_local_arguments;
 mod software_math;
 mod split_descriptor_arrays;
+mod uniformity;
 #[cfg(feature = "naga")]
 pub mod wgsl;
 mod zero_memory;

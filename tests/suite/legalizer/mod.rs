@@ -5,6 +5,7 @@ mod interface;
 mod memory_order;
 mod nesting;
 mod refusals;
+mod zeroing;
 
 use anyspv::{Flavour, Legalized, Module, Options, Result, Target};
 

@@ -7,10 +7,10 @@ mod memory_order;
 mod narrow_results;
 mod regroup_bits;
 pub mod signed_atomics;
-mod uniformity;
 
 use super::context::Context;
 use super::flatten::{self, nesting};
+use super::uniformity;
 use crate::ir::Program;
 use crate::{Error, Result};
 

@@ -2,13 +2,15 @@
 //!
 //! It lists what each store writes, by running the counted loops and the tests of local ids that stand around it. The
 //! stores in one list add up. A private variable is then safe for the rest of that list. A workgroup variable is safe
-//! from the next barrier, if the list is the body itself and no invocation can have left.
+//! from the next barrier in that list, if every invocation must have come through it: the list is the body and nobody
+//! can have left, or all barriers are uniform.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirv::{BuiltIn, Scope};
 
 use crate::ir::{Label, Local, Op, Program, Shape, ShapeKind, SideTable, Space, SpvOp, Stmt, Value, Var, eval, walk};
+use crate::passes::uniformity::barriers_are_uniform;
 
 /// Stores and turns of loops that are tried in all, which bounds the time.
 const BUDGET: usize = 1 << 15;
@@ -23,7 +25,10 @@ pub fn remove_from(program: &Program, variables: &mut Vec<Var>) {
         return;
     }
     let progress = variables.iter().map(|&var| (var, Progress::default())).collect();
-    let mut prover = Prover { program, progress, nest: Vec::new(), lists: 0, budget: BUDGET, someone_left: false };
+    let is_uniform =
+        variables.iter().any(|&var| program[var].space == Space::Workgroup) && barriers_are_uniform(program);
+    let mut prover =
+        Prover { program, progress, nest: Vec::new(), lists: 0, budget: BUDGET, someone_left: false, is_uniform };
     prover.list(&program.body, None);
     variables.retain(|var| prover.progress[var].read_early);
 }
@@ -36,8 +41,8 @@ struct Progress {
     written: FxHashSet<u32>,
     /// `Some` once every scalar is written. Inside it is the list that must end first, if the last store is nested.
     completed: Option<Option<(usize, usize)>>,
-    /// A barrier has followed that.
-    published: bool,
+    /// A barrier has followed that, for the rest of this list.
+    published: Option<(usize, usize)>,
     read_early: bool,
 }
 
@@ -70,6 +75,17 @@ struct Counted<'a> {
     exit: (usize, Value, bool),
 }
 
+impl Counted<'_> {
+    /// Each `Get` of the counter that comes before its step.
+    fn reads(&self, program: &Program) -> SmallVec<[Value; 2]> {
+        let is_read = |stmt: &Stmt| match *stmt {
+            Stmt::Inst(value) if program[value].op == Op::Get(self.counter) => Some(value),
+            _ => None,
+        };
+        self.body[..self.step.0].iter().filter_map(is_read).collect()
+    }
+}
+
 struct Prover<'a> {
     program: &'a Program,
     progress: FxHashMap<Var, Progress>,
@@ -78,6 +94,8 @@ struct Prover<'a> {
     budget: usize,
     /// A `Return` has been passed.
     someone_left: bool,
+    /// All invocations reach each barrier together.
+    is_uniform: bool,
 }
 
 /// One invocation, and the turn of each loop.
@@ -131,10 +149,39 @@ impl<'a> Prover<'a> {
             && progress.completed.is_some_and(|inside| inside.is_none_or(|inside| !self.is_open(inside)))
     }
 
+    fn is_published(&self, progress: &Progress) -> bool {
+        progress.published.is_some_and(|list| self.is_open(list))
+    }
+
+    /// Notes a barrier. It covers the rest of its own list, and what follows each loop whose first turn must reach it.
+    fn publish(&mut self) {
+        let mut depth = self.nest.len() - 1;
+        while self.is_reached_in_first_turn(&self.nest[depth]) == Some(true) {
+            depth -= 1;
+        }
+        let is_waiting = |(_, progress): &(&Var, &Progress)| self.is_complete(progress) && !self.is_published(progress);
+        let waiting: SmallVec<[Var; 4]> = self.progress.iter().filter(is_waiting).map(|(&var, _)| var).collect();
+        for var in waiting {
+            self.progress.entry(var).or_default().published = Some((depth, self.nest[depth].number));
+        }
+    }
+
+    /// Whether the level is a loop that must get as far as its current statement.
+    fn is_reached_in_first_turn(&self, level: &Level) -> Option<bool> {
+        let (Some(Entry::Counted(counted)), false) = (level.entry, level.may_have_left) else { return None };
+        let (exit, condition, truth) = counted.exit;
+        let start = self.evaluate(counted.start, &Point::default(), DEPTH)?;
+        let counters = counted.reads(self.program).into_iter().map(|read| (read, start)).collect();
+        let ends = (self.evaluate(condition, &Point { lane: None, counters }, DEPTH)? != 0) == truth;
+        Some(!ends || level.before.len() < exit)
+    }
+
     fn instruction(&mut self, value: Value) {
         let (program, inst) = (self.program, &self.program[value]);
-        if matches!(inst.op, Op::Barrier { execution: Some(Scope::Workgroup), .. }) && self.nest.len() == 1 {
-            self.progress.values_mut().for_each(|progress| progress.published = progress.completed.is_some());
+        if matches!(inst.op, Op::Barrier { execution: Some(Scope::Workgroup), .. })
+            && (self.is_uniform || self.nest.len() == 1)
+        {
+            self.publish();
         }
         for &pointer in &inst.args {
             let Op::Element(var) = program[pointer].op else { continue };
@@ -144,7 +191,7 @@ impl<'a> Prover<'a> {
                 if !is_complete {
                     self.store(var, pointer);
                 }
-            } else if !(is_complete && (progress.published || program[var].space == Space::Private)) {
+            } else if !(is_complete && (self.is_published(progress) || program[var].space == Space::Private)) {
                 self.progress.entry(var).or_default().read_early = true;
             }
         }
@@ -169,11 +216,14 @@ impl<'a> Prover<'a> {
             }
         }
         if is_shared {
-            if depth > 0 || self.someone_left {
+            if (depth > 0 || self.someone_left) && !self.is_uniform {
                 return;
             }
             for lane in 1..lanes {
-                if self.visit(1, &mut Point { lane: Some(lane), ..Point::default() }, pointer, &mut offsets).is_none() {
+                if self
+                    .visit(depth + 1, &mut Point { lane: Some(lane), ..Point::default() }, pointer, &mut offsets)
+                    .is_none()
+                {
                     return;
                 }
             }
@@ -204,11 +254,7 @@ impl<'a> Prover<'a> {
             Entry::Counted(counted) => counted,
         };
         let (outer, mut counter) = (point.counters.len(), self.evaluate(counted.start, point, DEPTH)?);
-        let is_read = |stmt: &Stmt| match *stmt {
-            Stmt::Inst(value) if self.program[value].op == Op::Get(counted.counter) => Some(value),
-            _ => None,
-        };
-        let reads: SmallVec<[Value; 2]> = counted.body[..counted.step.0].iter().filter_map(is_read).collect();
+        let reads = counted.reads(self.program);
         loop {
             self.budget = self.budget.checked_sub(1)?;
             point.counters.extend(reads.iter().map(|&read| (read, counter)));

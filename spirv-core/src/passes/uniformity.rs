@@ -1,7 +1,7 @@
-//! Whether a browser will accept the program's barriers.
+//! Whether all invocations provably reach each barrier together, as a browser demands.
 //!
 //! This follows WGSL's uniformity analysis on the code as the writer prints it, and errs on the side of "no": a local
-//! varies everywhere if it varies anywhere. Needs `lower_exits`.
+//! varies everywhere if it varies anywhere. To speak for a browser it needs `lower_exits`.
 
 use spirv::BuiltIn;
 
@@ -109,7 +109,7 @@ impl Graph<'_> {
             Op::Set(_) => Some(control),
             Op::Get(local) => Some(locals + local.index()),
             Op::Builtin(BuiltIn::WorkgroupId | BuiltIn::NumWorkgroups) => None,
-            Op::Builtin(_) | Op::Atomic(_) | Op::Subgroup(_) => Some(VARYING),
+            Op::Builtin(_) | Op::Atomic(_) | Op::Subgroup(_) | Op::Opaque(_) => Some(VARYING),
             Op::Element(var) => {
                 let variable = &self.program[var];
                 let is_constant = match variable.space {
