@@ -37,6 +37,11 @@ fn the_usual_tiles_are_not_zeroed() {
         ("shared float tile[200];", format!("for (uint i = lane; i < 200; i += 64) tile[i] = data[i]; {read}")),
         ("shared float tile[256];", format!("for (uint k = 0; k < 4; k++) tile[k * 64 + lane] = data[k]; {read}")),
         ("shared float tile[64];", format!("if (gl_WorkGroupID[1] >= n) return; tile[lane] = data[lane]; {read}")),
+        (
+            "shared float tile[64];",
+            format!("for (uint i = 0; i < 4096; i++) {{ tile[lane] = data[i]; {read} barrier(); }}"),
+        ),
+        ("", "for (int i = 0; i < 4; i++) { vec4 own = vec4(data[i], 1, 2, 3); data[i] = own[n]; }".into()),
         ("shared float tile[8][8];", "tile[y][x] = data[lane]; barrier(); data[lane] = tile[x][y];".into()),
         ("shared uint total;", "if (lane == 0) total = 0; barrier(); data[lane] = atomicAdd(total, n);".into()),
         ("", "float sums[16]; for (int i = 0; i < 16; i++) sums[i] = data[i]; data[lane] = sums[n];".into()),
@@ -90,6 +95,7 @@ fn memory_that_may_be_read_first_is_zeroed() {
             "",
             "float sums[4]; for (int i = 0; i < 4; i++) { if (i == n) break; sums[i] = 1; } data[0] = sums[n];".into(),
         ),
+        ("", "float sums[4]; for (int i = 0; i < 4; i++) { sums[i] = 1; data[i] = sums[n]; }".into()),
         ("float own[64];", "own[lane] = data[lane]; barrier(); data[lane] = own[n];".into()),
     ];
     let missed: Vec<_> = cases.iter().filter(|(variables, body)| zeroed(variables, body) != 1).collect();

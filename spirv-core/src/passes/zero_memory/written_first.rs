@@ -27,10 +27,43 @@ pub fn remove_from(program: &Program, variables: &mut Vec<Var>) {
     let progress = variables.iter().map(|&var| (var, Progress::default())).collect();
     let is_uniform =
         variables.iter().any(|&var| program[var].space == Space::Workgroup) && barriers_are_uniform(program);
-    let mut prover =
-        Prover { program, progress, nest: Vec::new(), lists: 0, budget: BUDGET, someone_left: false, is_uniform };
+    let mut readers = Readers::default();
+    find_readers(program, &program.body, &mut Vec::new(), &mut readers);
+    let mut prover = Prover {
+        program,
+        progress,
+        readers,
+        nest: Vec::new(),
+        lists: 0,
+        budget: BUDGET,
+        someone_left: false,
+        is_uniform,
+    };
     prover.list(&program.body, None);
     variables.retain(|var| prover.progress[var].read_early);
+}
+
+/// Each list, by its address, with each variable that is read somewhere inside it.
+type Readers = FxHashSet<(*const Stmt, Var)>;
+
+fn find_readers(program: &Program, list: &[Stmt], open: &mut Vec<*const Stmt>, readers: &mut Readers) {
+    open.push(list.as_ptr());
+    for stmt in list {
+        if let Stmt::Inst(value) = *stmt
+            && let (Op::Load(_) | Op::Atomic(_), [pointer, ..]) = (program[value].op, &program[value].args[..])
+            && let Some(var) = program[*pointer].op.variable()
+        {
+            for &around in open.iter().rev() {
+                if !readers.insert((around, var)) {
+                    break;
+                }
+            }
+        }
+        for nested in stmt.lists() {
+            find_readers(program, nested, open, readers);
+        }
+    }
+    open.pop();
 }
 
 #[derive(Default)]
@@ -89,6 +122,7 @@ impl Counted<'_> {
 struct Prover<'a> {
     program: &'a Program,
     progress: FxHashMap<Var, Progress>,
+    readers: Readers,
     nest: Vec<Level<'a>>,
     lists: usize,
     budget: usize,
@@ -201,11 +235,12 @@ impl<'a> Prover<'a> {
         let (variable, lanes) = (&self.program[var], self.program.workgroup_size.iter().product::<u32>());
         let is_shared = variable.space == Space::Workgroup;
         let mut point = Point { lane: is_shared.then_some(0), ..Point::default() };
-        // The outermost list from which the way to the store can be followed.
-        let mut depth = self.nest.len() - 1;
-        while depth > 0 && self.nest[depth].entry.is_some() && !self.nest[depth].may_have_left {
-            depth -= 1;
-        }
+        // The outermost list from which the way to the store can be followed. A list that reads the variable
+        // cannot wait for its own end.
+        let can_be_followed = |level: &Level| {
+            level.entry.is_some() && !level.may_have_left && !self.readers.contains(&(level.before.as_ptr(), var))
+        };
+        let mut depth = self.nest.iter().rposition(|level| !can_be_followed(level)).unwrap_or(0);
         let mut offsets = Vec::new();
         while self.visit(depth + 1, &mut point, pointer, &mut offsets).is_none() {
             offsets.clear();
