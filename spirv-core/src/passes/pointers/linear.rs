@@ -87,7 +87,8 @@ impl Sum {
 
     /// The sum divided by `unit` and rounded down, if every stride is a multiple of that.
     pub fn divided(&self, unit: u32) -> Option<Self> {
-        let scaled = |term: &Term| (term.stride % unit == 0).then_some(Term { stride: term.stride / unit, ..*term });
+        let scaled =
+            |term: &Term| term.stride.is_multiple_of(unit).then_some(Term { stride: term.stride / unit, ..*term });
         let terms = self.terms.iter().map(scaled).collect::<Option<_>>()?;
         Some(Self { constant: self.constant.div_euclid(unit.into()), terms })
     }
