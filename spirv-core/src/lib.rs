@@ -13,7 +13,9 @@
 
 #![deny(unsafe_code)]
 
+mod abi;
 mod back;
+pub mod builder;
 pub mod cpu;
 mod device;
 mod error;
@@ -23,22 +25,27 @@ mod ir;
 mod legalized;
 pub mod limits;
 mod module;
+pub mod nox;
 mod number;
 mod options;
 mod passes;
 mod reflection;
+mod report;
+mod scalar;
+mod spv;
 mod stack;
 mod target;
 mod workarounds;
 
+pub use abi::{Slot, SlotSource};
 pub use device::backend::{Backend, DeviceInfo, DeviceKind};
 pub use device::{Batch, Buffer, Dispatch, Extent, Fence, Gpu, Kernel, Recorder, backend};
 pub use error::{Error, Result};
-pub use front::{builder, nox};
-pub use legalized::{Change, Legalized, Slot, SlotSource};
+pub use legalized::Legalized;
 pub use module::Module;
 pub use number::{Number, ScalarType};
 pub use options::Options;
 pub use reflection::{Access, Binding, BindingKind, PushConstant, Reflection, SpecConstant};
+pub use report::Change;
 pub use target::{Feature, Features, Flavour, Limits, Target};
 pub use workarounds::Workarounds;

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::backend::{Device, RawKernel};
 use super::{Buffer, Dispatch};
-use crate::options::Variant;
+use crate::abi::Variant;
 use crate::{BindingKind, Error, Feature, Legalized, Module, Options, Reflection, Result};
 
 /// One entry point, compiled for one device. Cloning is cheap.

@@ -7,8 +7,8 @@ use super::backend::{Device, Memory, RawRange};
 use super::buffer::{Span, check_owner};
 use super::kernel::Compiled;
 use super::overlaps::{self, Member};
-use crate::legalized::Hidden;
-use crate::options::{Descriptor, Variant};
+use crate::abi::Hidden;
+use crate::abi::{Descriptor, Variant};
 use crate::{Binding, BindingKind, Error, Flavour, Legalized, Limits, Result, Slot, SlotSource};
 
 /// The most native dispatches that one dispatch is split into.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::backend::RawRange;
 use super::buffer::Span;
 use super::launch::Argument;
-use crate::options::Descriptor;
+use crate::abi::Descriptor;
 use crate::{Binding, Error, Limits, Result};
 
 /// A binding that overlaps others.

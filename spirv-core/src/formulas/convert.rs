@@ -3,7 +3,7 @@
 use spirv::FPRoundingMode::{self, RTE, RTN, RTP, RTZ};
 
 use super::{Expr, float, integer};
-use crate::ir::{GlOp, Scalar, SpvOp};
+use crate::ir::{Alu, Math, Scalar};
 
 /// The integer of type `to` that is nearest to `x`.
 pub fn saturate(x: Expr, from_signed: bool, to: Scalar, to_signed: bool) -> Expr {
@@ -22,10 +22,10 @@ pub fn saturate(x: Expr, from_signed: bool, to: Scalar, to_signed: bool) -> Expr
 /// Rounds a float so that a conversion, which truncates, gives the integer that `mode` asks for.
 pub fn round_for_integer(x: Expr, mode: FPRoundingMode) -> Expr {
     match mode {
-        RTE => x.math(GlOp::RoundEven),
+        RTE => x.math(Math::RoundEven),
         RTZ => x,
-        RTP => x.math(GlOp::Ceil),
-        RTN => x.math(GlOp::Floor),
+        RTP => x.math(Math::Ceil),
+        RTN => x.math(Math::Floor),
     }
 }
 
@@ -44,12 +44,12 @@ pub fn integer_to_float(x: Expr, signed: bool, to: Scalar, mode: FPRoundingMode)
         return narrow(integer_to_float(x, signed, Scalar::F32, mode), to, mode);
     }
     if mode == RTE || x.width() <= to.fraction_bits() {
-        return x.convert(if signed { SpvOp::ConvertSToF } else { SpvOp::ConvertUToF }, to);
+        return x.convert(if signed { Alu::ConvertSToF } else { Alu::ConvertUToF }, to);
     }
     let (size, negative) = if signed { (x.abs(), x.slt(0)) } else { (x, x.slt(0).like(0)) };
     let dropped = (integer::highest_bit(size) - to.fraction_bits()).smax(0).resize(x.scalar());
     let kept = (size >> dropped) << dropped;
-    let truncated = kept.convert(SpvOp::ConvertUToF, to);
+    let truncated = kept.convert(Alu::ConvertUToF, to);
     let step = (kept.ne(size) & rounds_away(mode, negative)).one_if(to.to_int());
     let rounded = (truncated.bits() + step).bitcast(truncated.ty());
     rounded.unless(negative, -rounded)

@@ -4,7 +4,7 @@ use std::f64::consts::{LN_2, LOG2_E, LOG10_E, SQRT_2};
 
 use super::precision::{Wide, by_width, factorial, head, nearest_whole, polynomial, split};
 use super::{Expr, float};
-use crate::ir::{GlOp, SpvOp};
+use crate::ir::{Alu, Math};
 
 const WIDE_LN_2: Wide = (LN_2, 2.319_046_813_846_299_6e-17);
 const WIDE_LOG2_E: Wide = (LOG2_E, 2.035_527_374_093_103_3e-17);
@@ -56,7 +56,7 @@ fn log_as_sum(x: Expr) -> (Expr, Expr) {
     let (half, exponent) = float::frexp(x);
     let doubled = half.lt(SQRT_2 / 2.0);
     let m = half.unless(doubled, half + half);
-    let exponent = exponent.unless(doubled, exponent - 1).convert(SpvOp::ConvertSToF, x.scalar());
+    let exponent = exponent.unless(doubled, exponent - 1).convert(Alu::ConvertSToF, x.scalar());
 
     // ln m = 2 atanh s, where s = (m - 1) / (m + 1).
     let (s, s_head, s_tail) = x.emitter.exactly(|| {
@@ -170,5 +170,5 @@ pub fn atanh(x: Expr) -> Expr {
 
 /// Whether a float is an odd whole number.
 pub fn is_odd(x: Expr) -> Expr {
-    x.emitter.exactly(|| (x - 2.0 * (x * 0.5).math(GlOp::Trunc)).abs().eq(1.0)) & float::is_finite(x)
+    x.emitter.exactly(|| (x - 2.0 * (x * 0.5).math(Math::Trunc)).abs().eq(1.0)) & float::is_finite(x)
 }

@@ -5,7 +5,7 @@ use std::{mem, ops};
 
 use smallvec::SmallVec;
 
-use crate::ir::{Builder, GlOp, LoopHint, Op, Scalar, SpvOp, Stmt, Type, Value};
+use crate::ir::{Alu, Builder, LoopHint, Math, Op, Scalar, Stmt, Type, Value};
 
 /// A builder that many [`Expr`]s share.
 #[derive(Clone, Copy)]
@@ -111,7 +111,9 @@ impl<'e> Emitter<'e> {
             let state = read();
             let done = done(state);
             self.with(|b| b.break_if(done.value, label));
-            locals.iter().zip(step(state)).for_each(|(&local, new)| self.with(|b| b.set(local, new.value)));
+            for (&local, new) in locals.iter().zip(step(state)) {
+                self.with(|b| b.set(local, new.value));
+            }
         });
         self.with(|b| b.list.push(Stmt::Loop { label, body, hint: LoopHint::None }));
         read()
@@ -189,29 +191,29 @@ impl<'e> Expr<'e> {
         term.typed(self.emitter, self.ty())
     }
 
-    pub fn alu(self, op: SpvOp, other: impl Term<'e>) -> Self {
+    pub fn alu(self, op: Alu, other: impl Term<'e>) -> Self {
         self.emitter.emit(Op::Alu(op), self.ty(), &[self, self.like(other)])
     }
 
-    pub fn math(self, op: GlOp) -> Self {
+    pub fn math(self, op: Math) -> Self {
         self.emitter.emit(Op::Math(op), self.ty(), &[self])
     }
 
-    pub fn math_with(self, op: GlOp, other: impl Term<'e>) -> Self {
+    pub fn math_with(self, op: Math, other: impl Term<'e>) -> Self {
         self.emitter.emit(Op::Math(op), self.ty(), &[self, self.like(other)])
     }
 
-    pub fn compare(self, op: SpvOp, other: impl Term<'e>) -> Self {
+    pub fn compare(self, op: Alu, other: impl Term<'e>) -> Self {
         let other = self.like(other);
         self.emitter.build(|b| b.compare(op, self.value, other.value))
     }
 
     /// A unary instruction whose lanes become `scalar`.
-    pub fn convert(self, op: SpvOp, scalar: Scalar) -> Self {
+    pub fn convert(self, op: Alu, scalar: Scalar) -> Self {
         self.emitter.build(|b| b.convert(op, self.value, scalar))
     }
 
-    by_kind!(compare SpvOp:
+    by_kind!(compare Alu:
         eq = FOrdEqual | IEqual,
         ne = FOrdNotEqual | INotEqual,
         lt = FOrdLessThan | ULessThan,
@@ -219,39 +221,39 @@ impl<'e> Expr<'e> {
         gt = FOrdGreaterThan | UGreaterThan,
         ge = FOrdGreaterThanEqual | UGreaterThanEqual,
     );
-    by_kind!(math_with GlOp: min = FMin | UMin, max = FMax | UMax);
+    by_kind!(math_with Math: min = FMin | UMin, max = FMax | UMax);
 
     pub fn slt(self, other: impl Term<'e>) -> Self {
-        self.compare(SpvOp::SLessThan, other)
+        self.compare(Alu::SLessThan, other)
     }
 
     pub fn smin(self, other: impl Term<'e>) -> Self {
-        self.math_with(GlOp::SMin, other)
+        self.math_with(Math::SMin, other)
     }
 
     pub fn smax(self, other: impl Term<'e>) -> Self {
-        self.math_with(GlOp::SMax, other)
+        self.math_with(Math::SMax, other)
     }
 
     pub fn sar(self, count: impl Term<'e>) -> Self {
-        self.alu(SpvOp::ShiftRightArithmetic, count)
+        self.alu(Alu::ShiftRightArithmetic, count)
     }
 
     /// Of a float, or of a signed integer.
     pub fn abs(self) -> Self {
-        if self.scalar().is_float() { self.math(GlOp::FAbs) } else { self.smax(-self) }
+        if self.scalar().is_float() { self.math(Math::FAbs) } else { self.smax(-self) }
     }
 
     pub fn sqrt(self) -> Self {
-        self.math(GlOp::Sqrt)
+        self.math(Math::Sqrt)
     }
 
     pub fn is_nan(self) -> Self {
-        self.convert(SpvOp::IsNan, Scalar::Bool)
+        self.convert(Alu::IsNan, Scalar::Bool)
     }
 
     pub fn is_inf(self) -> Self {
-        self.convert(SpvOp::IsInf, Scalar::Bool)
+        self.convert(Alu::IsInf, Scalar::Bool)
     }
 
     /// `then` where this condition holds, else `otherwise`.
@@ -280,12 +282,12 @@ impl<'e> Expr<'e> {
 
     /// Zero-extends or truncates an integer, or rounds a float.
     pub fn resize(self, scalar: Scalar) -> Self {
-        self.convert(if self.scalar().is_float() { SpvOp::FConvert } else { SpvOp::UConvert }, scalar)
+        self.convert(if self.scalar().is_float() { Alu::FConvert } else { Alu::UConvert }, scalar)
     }
 
     /// Extends an integer with its sign if it is `signed`, or truncates it.
     pub fn extend(self, signed: bool, scalar: Scalar) -> Self {
-        self.convert(if signed { SpvOp::SConvert } else { SpvOp::UConvert }, scalar)
+        self.convert(if signed { Alu::SConvert } else { Alu::UConvert }, scalar)
     }
 
     pub fn lane(self, lane: u8) -> Self {
@@ -310,9 +312,9 @@ macro_rules! operators {
 
             fn $method(self, other: T) -> Self {
                 let op = match self.scalar() {
-                    Scalar::Bool => SpvOp::$bool,
-                    scalar if scalar.is_float() => SpvOp::$float,
-                    _ => SpvOp::$int,
+                    Scalar::Bool => Alu::$bool,
+                    scalar if scalar.is_float() => Alu::$float,
+                    _ => Alu::$int,
                 };
                 self.alu(op, other)
             }
@@ -332,24 +334,24 @@ macro_rules! operators {
     };
 }
 
-// `Nop` is ill-typed on anything.
+// Where a kind of scalar lacks the operator, the integers' operation is ill-typed on it.
 operators! {
-    Add add: FAdd | IAdd | Nop;
-    Sub sub: FSub | ISub | Nop;
-    Mul mul: FMul | IMul | Nop;
-    Div div: FDiv | UDiv | Nop;
-    BitAnd bitand: Nop | BitwiseAnd | LogicalAnd;
-    BitOr bitor: Nop | BitwiseOr | LogicalOr;
-    BitXor bitxor: Nop | BitwiseXor | LogicalNotEqual;
-    Shl shl: Nop | ShiftLeftLogical | Nop;
-    Shr shr: Nop | ShiftRightLogical | Nop;
+    Add add: FAdd | IAdd | IAdd;
+    Sub sub: FSub | ISub | ISub;
+    Mul mul: FMul | IMul | IMul;
+    Div div: FDiv | UDiv | UDiv;
+    BitAnd bitand: BitwiseAnd | BitwiseAnd | LogicalAnd;
+    BitOr bitor: BitwiseOr | BitwiseOr | LogicalOr;
+    BitXor bitxor: BitwiseXor | BitwiseXor | LogicalNotEqual;
+    Shl shl: ShiftLeftLogical | ShiftLeftLogical | ShiftLeftLogical;
+    Shr shr: ShiftRightLogical | ShiftRightLogical | ShiftRightLogical;
 }
 
 impl ops::Neg for Expr<'_> {
     type Output = Self;
 
     fn neg(self) -> Self {
-        self.convert(if self.scalar().is_float() { SpvOp::FNegate } else { SpvOp::SNegate }, self.scalar())
+        self.convert(if self.scalar().is_float() { Alu::FNegate } else { Alu::SNegate }, self.scalar())
     }
 }
 

@@ -1,7 +1,7 @@
 //! Exact formulas on floats: classes, signs, exponents and fractions.
 
 use super::Expr;
-use crate::ir::{GlOp, Scalar};
+use crate::ir::{Math, Scalar};
 
 /// A 16-bit float as a 32-bit one, whose bits need no 16-bit integer. Any other float as it is.
 pub fn widened(x: Expr) -> Expr {
@@ -70,7 +70,7 @@ pub fn frexp(x: Expr) -> (Expr, Expr) {
 
 /// The fractional and the whole part, both with the sign of `x`.
 pub fn modf(x: Expr) -> (Expr, Expr) {
-    let whole = x.math(GlOp::Trunc);
+    let whole = x.math(Math::Trunc);
     (copy_sign((x - whole).unless(x.is_inf(), 0.0), x), whole)
 }
 

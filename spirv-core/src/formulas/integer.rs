@@ -1,7 +1,7 @@
 //! Formulas on integers of any width.
 
 use super::Expr;
-use crate::ir::{GlOp, Scalar, SpvOp};
+use crate::ir::{Alu, Math, Scalar};
 
 /// The low and the high word of a 64-bit integer.
 fn words(x: Expr) -> (Expr, Expr) {
@@ -14,7 +14,7 @@ pub fn count_ones(x: Expr) -> Expr {
         let (low, high) = words(x);
         return count_ones(low) + count_ones(high);
     }
-    x.resize(Scalar::I32).convert(SpvOp::BitCount, Scalar::I32)
+    x.resize(Scalar::I32).convert(Alu::BitCount, Scalar::I32)
 }
 
 pub fn reverse_bits(x: Expr) -> Expr {
@@ -22,7 +22,7 @@ pub fn reverse_bits(x: Expr) -> Expr {
         let (low, high) = words(x);
         return (reverse_bits(low).resize(Scalar::I64) << 32) | reverse_bits(high).resize(Scalar::I64);
     }
-    (x.resize(Scalar::I32).convert(SpvOp::BitReverse, Scalar::I32) >> (32 - x.width())).resize(x.scalar())
+    (x.resize(Scalar::I32).convert(Alu::BitReverse, Scalar::I32) >> (32 - x.width())).resize(x.scalar())
 }
 
 /// The place of the highest set bit, or -1, as a 32-bit integer.
@@ -31,7 +31,7 @@ pub fn highest_bit(x: Expr) -> Expr {
         let (low, high) = words(x);
         return high.eq(0).select(highest_bit(low), highest_bit(high) + 32);
     }
-    x.resize(Scalar::I32).math(GlOp::FindUMsb)
+    x.resize(Scalar::I32).math(Math::FindUMsb)
 }
 
 /// The place of the lowest set bit, or -1, as a 32-bit integer.
@@ -40,7 +40,7 @@ pub fn lowest_bit(x: Expr) -> Expr {
         let (low, high) = words(x);
         return lowest_bit(low).min(lowest_bit(high) | 32);
     }
-    x.resize(Scalar::I32).math(GlOp::FindILsb)
+    x.resize(Scalar::I32).math(Math::FindILsb)
 }
 
 pub fn leading_zeros(x: Expr) -> Expr {
@@ -107,5 +107,5 @@ pub fn average<'e>(signed: bool, round_up: bool, a: Expr<'e>, b: Expr<'e>) -> Ex
 
 /// The high half of the full product.
 pub fn high_product<'e>(signed: bool, a: Expr<'e>, b: Expr<'e>) -> Expr<'e> {
-    a.alu(if signed { SpvOp::SMulExtended } else { SpvOp::UMulExtended }, b)
+    a.alu(if signed { Alu::SMulExtended } else { Alu::UMulExtended }, b)
 }

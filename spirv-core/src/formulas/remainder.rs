@@ -2,7 +2,7 @@
 
 use super::precision::negate_if;
 use super::{Expr, float};
-use crate::ir::{Scalar, SpvOp};
+use crate::ir::{Alu, Scalar};
 
 /// A positive finite float as a whole significand, and the exponent that [`float::frexp`] gives.
 fn unpack(x: Expr) -> (Expr, Expr) {
@@ -31,7 +31,7 @@ fn divide<'e>(x: Expr<'e>, y: Expr<'e>) -> [Expr<'e>; 2] {
         );
         [rest, quotient]
     });
-    let rest = float::ldexp(rest.convert(SpvOp::ConvertUToF, scalar), to - precision);
+    let rest = float::ldexp(rest.convert(Alu::ConvertUToF, scalar), to - precision);
     let (undefined, smaller) = (!float::is_finite(x) | y.is_nan() | y.eq(0.0), size.lt(step));
     [rest.unless(smaller, size).unless(undefined, f64::NAN), quotient.unless(smaller | undefined, 0)]
 }

@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_2_SQRT_PI, PI};
 use super::exponential::{exp_of_sum, is_odd, log, log_one_plus};
 use super::precision::{alternating, by_width, factorial, head, polynomial};
 use super::{Expr, float, trigonometric};
-use crate::ir::{GlOp, Scalar};
+use crate::ir::{Math, Scalar};
 
 /// Chebyshev interpolants of `(1 + 2x) e^(x²) erfc(x)` in `t = (x - 3) / (x + 3)`, for `t` from -0.72 to 0.81.
 const ERFC_SINGLE: &[f64] = &[
@@ -105,7 +105,7 @@ pub fn erfc(x: Expr) -> Expr {
 /// `[excess, product]` such that `Γ(x)` is `product / (1 + excess)` if `x > 0.5`, else `1 / product / (1 + excess)`.
 /// The product stops after `most` factors. Each of them is exact.
 fn gamma_by_recurrence(x: Expr, most: f64) -> [Expr; 2] {
-    let whole = x.math(GlOp::RoundEven);
+    let whole = x.math(Math::RoundEven);
     let t = x.emitter.exactly(|| x - whole);
     let rising = whole.gt(0.0);
     let (first, step) = (rising.select(t + 1.0, t), rising.select(x.like(1.0), -1.0));
@@ -120,7 +120,7 @@ fn gamma_by_recurrence(x: Expr, most: f64) -> [Expr; 2] {
 
 /// Whether `x` is zero or a negative whole number, where Γ has a pole.
 fn is_pole(x: Expr) -> Expr {
-    x.le(0.0) & x.eq(x.math(GlOp::Floor))
+    x.le(0.0) & x.eq(x.math(Math::Floor))
 }
 
 pub fn gamma(x: Expr) -> Expr {
@@ -144,6 +144,6 @@ pub fn log_gamma(x: Expr) -> (Expr, Expr) {
     let reflected = -log(trigonometric::sin_cos_pi(x).0.abs() * size * (1.0 / PI)) - far;
 
     let result = near.unless(large, far.unless(x.lt(0.0), reflected)).unless(is_pole(x) | x.is_inf(), f64::INFINITY);
-    let negative = x.lt(0.0) & is_odd(x.math(GlOp::Floor));
+    let negative = x.lt(0.0) & is_odd(x.math(Math::Floor));
     (result, (!is_pole(x)).one_if(Scalar::I32).unless(negative & !is_pole(x), -1))
 }

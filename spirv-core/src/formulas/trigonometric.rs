@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, PI, SQRT_2};
 
 use super::precision::{alternating, by_width, factorial, nearest_whole, negate_if, polynomial};
 use super::{Expr, float, integer};
-use crate::ir::{GlOp, Scalar, SpvOp};
+use crate::ir::{Alu, Math, Scalar};
 
 /// π/2 in four pieces, the first three so short that their products with a quotient in the direct range are exact.
 const HALF_PI_SINGLE: [f64; 4] = [1.570556640625, 0.0002396702766418457, 1.5890691429376602e-8, 2.563344151594519e-12];
@@ -57,7 +57,7 @@ fn reduce_large(size: Expr) -> [Expr; 2] {
         for (sum, &word) in product[limb as usize..].iter_mut().zip(&factor) {
             let (mut high, mut low) = (integer::high_product(false, digit, word), digit * word);
             for addend in [*sum, carry] {
-                (high, low) = (high + low.alu(SpvOp::IAddCarry, addend), low + addend);
+                (high, low) = (high + low.alu(Alu::IAddCarry, addend), low + addend);
             }
             (*sum, carry) = (low, high);
         }
@@ -67,7 +67,7 @@ fn reduce_large(size: Expr) -> [Expr; 2] {
     let top = product.pop().unwrap_or(place);
     let sign = (top << 2).sar(31);
     let words = product.into_iter().map(|word| word ^ sign).chain([(top ^ sign) & 0x3fff_ffff]);
-    let floats = words.map(|word| word.convert(SpvOp::ConvertUToF, scalar));
+    let floats = words.map(|word| word.convert(Alu::ConvertUToF, scalar));
     let angle = floats.fold(size.like(0.0), |low, word| word + low * 2f64.powi(-32)) * (FRAC_PI_2 * 2f64.powi(-30));
     [(top >> 30) - sign, negate_if(sign.ne(0), angle).unless(size.is_inf(), f64::NAN)]
 }
@@ -98,7 +98,7 @@ pub fn tan(x: Expr) -> Expr {
 
 /// The sine and the cosine of `πx`. Their zeros are exact, and have the signs that OpenCL gives them.
 pub fn sin_cos_pi(x: Expr) -> (Expr, Expr) {
-    let within_turn = x.emitter.exactly(|| x.abs() - 2.0 * (x.abs() * 0.5).math(GlOp::Floor));
+    let within_turn = x.emitter.exactly(|| x.abs() - 2.0 * (x.abs() * 0.5).math(Math::Floor));
     let (whole, quarters) = nearest_whole(2.0 * within_turn);
     let rest = x.emitter.exactly(|| within_turn - 0.5 * whole).unless(x.is_inf(), f64::NAN);
     let (sine, cosine) = turned([quarters, rest * PI]);

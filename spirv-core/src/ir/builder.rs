@@ -3,9 +3,9 @@
 use smallvec::SmallVec;
 
 use super::{
-    GlOp, Inst, Key, Label, Local, LoopHint, Op, OriginId, Program, Scalar, Specials, SpvOp, Stmt, Type, Value,
+    Alu, Builtin, Inst, Key, Label, Local, LoopHint, Math, Op, OriginId, Program, Scalar, Specials, Stmt, Type, Value,
 };
-use super::{eval, fold, verify};
+use super::{eval, fold, typing};
 
 pub struct Builder<'a> {
     pub program: &'a mut Program,
@@ -34,7 +34,7 @@ macro_rules! same_type {
 macro_rules! comparisons {
     ($($name:ident = $op:ident),* $(,)?) => {$(
         pub fn $name(&mut self, a: Value, b: Value) -> Value {
-            self.compare(SpvOp::$op, a, b)
+            self.compare(Alu::$op, a, b)
         }
     )*};
 }
@@ -51,7 +51,7 @@ impl<'a> Builder<'a> {
 
     /// Appends an instruction, unless it folds to a value that exists already.
     pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        let well_typed = verify::well_typed(self.program, op, ty, args);
+        let well_typed = typing::well_typed(self.program, op, ty, args);
         self.ill_typed |= !well_typed;
         well_typed.then(|| fold::fold(self.program, op, ty, args)).flatten().unwrap_or_else(|| {
             let exact = self.exact && ty.scalar().is_float();
@@ -62,11 +62,11 @@ impl<'a> Builder<'a> {
         })
     }
 
-    pub fn alu(&mut self, op: SpvOp, ty: Type, args: &[Value]) -> Value {
+    pub fn alu(&mut self, op: Alu, ty: Type, args: &[Value]) -> Value {
         self.emit(Op::Alu(op), ty, args)
     }
 
-    pub fn math(&mut self, op: GlOp, ty: Type, args: &[Value]) -> Value {
+    pub fn math(&mut self, op: Math, ty: Type, args: &[Value]) -> Value {
         self.emit(Op::Math(op), ty, args)
     }
 
@@ -93,12 +93,12 @@ impl<'a> Builder<'a> {
         self.constant(ty, eval::from_f64(ty.scalar(), value))
     }
 
-    same_type!(alu SpvOp:
+    same_type!(alu Alu:
         add(a, b) = IAdd, sub(a, b) = ISub, mul(a, b) = IMul, udiv(a, b) = UDiv, negate(a) = SNegate,
         shl(a, b) = ShiftLeftLogical, shr(a, b) = ShiftRightLogical, sar(a, b) = ShiftRightArithmetic,
         fadd(a, b) = FAdd, fsub(a, b) = FSub, fmul(a, b) = FMul, fdiv(a, b) = FDiv, fnegate(a) = FNegate,
     );
-    same_type!(math GlOp:
+    same_type!(math Math:
         umin(a, b) = UMin, umax(a, b) = UMax, smin(a, b) = SMin, smax(a, b) = SMax,
         fabs(a) = FAbs, floor(a) = Floor, trunc(a) = Trunc, sqrt(a) = Sqrt, fma(a, b, c) = Fma,
     );
@@ -113,8 +113,12 @@ impl<'a> Builder<'a> {
         fle = FOrdLessThanEqual,
     );
 
-    pub fn compare(&mut self, op: SpvOp, a: Value, b: Value) -> Value {
+    pub fn compare(&mut self, op: Alu, a: Value, b: Value) -> Value {
         self.alu(op, self.ty(a).with_scalar(Scalar::Bool), &[a, b])
+    }
+
+    pub fn builtin(&mut self, builtin: Builtin) -> Value {
+        self.emit(Op::Builtin(builtin), builtin.ty(), &[])
     }
 
     /// A guard's test that `index` is below `limit`.
@@ -127,7 +131,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn is_nan(&mut self, a: Value) -> Value {
-        self.alu(SpvOp::IsNan, self.ty(a).with_scalar(Scalar::Bool), &[a])
+        self.alu(Alu::IsNan, self.ty(a).with_scalar(Scalar::Bool), &[a])
     }
 
     /// An integer operation whose second operand is `bits` in every lane.
@@ -136,31 +140,31 @@ impl<'a> Builder<'a> {
         op(self, a, b)
     }
 
-    fn logical_or_bitwise(&mut self, logical: SpvOp, bitwise: SpvOp, args: &[Value]) -> Value {
+    fn logical_or_bitwise(&mut self, logical: Alu, bitwise: Alu, args: &[Value]) -> Value {
         let ty = self.ty(args[0]);
         self.alu(if ty.scalar() == Scalar::Bool { logical } else { bitwise }, ty, args)
     }
 
     /// Of integers or of booleans, like `or`, `xor` and `not`.
     pub fn and(&mut self, a: Value, b: Value) -> Value {
-        self.logical_or_bitwise(SpvOp::LogicalAnd, SpvOp::BitwiseAnd, &[a, b])
+        self.logical_or_bitwise(Alu::LogicalAnd, Alu::BitwiseAnd, &[a, b])
     }
 
     pub fn or(&mut self, a: Value, b: Value) -> Value {
-        self.logical_or_bitwise(SpvOp::LogicalOr, SpvOp::BitwiseOr, &[a, b])
+        self.logical_or_bitwise(Alu::LogicalOr, Alu::BitwiseOr, &[a, b])
     }
 
     pub fn xor(&mut self, a: Value, b: Value) -> Value {
-        self.logical_or_bitwise(SpvOp::LogicalNotEqual, SpvOp::BitwiseXor, &[a, b])
+        self.logical_or_bitwise(Alu::LogicalNotEqual, Alu::BitwiseXor, &[a, b])
     }
 
     pub fn not(&mut self, a: Value) -> Value {
-        self.logical_or_bitwise(SpvOp::LogicalNot, SpvOp::Not, &[a])
+        self.logical_or_bitwise(Alu::LogicalNot, Alu::Not, &[a])
     }
 
     /// The condition is a scalar, or has a lane for each lane of the values.
     pub fn select(&mut self, condition: Value, then: Value, otherwise: Value) -> Value {
-        self.alu(SpvOp::Select, self.ty(then), &[condition, then, otherwise])
+        self.alu(Alu::Select, self.ty(then), &[condition, then, otherwise])
     }
 
     /// One where `condition` holds and zero where not, as integers of `scalar`.
@@ -171,7 +175,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn bitcast(&mut self, value: Value, ty: Type) -> Value {
-        self.alu(SpvOp::Bitcast, ty, &[value])
+        self.alu(Alu::Bitcast, ty, &[value])
     }
 
     /// The bits of each lane, as an integer.
@@ -180,18 +184,18 @@ impl<'a> Builder<'a> {
     }
 
     /// Converts each lane to `scalar`. A conversion to the same type is the value itself.
-    pub fn convert(&mut self, op: SpvOp, value: Value, scalar: Scalar) -> Value {
+    pub fn convert(&mut self, op: Alu, value: Value, scalar: Scalar) -> Value {
         self.alu(op, self.ty(value).with_scalar(scalar), &[value])
     }
 
     /// Zero-extends or truncates.
     pub fn resize(&mut self, value: Value, scalar: Scalar) -> Value {
-        self.convert(SpvOp::UConvert, value, scalar)
+        self.convert(Alu::UConvert, value, scalar)
     }
 
     /// Sign-extends or truncates.
     pub fn resize_signed(&mut self, value: Value, scalar: Scalar) -> Value {
-        self.convert(SpvOp::SConvert, value, scalar)
+        self.convert(Alu::SConvert, value, scalar)
     }
 
     /// A lane of a vector. A scalar stands for itself in every lane.

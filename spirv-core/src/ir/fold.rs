@@ -1,6 +1,6 @@
 //! Constant folding, and the identities that lowerings and the reader lean on. It never emits an instruction.
 
-use super::{GlOp, Op, Program, Scalar, SpvOp, Type, Value, eval};
+use super::{Alu, Math, Op, Program, Scalar, Traits, Type, Value, eval};
 
 /// A constant or an operand that the well-typed instruction equals.
 pub fn fold(program: &mut Program, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
@@ -17,20 +17,21 @@ pub fn fold(program: &mut Program, op: Op, ty: Type, args: &[Value]) -> Option<V
     for lane in 0..usize::from(ty.lanes()) {
         bits[lane] = match op {
             Op::Construct => lanes(lane)[0],
-            Op::Alu(SpvOp::Select) => {
+            Op::Alu(Alu::Select) => {
                 if a[lane] != 0 {
                     b[lane]
                 } else {
                     lanes(2)[lane]
                 }
             }
-            Op::Alu(SpvOp::Bitcast) => bitcast_lane(from.scalar(), a, ty.scalar(), lane),
+            Op::Alu(Alu::Bitcast) => bitcast_lane(from.scalar(), a, ty.scalar(), lane),
             // A mode such as round-to-zero changes what float arithmetic gives.
             Op::Alu(_) if ty.scalar().is_float() && program.has_float_modes() => return None,
             Op::Alu(op) => eval::alu(op, from.scalar(), ty.scalar(), a[lane], b[lane])?,
-            Op::Math(GlOp::FAbs) => a[lane] & !ty.scalar().sign_bit(),
-            Op::Math(GlOp::Trunc) => eval::from_f64(ty.scalar(), eval::to_f64(ty.scalar(), a[lane]).trunc()),
-            Op::Math(op) => eval::integer_math(op, from.scalar(), a[lane], b[lane])?,
+            Op::Math(Math::FAbs) => a[lane] & !ty.scalar().sign_bit(),
+            Op::Math(Math::Trunc) => eval::from_f64(ty.scalar(), eval::to_f64(ty.scalar(), a[lane]).trunc()),
+            Op::Math(_) if ty.scalar().is_float() => return None,
+            Op::Math(op) => eval::math(op, from.scalar(), [a[lane], b[lane], 0])?,
             Op::InBounds => (a[0] < b[0]).into(),
             Op::ToInteger => 0,
             Op::FromInteger if a[0] == 0 => 0,
@@ -47,7 +48,7 @@ fn bitcast_lane(from: Scalar, source: [u64; 4], to: Scalar, lane: usize) -> u64 
 }
 
 fn identity(program: &mut Program, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
-    use SpvOp::*;
+    use Alu::*;
     let &first = args.first()?;
     let source = &program[first];
     // The operand of the instruction that made `first`, if that can stand for the result.
@@ -82,7 +83,7 @@ fn identity(program: &mut Program, op: Op, ty: Type, args: &[Value]) -> Option<V
             Some(program.splat(ty, (op == ULessThanEqual).into()))
         }
         (Op::Alu(op), _) if args.len() == 2 => {
-            let commutes = matches!(op, IAdd | IMul | BitwiseAnd | BitwiseOr | BitwiseXor | LogicalAnd | LogicalOr);
+            let commutes = op.traits().contains(Traits::COMMUTES);
             neutral(program, op, first, args[1]).or_else(|| neutral(program, op, args[1], first).filter(|_| commutes))
         }
         _ => None,
@@ -90,8 +91,8 @@ fn identity(program: &mut Program, op: Op, ty: Type, args: &[Value]) -> Option<V
 }
 
 /// `a op b`, where the constant `b` changes nothing or decides everything.
-fn neutral(program: &Program, op: SpvOp, a: Value, b: Value) -> Option<Value> {
-    use SpvOp::*;
+fn neutral(program: &Program, op: Alu, a: Value, b: Value) -> Option<Value> {
+    use Alu::*;
     let bits = program.constant(b)?;
     let ones = bits == program[b].ty.scalar().mask();
     match op {

@@ -10,8 +10,8 @@ use spirv::{Capability, ExecutionMode, Scope};
 
 use super::arena::key;
 use super::{
-    AccessFlags, Arena, Key, Label, Op, Opaque, OpaqueId, OpaqueType, RefusalId, Shape, Specials, SpvOp, Stmt, Type,
-    walk,
+    AccessFlags, Arena, AtomicOp, Key, Label, Op, Opaque, OpaqueId, OpaqueType, Shape, ShapeKind, SideTable, Specials,
+    Stmt, Type, walk,
 };
 use crate::{Error, Feature};
 
@@ -26,6 +26,10 @@ key! {
 key! {
     /// A variable in memory.
     Var
+}
+key! {
+    /// An index into [`Program::refusals`].
+    RefusalId
 }
 key! {
     /// An index into [`Program::origins`].
@@ -43,10 +47,36 @@ pub struct Inst {
     pub specials: Specials,
 }
 
+impl Inst {
+    /// The operands of an operation that takes `N`, in the order in which its [`Row`](super::Row) names them.
+    pub fn operands<const N: usize>(&self) -> [Value; N] {
+        debug_assert_eq!(self.args.len(), N, "the operands of {:?}", self.op);
+        std::array::from_fn(|at| self.args[at])
+    }
+
+    /// The only operand.
+    pub fn operand(&self) -> Value {
+        let [operand] = self.operands();
+        operand
+    }
+
+    /// What a load, a store or an atomic goes through.
+    pub fn pointer(&self) -> Value {
+        debug_assert!(self.op.is_access());
+        self.args[0]
+    }
+
+    /// The value that a store writes, or that an atomic writes or combines. Loads have none.
+    pub fn stored(&self) -> Option<Value> {
+        debug_assert!(self.op.is_access());
+        self.args.get(1).copied()
+    }
+}
+
 /// The instruction of the user's module that an instruction came from.
 #[derive(Clone, Debug)]
 pub struct Origin {
-    pub opcode: SpvOp,
+    pub opcode: spirv::Op,
     pub word_offset: u32,
     pub function: Option<Arc<str>>,
     /// The source file and line, where the module has them.
@@ -224,7 +254,9 @@ impl Program {
     /// The interned constant with these bits in its lanes. Bits beyond the type are ignored.
     pub fn intern(&mut self, ty: Type, mut bits: [u64; 4]) -> Value {
         let lanes = usize::from(ty.lanes());
-        bits.iter_mut().enumerate().for_each(|(at, lane)| *lane &= if at < lanes { ty.scalar().mask() } else { 0 });
+        for (at, lane) in bits.iter_mut().enumerate() {
+            *lane &= if at < lanes { ty.scalar().mask() } else { 0 };
+        }
         if let Some(&value) = self.constants.get(&(ty, bits)) {
             return value;
         }
@@ -257,7 +289,7 @@ impl Program {
 
     /// A constant integer, read as signed.
     pub fn signed_constant(&self, value: Value) -> Option<i64> {
-        self.constant(value).map(|bits| super::eval::signed(self[value].ty.scalar(), bits))
+        self.constant(value).map(|bits| self[value].ty.scalar().signed(bits))
     }
 
     /// The bits of a constant whose lanes are all the same.
@@ -284,11 +316,28 @@ impl Program {
     /// The variables that the body names, in order of declaration.
     pub fn used_variables(&self) -> Vec<Var> {
         let mut used = vec![false; self.variables.len()];
-        self.instructions()
-            .iter()
-            .filter_map(|&value| self[value].op.variable())
-            .for_each(|var| used[var.index()] = true);
+        for var in self.instructions().iter().filter_map(|&value| self[value].op.variable()) {
+            used[var.index()] = true;
+        }
         self.variables.keys().filter(|var| used[var.index()]).collect()
+    }
+
+    /// The variables to which the program applies one of `ops`. Needs typed pointers.
+    pub fn variables_with_atomics(&self, ops: [AtomicOp; 2]) -> SideTable<Var, bool> {
+        let mut found = SideTable::default();
+        for inst in self.instructions().into_iter().map(|value| &self[value]) {
+            if let Op::Atomic(atomic) = inst.op
+                && let Some(var) = self[inst.pointer()].op.variable()
+            {
+                found[var] |= ops.contains(&atomic.op);
+            }
+        }
+        found
+    }
+
+    /// The type of what a load, a store or an atomic moves.
+    pub fn accessed_type(&self, access: &Inst) -> Type {
+        access.stored().map_or(access.ty, |stored| self[stored].ty)
     }
 
     /// The shape that an [`Op::Element`] points at.
@@ -297,6 +346,25 @@ impl Program {
         let variable = &self[var];
         let path = self[pointer].args.get(usize::from(variable.is_descriptor_array())..)?;
         path.iter().try_fold(variable.shape.clone(), |shape, &index| shape.child(self.constant(index)))
+    }
+
+    /// The type that an [`Op::Element`] points at.
+    pub fn element_type(&self, pointer: Value) -> Option<Type> {
+        let Op::Element(var) = self[pointer].op else { return None };
+        let variable = &self[var];
+        let mut shape = &*variable.shape;
+        let path = self[pointer].args.get(usize::from(variable.is_descriptor_array())..)?;
+        for (at, &index) in path.iter().enumerate() {
+            shape = match &shape.kind {
+                ShapeKind::Data { ty, .. } => {
+                    return (ty.lanes() > 1 && at + 1 == path.len()).then(|| ty.with_lanes(1));
+                }
+                ShapeKind::Array { element, .. } => element,
+                ShapeKind::Struct { members, .. } => &members.get(self.constant(index)? as usize)?.shape,
+                ShapeKind::Opaque { component, .. } => component.as_deref()?,
+            };
+        }
+        shape.value_type()
     }
 
     /// Names an instruction of the user's module: its opcode, its function and its position.

@@ -58,7 +58,9 @@ impl Walker<'_> {
             if let Stmt::Inst(value) = stmt {
                 let inst = &mut self.builder.program[value];
                 if self.changed > 0 {
-                    inst.args.iter_mut().for_each(|arg| *arg = self.replaced[*arg].unwrap_or(*arg));
+                    for arg in &mut inst.args {
+                        *arg = self.replaced[*arg].unwrap_or(*arg);
+                    }
                 }
                 // Unlike `clone`, this copies the operands in one go.
                 let inst = Inst { args: SmallVec::from_slice(&inst.args), ..*inst };

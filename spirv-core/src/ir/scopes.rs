@@ -8,7 +8,7 @@ use std::mem::take;
 
 use super::{Builder, Local, Program, SideTable, Stmt, Value};
 
-pub fn mend_scopes(program: &mut Program) {
+pub fn repair_scopes(program: &mut Program) {
     let mut body = take(&mut program.body);
     let mut mender = Mender { b: Builder::new(program), visible: SideTable::default(), carrier: SideTable::default() };
     mender.read_strays(&mut body);
@@ -46,7 +46,9 @@ impl Mender<'_> {
             if let Some(operand) = stmt.operand_mut() {
                 *operand = self.in_scope(*operand);
             }
-            stmt.lists_mut().for_each(|nested| self.read_strays(nested));
+            for nested in stmt.lists_mut() {
+                self.read_strays(nested);
+            }
             self.b.list.push(stmt);
         }
         *list = std::mem::replace(&mut self.b.list, outer);
@@ -60,7 +62,9 @@ impl Mender<'_> {
     fn write_strays(&mut self, list: &mut Vec<Stmt>) {
         let outer = take(&mut self.b.list);
         for mut stmt in take(list) {
-            stmt.lists_mut().for_each(|nested| self.write_strays(nested));
+            for nested in stmt.lists_mut() {
+                self.write_strays(nested);
+            }
             let carried =
                 if let Stmt::Inst(value) = stmt { self.carrier[value].map(|local| (local, value)) } else { None };
             self.b.list.push(stmt);

@@ -121,7 +121,9 @@ impl Shape {
                 }
             }
             ShapeKind::Struct { members, .. } => {
-                members.iter().for_each(|member| member.shape.for_each_leaf(offset + member.offset, visit));
+                for member in members.iter() {
+                    member.shape.for_each_leaf(offset + member.offset, visit);
+                }
             }
             _ => visit(offset, self),
         }

@@ -121,7 +121,9 @@ pub fn walk<'a>(list: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
     for stmt in list {
         visit(stmt);
         if !matches!(stmt, Stmt::Inst(_)) {
-            stmt.lists().for_each(|nested| walk(nested, visit));
+            for nested in stmt.lists() {
+                walk(nested, visit);
+            }
         }
     }
 }

@@ -10,8 +10,8 @@ use spirv::Op;
 
 use super::single_function;
 use crate::front::Input;
-use crate::front::spirv::Binary;
 use crate::front::wgsl::{Unset, Wgsl};
+use crate::spv::Binary;
 use crate::{Error, Options, Result, Target, passes};
 
 /// The most characters of a refusal that are kept. An instruction's length is limited.

@@ -5,11 +5,11 @@ mod export;
 
 use std::sync::Arc;
 
+use crate::abi::Variant;
 use crate::front::Input;
-use crate::front::spirv::Binary;
 #[cfg(feature = "naga")]
 use crate::front::wgsl::{Unset, Wgsl};
-use crate::options::Variant;
+use crate::spv::Binary;
 use crate::{Legalized, Options, Reflection, Result, Target, passes};
 
 /// A compute module: SPIR-V of either flavour, or WGSL. Cloning is cheap.
@@ -93,7 +93,7 @@ impl Module {
     /// The module as text, with ids named after what they are. If its instructions are well formed, `spirv-as`
     /// assembles the text to the same ones.
     pub fn disassemble(&self) -> String {
-        crate::back::disassembly::disassemble(self.binary())
+        crate::spv::disassemble(self.binary())
     }
 
     /// The names of the compute entry points.

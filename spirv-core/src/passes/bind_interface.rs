@@ -8,14 +8,12 @@
 
 use std::collections::BTreeMap;
 
-use spirv::BuiltIn;
-
 use super::context::Context;
-use super::layout;
 use super::reflect::{effect, kind_of};
-use crate::ir::{AccessFlags, Builder, Member, Op, Program, Resource, Rewrite, Scalar, Shape, ShapeKind};
+use crate::abi::layout;
+use crate::abi::{Hidden, Layout};
+use crate::ir::{AccessFlags, Builder, Builtin, Member, Op, Program, Resource, Rewrite, Scalar, Shape, ShapeKind};
 use crate::ir::{SideTable, Space, Type, Value, Var, Variable};
-use crate::legalized::{Hidden, Layout};
 use crate::{Access, BindingKind, Error, Flavour, Result, Slot, SlotSource};
 
 /// The bind groups, and the bindings in each, that every WebGPU implementation has.
@@ -24,7 +22,11 @@ const WEBGPU_BINDINGS: (u32, u32) = (4, 1000);
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<Layout> {
     let (mut slots, mut variables) = slots(program, cx);
     let mut slot_of = SideTable::<Var, u32>::default();
-    (0..).zip(&variables).for_each(|(slot, views)| views.iter().for_each(|&var| slot_of[var] = slot));
+    for (slot, views) in (0..).zip(&variables) {
+        for &var in views {
+            slot_of[var] = slot;
+        }
+    }
 
     let used = program.used_variables().into_iter().find(|&var| program[var].space == Space::Push);
     let empty =
@@ -46,10 +48,10 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<Layout> {
             b.construct(&lanes)
         };
         Ok(Rewrite::Replace(match inst.op {
-            Op::Builtin(BuiltIn::NumWorkgroups) if split => axes(b, Hidden::GroupCount),
-            Op::Builtin(builtin @ (BuiltIn::WorkgroupId | BuiltIn::GlobalInvocationId)) if split => {
+            Op::Builtin(Builtin::NumWorkgroups) if split => axes(b, Hidden::GroupCount),
+            Op::Builtin(builtin @ (Builtin::WorkgroupId | Builtin::GlobalInvocationId)) if split => {
                 let [x, y, z] =
-                    if builtin == BuiltIn::WorkgroupId { [1; 3] } else { b.program.workgroup_size.map(u64::from) };
+                    if builtin == Builtin::WorkgroupId { [1; 3] } else { b.program.workgroup_size.map(u64::from) };
                 let (origin, scale) = (axes(b, Hidden::GroupOrigin), b.program.intern(inst.ty, [x, y, z, 0]));
                 let (native, start) = (b.emit(inst.op, inst.ty, &[]), b.mul(origin, scale));
                 b.add(native, start)
@@ -94,10 +96,9 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<Layout> {
             variable.aliased = variable.aliased && writes_an_alias || slot.access.write && views.len() > 1;
             // A driver may take what is declared read-only to be constant.
             (variable.readable, variable.writable) = (slot.access.read, slot.access.write || variable.aliased);
-            variable
-                .resource
-                .iter_mut()
-                .for_each(|resource| (resource.set, resource.binding) = (slot.set, slot.binding));
+            if let Some(resource) = &mut variable.resource {
+                (resource.set, resource.binding) = (slot.set, slot.binding);
+            }
         }
     }
     check_counts(&slots, cx)?;
@@ -252,7 +253,9 @@ fn number(slots: &mut [Slot], cx: &Context) {
     let (sets, bindings) = if cx.target.flavour == Flavour::Wgsl { WEBGPU_BINDINGS } else { (u32::MAX, u32::MAX) };
     let is_beyond = slots.iter().any(|slot| slot.set >= sets || slot.binding >= bindings);
     if cx.launcher.is_some() || cx.target.flavour == Flavour::Kernel || is_beyond {
-        (0..).zip(slots).for_each(|(binding, slot)| (slot.set, slot.binding) = (0, binding));
+        for (binding, slot) in (0..).zip(slots) {
+            (slot.set, slot.binding) = (0, binding);
+        }
     }
 }
 

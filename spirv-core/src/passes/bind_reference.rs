@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::abi::Layout;
 use crate::ir::Program;
-use crate::legalized::Layout;
 use crate::{Binding, Reflection, Slot, SlotSource};
 
 pub fn run(program: &mut Program, reflection: &Reflection) -> Layout {

@@ -1,7 +1,7 @@
 //! What every pass is given besides the program.
 
+use crate::abi::{Descriptor, Variant};
 use crate::ir::{Program, Resource, verify};
-use crate::options::{Descriptor, Variant};
 use crate::{Change, Flavour, Result, Target};
 
 pub struct Context<'a> {

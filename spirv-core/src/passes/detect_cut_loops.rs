@@ -12,9 +12,9 @@ use spirv::{MemorySemantics, Scope};
 
 use super::bind_interface::check_counts;
 use super::context::Context;
-use crate::ir::{Atomic, Builder, Label, Member, Op, Program, Resource, Shape, Space, SpvOp, Stmt, Type, Var};
+use crate::abi::Layout;
+use crate::ir::{Atomic, AtomicOp, Builder, Label, Member, Op, Program, Resource, Shape, Space, Stmt, Type, Var};
 use crate::ir::{Variable, walk};
-use crate::legalized::Layout;
 use crate::{Access, BindingKind, Result, Slot, SlotSource};
 
 /// More than a compiler peels off the front of a loop.
@@ -75,7 +75,7 @@ fn count_turns(b: &mut Builder, log: Var) {
     let (zero, one) = (b.u32(0), b.u32(1));
     // The count comes from memory, so that no compiler can unroll the loop.
     let pointer = b.emit(Op::Element(log), Type::Pointer, &[one]);
-    let unknown = b.emit(atomic(SpvOp::AtomicLoad), Type::I32, &[pointer]);
+    let unknown = b.emit(atomic(AtomicOp::Load), Type::I32, &[pointer]);
     let wanted = b.with_constant(Builder::add, unknown, TURNS);
     let turns = b.local_with(zero);
     b.repeat(|b, label| {
@@ -89,6 +89,6 @@ fn count_turns(b: &mut Builder, log: Var) {
     let was_cut = b.with_constant(Builder::ult, turns, TURNS);
     b.when(was_cut, |b| {
         let pointer = b.emit(Op::Element(log), Type::Pointer, &[zero]);
-        b.emit(atomic(SpvOp::AtomicStore), Type::Void, &[pointer, one]);
+        b.emit(atomic(AtomicOp::Store), Type::Void, &[pointer, one]);
     });
 }

@@ -1,11 +1,11 @@
 //! The features that a program uses, and the last check of a program against its target.
 
-use spirv::{BuiltIn, ExecutionMode};
+use spirv::ExecutionMode;
 
 use super::context::Context;
-use super::layout;
 use super::pointers::Provenance;
-use crate::ir::{Op, Program, Scalar, Space, SpvOp, Type, Value};
+use crate::abi::layout;
+use crate::ir::{AtomicOp, Op, Program, Scalar, Space, SubgroupOp, Traits, Type, Value};
 use crate::{Error, Feature, Features, Flavour, Result, Target, limits};
 
 /// Calls `need` for each feature, with an instruction that uses it, or with `None` for the entry point's own.
@@ -28,24 +28,20 @@ pub fn each_needed(program: &Program, provenance: &Provenance, mut need: impl Fn
                 need(if moved.bits() == 8 { Feature::Storage8 } else { Feature::Storage16 });
             }
             Op::Atomic(_) if moved.bits() == 64 => need(Feature::Int64Atomics),
-            Op::Atomic(atomic) if atomic.op == SpvOp::AtomicFAddEXT => need(Feature::Float32AtomicAdd),
-            Op::Alu(SpvOp::IAddCarry | SpvOp::ISubBorrow | SpvOp::UMulExtended | SpvOp::SMulExtended) => {
-                need(Feature::WideArithmetic)
-            }
+            Op::Atomic(atomic) if atomic.op == AtomicOp::FAdd => need(Feature::Float32AtomicAdd),
+            op if op.is(Traits::WIDE) => need(Feature::WideArithmetic),
             Op::PackedDot { .. } => need(Feature::DotProduct),
             Op::Address(var) | Op::Element(var) if program[var].space == Space::Handle => need(Feature::Images),
             Op::Address(var) | Op::Element(var) if program[var].is_descriptor_array() => {
                 need(Feature::DescriptorArrays)
             }
-            Op::Builtin(BuiltIn::GlobalInvocationId | BuiltIn::LocalInvocationId | BuiltIn::LocalInvocationIndex) => {}
-            Op::Builtin(BuiltIn::WorkgroupId | BuiltIn::NumWorkgroups) => {}
-            Op::Builtin(_) => need(Feature::Subgroups),
+            Op::Builtin(builtin) if builtin.needs_subgroups() => need(Feature::Subgroups),
             Op::Subgroup(subgroup) => {
                 uses_subgroups = true;
                 need(Feature::Subgroups);
                 match subgroup.op {
-                    SpvOp::GroupNonUniformRotateKHR => need(Feature::SubgroupRotate),
-                    SpvOp::GroupNonUniformQuadBroadcast | SpvOp::GroupNonUniformQuadSwap => need(Feature::SubgroupQuad),
+                    SubgroupOp::Rotate => need(Feature::SubgroupRotate),
+                    SubgroupOp::QuadBroadcast | SubgroupOp::QuadSwap => need(Feature::SubgroupQuad),
                     _ if subgroup.cluster.is_some() => need(Feature::SubgroupClustered),
                     _ => {}
                 }

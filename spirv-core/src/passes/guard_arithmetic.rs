@@ -15,7 +15,7 @@
 use super::context::Context;
 use super::ranges::{self, FloatSpan, Known, Range};
 use crate::formulas::{Expr, float};
-use crate::ir::{GlOp, Inst, Op, Program, Rewrite, Scalar, SpvOp, eval};
+use crate::ir::{Alu, Inst, Math, Op, Program, Rewrite, Scalar, Traits, eval};
 use crate::{Flavour, Result};
 
 /// An instruction's replacement, and what to count it as.
@@ -30,21 +30,20 @@ struct Policy {
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let policy = Policy { guards: cx.guards, flavour: cx.target.flavour };
     let known = ranges::operands(program, |program, inst| {
-        use SpvOp::*;
-        let is_shift = matches!(inst.op, Op::Alu(ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic));
         let fits = |count: u64| count < inst.ty.scalar().bits().into();
-        matches!(inst.op, Op::Alu(UDiv | UMod | SDiv | SRem | SMod) | Op::Math(GlOp::UMin))
-            || is_shift && !program.constant(inst.args[1]).is_some_and(fits)
+        inst.op.is(Traits::DIVISION)
+            || inst.op == Op::Math(Math::UMin)
+            || inst.op.is(Traits::SHIFT) && !program.constant(inst.args[1]).is_some_and(fits)
     });
     program.rewrite(|b, value, inst| {
         let (Op::Alu(_) | Op::Math(_), &[first, ..], &[.., last]) = (inst.op, &inst.args[..], &inst.args[..]) else {
             return Ok(Rewrite::Keep);
         };
-        if matches!(inst.op, Op::Alu(SpvOp::IAdd | SpvOp::IMul | SpvOp::FAdd | SpvOp::FMul)) {
+        if matches!(inst.op, Op::Alu(Alu::IAdd | Alu::IMul | Alu::FAdd | Alu::FMul)) {
             // The commonest by far, and never guarded.
             return Ok(Rewrite::Keep);
         }
-        if let (Op::Math(GlOp::UMin), [value, limit]) = (inst.op, &known[value][..]) {
+        if let (Op::Math(Math::UMin), [value, limit]) = (inst.op, &known[value][..]) {
             // The reader cuts bit fields to the width without knowing whether they fit.
             let fits = value.range.bounds(false).1 <= limit.range.bounds(false).0;
             return Ok(if fits && policy.guards { Rewrite::Replace(first) } else { Rewrite::Keep });
@@ -68,8 +67,8 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
 }
 
 impl Policy {
-    fn integers<'e>(self, op: SpvOp, (a, left): (Expr<'e>, Range), (b, right): (Expr<'e>, Range)) -> Guarded<'e> {
-        use SpvOp::*;
+    fn integers<'e>(self, op: Alu, (a, left): (Expr<'e>, Range), (b, right): (Expr<'e>, Range)) -> Guarded<'e> {
+        use Alu::*;
         const DIVISIONS: &str = "divisions guarded";
         // WGSL rejects a constant that is out of range.
         let guards = self.guards || b.emitter.with(|builder| builder.program[b.value].op.is_constant());
@@ -107,7 +106,7 @@ impl Policy {
     }
 
     fn floats<'e>(self, inst: &Inst, a: Expr<'e>, b: Expr<'e>) -> Guarded<'e> {
-        use SpvOp::*;
+        use Alu::*;
         const REMAINDERS: &str = "float remainders rebuilt";
         let (is_kernel, is_wgsl) = (self.flavour == Flavour::Kernel, self.flavour == Flavour::Wgsl);
         match inst.op {
@@ -120,13 +119,13 @@ impl Policy {
                 let signs_differ = float::sign_bit_set(a) ^ float::sign_bit_set(b);
                 Some((float::copy_sign(rest.unless(signs_differ & rest.abs().gt(0.0), rest + b), b), REMAINDERS))
             }
-            Op::Math(op @ (GlOp::RoundEven | GlOp::Trunc | GlOp::Floor | GlOp::Ceil))
+            Op::Math(op @ (Math::RoundEven | Math::Trunc | Math::Floor | Math::Ceil))
                 if self.guards && !is_kernel && a.scalar() == Scalar::F64 =>
             {
                 Some((whole(op, a), "roundings of 64-bit floats rebuilt"))
             }
-            Op::Math(op @ (GlOp::NMin | GlOp::NMax)) if is_wgsl => {
-                let plain = if op == GlOp::NMin { a.min(b) } else { a.max(b) };
+            Op::Math(op @ (Math::NMin | Math::NMax)) if is_wgsl => {
+                let plain = if op == Math::NMin { a.min(b) } else { a.max(b) };
                 let result = [(a, b), (b, a)].into_iter().filter(|&(own, _)| span(own).maybe_nan);
                 let result = result.fold(plain, |result, (own, other)| result.unless(is_nan(own), other));
                 Some((result, "NaN-aware minima and maxima rebuilt"))
@@ -149,8 +148,8 @@ fn is_nan(x: Expr) -> Expr {
     float::magnitude(x).gt(x.scalar().infinity())
 }
 
-fn exact_test<'e>(op: SpvOp, a: Expr<'e>, b: Expr<'e>, is_wgsl: bool) -> Option<Expr<'e>> {
-    use SpvOp::*;
+fn exact_test<'e>(op: Alu, a: Expr<'e>, b: Expr<'e>, is_wgsl: bool) -> Option<Expr<'e>> {
+    use Alu::*;
     let same = a.value == b.value;
     let ordered = match op {
         IsNan => return Some(is_nan(a)),
@@ -171,7 +170,7 @@ fn exact_test<'e>(op: SpvOp, a: Expr<'e>, b: Expr<'e>, is_wgsl: bool) -> Option<
 }
 
 /// Rounds to a whole number by addition. Some drivers take every 64-bit float above 2^24 to be whole already.
-fn whole(op: GlOp, x: Expr) -> Expr {
+fn whole(op: Math, x: Expr) -> Expr {
     let all_whole = 2f64.powi(x.scalar().fraction_bits() as i32);
     let size = x.abs();
     x.emitter.exactly(|| {
@@ -180,9 +179,9 @@ fn whole(op: GlOp, x: Expr) -> Expr {
         let below = near.unless(near.gt(size), near - 1.0);
         let fraction = size - below;
         let up = match op {
-            GlOp::Floor => fraction.gt(0.0) & x.lt(0.0),
-            GlOp::Ceil => fraction.gt(0.0) & x.gt(0.0),
-            GlOp::RoundEven => fraction.gt(0.5) | (fraction.eq(0.5) & ((below + all_whole).bits() & 1).ne(0)),
+            Math::Floor => fraction.gt(0.0) & x.lt(0.0),
+            Math::Ceil => fraction.gt(0.0) & x.gt(0.0),
+            Math::RoundEven => fraction.gt(0.5) | (fraction.eq(0.5) & ((below + all_whole).bits() & 1).ne(0)),
             _ => x.lt(0.0).like(0),
         };
         size.lt(all_whole).select(float::copy_sign(below.unless(up, below + 1.0), x), x)
@@ -192,7 +191,7 @@ fn whole(op: GlOp, x: Expr) -> Expr {
 /// `FRem` by the formula that gives its precision in Vulkan, with a correction for a quotient that is one off.
 fn remainder<'e>(x: Expr<'e>, y: Expr<'e>) -> Expr<'e> {
     let (size, step) = (float::widened(x).abs(), float::widened(y).abs());
-    let rest = float::fma(-(size / step).math(GlOp::Floor), step, size);
+    let rest = float::fma(-(size / step).math(Math::Floor), step, size);
     let rest = rest.unless(rest.lt(0.0), rest + step).unless(rest.ge(step), rest - step).unless(size.lt(step), size);
     let mut rest = float::copy_sign(rest, float::widened(x));
     if span(y).may_be_zero() {
@@ -202,10 +201,10 @@ fn remainder<'e>(x: Expr<'e>, y: Expr<'e>) -> Expr<'e> {
 }
 
 /// The conversion of `x` to the nearest integer of type `to`, unless `x` is known to fit.
-fn saturating(op: SpvOp, x: Expr, to: Scalar) -> Option<Expr> {
-    let value_bits = to.bits() - u32::from(op == SpvOp::ConvertFToS);
+fn saturating(op: Alu, x: Expr, to: Scalar) -> Option<Expr> {
+    let value_bits = to.bits() - u32::from(op == Alu::ConvertFToS);
     let beyond = 2f64.powi(value_bits as i32);
-    let least = if op == SpvOp::ConvertFToS { -beyond } else { 0.0 };
+    let least = if op == Alu::ConvertFToS { -beyond } else { 0.0 };
     let span = span(x);
     let (too_low, too_high) = (span.low < least, span.high >= beyond);
     if !(too_low || too_high || span.maybe_nan) {

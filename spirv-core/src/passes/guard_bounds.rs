@@ -42,7 +42,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
             tested += usize::from(!always);
             return Ok(Rewrite::Replace(if always { b.bool(true) } else { b.ult(inst.args[0], inst.args[1]) }));
         }
-        let path = if matches!(inst.op, Op::Load(_) | Op::Store(_) | Op::Atomic(_)) { inst.args[0] } else { value };
+        let path = if inst.op.is_access() { inst.args[0] } else { value };
         let var = match (inst.op, b.program[path].op) {
             (Op::Load(_) | Op::Store(_) | Op::Atomic(_), Op::Element(var)) | (Op::Length(var), _) => var,
             _ => return Ok(Rewrite::Keep),

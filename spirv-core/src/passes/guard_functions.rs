@@ -15,7 +15,7 @@ use super::ranges::FloatSpan;
 use super::software_math;
 use crate::formulas::precision::negate_if;
 use crate::formulas::{Expr, exponential, float};
-use crate::ir::{GlOp, Op, Program, Rewrite, Specials};
+use crate::ir::{Math, Op, Program, Rewrite, Specials};
 use crate::{Flavour, Result};
 
 /// From here on `tanh` rounds to one in 32 bits, and `e^2x` is still far from overflowing.
@@ -30,16 +30,16 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let mut count = 0;
     program.rewrite(|b, value, inst| {
         let Op::Math(op) = inst.op else { return Ok(Rewrite::Keep) };
-        if !inst.ty.scalar().is_float() || inst.specials == Specials::Waived && op != GlOp::Tanh {
+        if !inst.ty.scalar().is_float() || inst.specials == Specials::Waived && op != Math::Tanh {
             return Ok(Rewrite::Keep);
         }
         // The software functions have C's results, but for a negative base.
-        if software_math::takes(inst) && op != GlOp::Pow {
+        if software_math::takes(inst) && op != Math::Pow {
             return Ok(Rewrite::Keep);
         }
         let spans = [0, inst.args.len() - 1].map(|at| FloatSpan::of(b.program, inst.args[at], FloatSpan::DEPTH));
-        if matches!(op, GlOp::FMin | GlOp::FMax) && spans.iter().any(|span| span.maybe_nan) {
-            b.program[value].op = Op::Math(if op == GlOp::FMin { GlOp::NMin } else { GlOp::NMax });
+        if matches!(op, Math::FMin | Math::FMax) && spans.iter().any(|span| span.maybe_nan) {
+            b.program[value].op = Op::Math(if op == Math::FMin { Math::NMin } else { Math::NMax });
         }
         if !needs_guard(op, spans) {
             return Ok(Rewrite::Keep);
@@ -58,8 +58,8 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     Ok(())
 }
 
-fn needs_guard(op: GlOp, [x, y]: [FloatSpan; 2]) -> bool {
-    use GlOp::*;
+fn needs_guard(op: Math, [x, y]: [FloatSpan; 2]) -> bool {
+    use Math::*;
     let within = |low: f64, high: f64| !x.maybe_nan && low <= x.low && x.high <= high;
     match op {
         Sqrt => x.may_be_negative(),
@@ -110,8 +110,8 @@ impl<'e> Operand<'e> {
     }
 }
 
-fn guarded<'e>(op: GlOp, [first, second]: [Operand<'e>; 2]) -> Expr<'e> {
-    use GlOp::*;
+fn guarded<'e>(op: Math, [first, second]: [Operand<'e>; 2]) -> Expr<'e> {
+    use Math::*;
     let x = first.value;
     let with_sign = |size: f64| float::copy_sign(x.like(size), x);
     match op {
@@ -138,8 +138,8 @@ fn guarded<'e>(op: GlOp, [first, second]: [Operand<'e>; 2]) -> Expr<'e> {
 }
 
 /// Of a `size` that is not negative. A driver's own formula squares it.
-fn inverse_hyperbolic(op: GlOp, size: Expr) -> Expr {
-    size.math(op).unless(size.gt(SQUARE_SWAMPS_ONE), size.math(GlOp::Log) + LN_2)
+fn inverse_hyperbolic(op: Math, size: Expr) -> Expr {
+    size.math(op).unless(size.gt(SQUARE_SWAMPS_ONE), size.math(Math::Log) + LN_2)
 }
 
 fn power<'e>(base: Operand<'e>, exponent: Operand<'e>) -> Expr<'e> {
@@ -151,10 +151,10 @@ fn power<'e>(base: Operand<'e>, exponent: Operand<'e>) -> Expr<'e> {
     // With a zero or an infinity on either side, the result is one of them too.
     let is_extreme = base.is_zero() | base.is_infinite() | exponent.is_infinite();
     let grows = !(size.gt(1.0) ^ y.gt(0.0));
-    let magnitude = (size.math_with(GlOp::Pow, y).unless(is_extreme, grows.select(x.like(f64::INFINITY), 0.0)))
+    let magnitude = (size.math_with(Math::Pow, y).unless(is_extreme, grows.select(x.like(f64::INFINITY), 0.0)))
         .unless(size.eq(1.0) & exponent.is_infinite(), 1.0);
     let has_sign = base.when(base.span.may_be_negative() || base.span.may_be_zero(), float::sign_bit_set);
-    let is_complex = base.is_negative() & !base.is_infinite() & y.ne(y.math(GlOp::Trunc));
+    let is_complex = base.is_negative() & !base.is_infinite() & y.ne(y.math(Math::Trunc));
     let is_one = exponent.is_zero() | exponent.when(exponent.span.maybe_nan, |_| x.eq(1.0));
     negate_if(has_sign & exponential::is_odd(y), magnitude)
         .unless(is_complex | base.is_nan() | exponent.is_nan(), f64::NAN)
@@ -168,6 +168,6 @@ fn angle<'e>(rise: Operand<'e>, run: Operand<'e>) -> Expr<'e> {
     let (is_flat, is_steep) = (rise.is_zero() | run.is_infinite(), run.is_zero() | rise.is_infinite());
     let size = (x.like(FRAC_PI_2).unless(is_flat, backwards.select(x.like(PI), 0.0)))
         .unless(rise.is_infinite() & run.is_infinite(), backwards.select(x.like(3.0 * FRAC_PI_4), FRAC_PI_4));
-    (y.math_with(GlOp::Atan2, x).unless(is_flat | is_steep, float::copy_sign(size, y)))
+    (y.math_with(Math::Atan2, x).unless(is_flat | is_steep, float::copy_sign(size, y)))
         .unless(rise.is_nan() | run.is_nan(), f64::NAN)
 }

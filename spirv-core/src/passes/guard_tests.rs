@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use spirv::BuiltIn;
-
 use super::context::Context;
 use super::{guard_arithmetic, guard_bounds};
-use crate::ir::{AccessFlags, Builder, Label, Member, Op, Origin, Program, Shape, Space, SpvOp, Stmt, Type, Value};
+use crate::ir::{
+    AccessFlags, Alu, Builder, Builtin, Label, Member, Op, Origin, Program, Shape, Space, Stmt, Type, Value,
+};
 use crate::ir::{Scalar, Var, Variable};
 use crate::{Feature, Target};
 
@@ -22,12 +22,12 @@ struct Kernel<'a> {
 }
 
 impl Kernel<'_> {
-    fn op(&mut self, op: SpvOp, a: Value, constant: i32) -> Value {
+    fn op(&mut self, op: Alu, a: Value, constant: i32) -> Value {
         let constant = self.b.u32(constant as u32);
         self.b.alu(op, Type::I32, &[a, constant])
     }
 
-    fn test(&mut self, op: SpvOp, a: Value, constant: i32) -> Value {
+    fn test(&mut self, op: Alu, a: Value, constant: i32) -> Value {
         let constant = self.b.u32(constant as u32);
         self.b.compare(op, a, constant)
     }
@@ -41,7 +41,7 @@ impl Kernel<'_> {
         self.store(self.tile, &[index]);
     }
 
-    fn touch_at(&mut self, op: SpvOp, a: Value, constant: i32) {
+    fn touch_at(&mut self, op: Alu, a: Value, constant: i32) {
         let index = self.op(op, a, constant);
         self.touch(index);
     }
@@ -64,7 +64,7 @@ impl Kernel<'_> {
     }
 
     /// `for (i = start; !(i stop.0 stop.1); i = i step.0 step.1) body(i)`.
-    fn count(&mut self, start: i32, stop: (SpvOp, i32), step: (SpvOp, i32), body: impl FnOnce(&mut Self, Value)) {
+    fn count(&mut self, start: i32, stop: (Alu, i32), step: (Alu, i32), body: impl FnOnce(&mut Self, Value)) {
         let start = self.b.u32(start as u32);
         let counter = self.b.local_with(start);
         self.repeat(|k, label| {
@@ -81,14 +81,14 @@ impl Kernel<'_> {
 fn build(fill: impl FnOnce(&mut Kernel)) -> Program {
     let mut program = Program::default();
     program.workgroup_size = [256, 1, 1];
-    program.origins.push(Origin { opcode: SpvOp::Nop, word_offset: 0, function: None, line: None });
+    program.origins.push(Origin { opcode: spirv::Op::Nop, word_offset: 0, function: None, line: None });
     let words = |length| Shape::array(Shape::data(Type::I32, false), length, 4);
     let block: Arc<Shape> = Shape::structure(None, vec![Member { name: None, offset: 0, shape: words(None) }]);
     let tile = program.variables.push(Variable::new(None, Space::Workgroup, words(Some(256))));
     let buffer = program.variables.push(Variable::new(None, Space::Storage, block));
     let mut b = Builder::new(&mut program);
-    let id = b.emit(Op::Builtin(BuiltIn::LocalInvocationIndex), Type::I32, &[]);
-    let group = b.emit(Op::Builtin(BuiltIn::WorkgroupId), Type::Data(Scalar::I32, 3), &[]);
+    let id = b.builtin(Builtin::LocalInvocationIndex);
+    let group = b.emit(Op::Builtin(Builtin::WorkgroupId), Type::Data(Scalar::I32, 3), &[]);
     let unknown = b.extract(group, 0);
     let mut kernel = Kernel { b, tile, buffer, id, unknown };
     fill(&mut kernel);
@@ -114,7 +114,7 @@ fn guards(fill: impl FnOnce(&mut Kernel)) -> usize {
 
 #[test]
 fn arithmetic_on_builtins_is_bounded() {
-    use SpvOp::*;
+    use Alu::*;
     let of_id = |op, constant| guards(|k| k.touch_at(op, k.id, constant));
     assert_eq!([of_id(IAdd, 0), of_id(IAdd, 1), of_id(ISub, 1)], [0, 1, 1]);
     assert_eq!([of_id(BitwiseXor, 255), of_id(BitwiseXor, 256)], [0, 1]);
@@ -132,14 +132,14 @@ fn a_condition_holds_in_its_arm_and_after_a_jump() {
             k.when(condition, |k| k.touch(k.unknown));
         })
     };
-    assert_eq!([under(SpvOp::ULessThan, 256), under(SpvOp::ULessThanEqual, 256)], [0, 1]);
-    assert_eq!(under(SpvOp::SLessThan, 256), 1);
+    assert_eq!([under(Alu::ULessThan, 256), under(Alu::ULessThanEqual, 256)], [0, 1]);
+    assert_eq!(under(Alu::SLessThan, 256), 1);
 
     let after = |arm: fn(Label) -> Vec<Stmt>, inside_block: bool| {
         guards(|k| {
             let label = k.b.program.new_label();
             let body = k.nested(|k| {
-                let outside = k.test(SpvOp::UGreaterThan, k.unknown, 255);
+                let outside = k.test(Alu::UGreaterThan, k.unknown, 255);
                 k.b.list.push(Stmt::branch(outside, arm(label), Vec::new()));
                 if inside_block {
                     k.touch(k.unknown);
@@ -158,7 +158,7 @@ fn a_condition_holds_in_its_arm_and_after_a_jump() {
 
 #[test]
 fn loop_counters_are_bounded() {
-    use SpvOp::*;
+    use Alu::*;
     let counting =
         |start, stop, step, offset| guards(|k| k.count(start, stop, step, |k, i| k.touch_at(IAdd, i, offset)));
     assert_eq!(counting(0, (SGreaterThanEqual, 256), (IAdd, 1), 0), 0);
@@ -181,7 +181,7 @@ fn a_loop_tested_at_its_end_is_bounded_unless_its_counter_outlives_it() {
             k.repeat(|k, label| {
                 let i = k.b.get(counter);
                 k.touch(i);
-                let next = k.op(SpvOp::IAdd, i, 1);
+                let next = k.op(Alu::IAdd, i, 1);
                 k.b.set(counter, next);
                 let done = k.test(stop, next, 256);
                 k.b.break_if(done, label);
@@ -192,13 +192,13 @@ fn a_loop_tested_at_its_end_is_bounded_unless_its_counter_outlives_it() {
             }
         })
     };
-    assert_eq!([SpvOp::IEqual, SpvOp::SGreaterThanEqual, SpvOp::UGreaterThan].map(|op| rotated(op, false)), [0, 0, 1]);
-    assert_ne!(rotated(SpvOp::IEqual, true), 0);
+    assert_eq!([Alu::IEqual, Alu::SGreaterThanEqual, Alu::UGreaterThan].map(|op| rotated(op, false)), [0, 0, 1]);
+    assert_ne!(rotated(Alu::IEqual, true), 0);
 }
 
 #[test]
 fn a_tree_reduction_and_a_double_buffer_are_proved() {
-    use SpvOp::*;
+    use Alu::*;
     let reduction = |first| {
         guards(|k| {
             k.count(first, (IEqual, 0), (ShiftRightLogical, 1), |k, stride| {
@@ -228,7 +228,7 @@ fn a_tested_local_stays_bounded_until_it_may_be_set() {
         guards(|k| {
             let local = k.b.local_with(k.unknown);
             let first = k.b.get(local);
-            let outside = k.test(SpvOp::UGreaterThan, first, 255);
+            let outside = k.test(Alu::UGreaterThan, first, 255);
             k.when(outside, |k| k.b.list.push(Stmt::Return));
             if set_between {
                 k.b.set(local, k.unknown);
@@ -248,7 +248,7 @@ fn a_tested_local_stays_bounded_until_it_may_be_set() {
 fn a_short_circuit_proves_both_operands_of_and_but_not_of_or() {
     let joined = |is_and: bool, bound_first: bool| {
         guards(|k| {
-            let mut tests = [k.test(SpvOp::ULessThan, k.unknown, 256), k.test(SpvOp::INotEqual, k.id, 3)];
+            let mut tests = [k.test(Alu::ULessThan, k.unknown, 256), k.test(Alu::INotEqual, k.id, 3)];
             tests.rotate_left(usize::from(!bound_first));
             let local = k.b.local_with(tests[0]);
             let second = k.nested(|k| k.b.set(local, tests[1]));
@@ -266,7 +266,7 @@ fn a_local_that_may_be_unset_may_be_anything() {
     let joined = |both_arms: bool| {
         guards(|k| {
             let local = k.b.local(Type::I32);
-            let condition = k.test(SpvOp::IEqual, k.unknown, 0);
+            let condition = k.test(Alu::IEqual, k.unknown, 0);
             let [then, otherwise] = [true, both_arms].map(|sets| k.nested(|k| _ = sets.then(|| k.b.set(local, k.id))));
             k.b.list.push(Stmt::branch(condition, then, otherwise));
             let index = k.b.get(local);
@@ -310,12 +310,12 @@ fn buffers_are_tested_unless_the_device_or_the_kernel_does_it() {
             k.when(inside, write);
         })
     };
-    assert_eq!([SpvOp::ULessThan, SpvOp::ULessThanEqual, SpvOp::SLessThan].map(tested), [0, 1, 1]);
+    assert_eq!([Alu::ULessThan, Alu::ULessThanEqual, Alu::SLessThan].map(tested), [0, 1, 1]);
 }
 
 #[test]
 fn divisors_and_shift_counts_are_guarded_only_where_they_may_stray() {
-    use SpvOp::*;
+    use Alu::*;
     let by = |op, (inner, constant)| {
         guards(|k| {
             let operand = k.op(inner, k.unknown, constant);
@@ -331,8 +331,8 @@ fn divisors_and_shift_counts_are_guarded_only_where_they_may_stray() {
 #[test]
 fn a_saturated_conversion_is_not_saturated_again() {
     let converting = |k: &mut Kernel| {
-        let float = k.b.convert(SpvOp::ConvertUToF, k.unknown, Scalar::F32);
-        k.b.convert(SpvOp::ConvertFToS, float, Scalar::I32);
+        let float = k.b.convert(Alu::ConvertUToF, k.unknown, Scalar::F32);
+        k.b.convert(Alu::ConvertFToS, float, Scalar::I32);
     };
     assert_eq!(guards(converting), 1);
     assert_eq!(guard(&mut build(converting), &Target::vulkan_1_3(), false), 0);

@@ -12,7 +12,7 @@ use spirv::ExecutionMode;
 
 use super::context::Context;
 use super::opaque_zero::OpaqueZero;
-use crate::ir::{GlOp, Inst, Op, Program, Rewrite, Scalar, Specials, SpvOp, Value, eval};
+use crate::ir::{Alu, Inst, Math, Op, Program, Rewrite, Scalar, Specials, Value, eval};
 use crate::{Feature, Flavour, Result};
 
 /// How many instructions deep two operands are compared, to see whether a driver would find them equal.
@@ -25,10 +25,10 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let mut asking = program.instructions();
     asking.retain(|&value| float_type(program, &program[value]).is_some());
     for &value in &asking {
-        let is_sum = |value: Value| matches!(program[value].op, Op::Alu(SpvOp::FAdd | SpvOp::FSub));
+        let is_sum = |value: Value| matches!(program[value].op, Op::Alu(Alu::FAdd | Alu::FSub));
         let args = &program[value].args;
         // Beside a product it would forbid the fusing that the module allows.
-        let has_product = args.iter().any(|&arg| program[arg].op == Op::Alu(SpvOp::FMul));
+        let has_product = args.iter().any(|&arg| program[arg].op == Op::Alu(Alu::FMul));
         let may_be_regrouped = is_sum(value) && args.iter().any(|&arg| is_sum(arg)) && !has_product;
         program[value].exact |= may_be_regrouped;
     }
@@ -48,17 +48,17 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
 /// The floats that an instruction computes on, if it asks for IEEE 754's results.
 fn float_type(program: &Program, inst: &Inst) -> Option<Scalar> {
     let computes =
-        matches!(inst.op, Op::Alu(_) | Op::Math(_)) && !matches!(inst.op, Op::Alu(SpvOp::Bitcast | SpvOp::Select));
+        matches!(inst.op, Op::Alu(_) | Op::Math(_)) && !matches!(inst.op, Op::Alu(Alu::Bitcast | Alu::Select));
     let operand = inst.args.first().filter(|_| computes && inst.specials == Specials::Ieee)?;
     Some(program[*operand].ty.scalar()).filter(|scalar| scalar.is_float())
 }
 
 fn hide_from_folding(program: &mut Program) -> Result<usize> {
-    use SpvOp::{Dot, FAdd, FDiv, FMul, FSub};
+    use Alu::{Dot, FAdd, FDiv, FMul, FSub};
     let zero = OpaqueZero::new(program);
     program.rewrite(|b, _, inst| {
         let compares = inst.ty.scalar() == Scalar::Bool;
-        let is_arithmetic = matches!(inst.op, Op::Alu(FAdd | FSub | FMul | FDiv | Dot) | Op::Math(GlOp::Fma));
+        let is_arithmetic = matches!(inst.op, Op::Alu(FAdd | FSub | FMul | FDiv | Dot) | Op::Math(Math::Fma));
         if float_type(b.program, inst).is_none() || !(compares || is_arithmetic) {
             return Ok(Rewrite::Keep);
         }
@@ -87,7 +87,7 @@ fn is_special(program: &Program, value: Value, or_zero: bool) -> bool {
             !number.is_finite() || or_zero && number == 0.0
         }
         Op::ConstantVector | Op::Construct => inst.args.iter().any(|&lane| is_special(program, lane, or_zero)),
-        Op::Alu(SpvOp::Select) => {
+        Op::Alu(Alu::Select) => {
             inst.args[1..].iter().any(|&arm| program[arm].op.is_constant() && is_special(program, arm, or_zero))
         }
         _ => false,
@@ -97,9 +97,9 @@ fn is_special(program: &Program, value: Value, or_zero: bool) -> bool {
 /// `x - x`, `x / x`, `x < x`, or `x + -x`.
 fn cancels(program: &Program, op: Op, a: Value, b: Value) -> bool {
     let negates = |negated: Value, other| {
-        program[negated].op == Op::Alu(SpvOp::FNegate) && look_alike(program, program[negated].args[0], other, DEPTH)
+        program[negated].op == Op::Alu(Alu::FNegate) && look_alike(program, program[negated].args[0], other, DEPTH)
     };
-    if op == Op::Alu(SpvOp::FAdd) { negates(a, b) || negates(b, a) } else { look_alike(program, a, b, DEPTH) }
+    if op == Op::Alu(Alu::FAdd) { negates(a, b) || negates(b, a) } else { look_alike(program, a, b, DEPTH) }
 }
 
 fn look_alike(program: &Program, a: Value, b: Value, depth: u32) -> bool {

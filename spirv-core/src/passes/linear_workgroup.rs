@@ -5,9 +5,7 @@
 //! size 8 x 4; id = LocalInvocationId    =>    size 32; id = (index % 8, index / 8 % 4, 0)
 //! ```
 
-use spirv::BuiltIn;
-
-use crate::ir::{Op, Program, Rewrite, SpvOp, Type};
+use crate::ir::{Alu, Builtin, Op, Program, Rewrite};
 use crate::passes::context::Context;
 use crate::passes::lower_subgroups::uses_subgroups;
 use crate::{Error, Flavour, Result};
@@ -16,7 +14,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let [x, y, z] = program.workgroup_size.map(u64::from);
     let (is_wgsl, ends_with_rows) = (cx.target.flavour == Flavour::Wgsl, cx.target.workarounds.subgroups_end_with_rows);
     let asks = |op| {
-        let is_id = matches!(op, Op::Builtin(BuiltIn::SubgroupId | BuiltIn::SubgroupLocalInvocationId));
+        let is_id = matches!(op, Op::Builtin(Builtin::SubgroupId | Builtin::SubgroupLocalInvocationId));
         is_wgsl && is_id || ends_with_rows && uses_subgroups(op)
     };
     if y * z == 1
@@ -31,18 +29,18 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     }
     program.workgroup_size = [invocations as u32, 1, 1];
     program.rewrite(|b, _, inst| {
-        let Op::Builtin(builtin @ (BuiltIn::LocalInvocationId | BuiltIn::GlobalInvocationId)) = inst.op else {
+        let Op::Builtin(builtin @ (Builtin::LocalInvocationId | Builtin::GlobalInvocationId)) = inst.op else {
             return Ok(Rewrite::Keep);
         };
         let (size, steps) = (b.program.intern(inst.ty, [x, y, z, 0]), b.program.intern(inst.ty, [1, x, x * y, 0]));
-        let index = b.emit(Op::Builtin(BuiltIn::LocalInvocationIndex), Type::I32, &[]);
+        let index = b.builtin(Builtin::LocalInvocationIndex);
         let index = b.broadcast(index, 3);
         let passed = b.udiv(index, steps);
-        let local = b.alu(SpvOp::UMod, inst.ty, &[passed, size]);
-        if builtin == BuiltIn::LocalInvocationId {
+        let local = b.alu(Alu::UMod, inst.ty, &[passed, size]);
+        if builtin == Builtin::LocalInvocationId {
             return Ok(Rewrite::Replace(local));
         }
-        let group = b.emit(Op::Builtin(BuiltIn::WorkgroupId), inst.ty, &[]);
+        let group = b.builtin(Builtin::WorkgroupId);
         let origin = b.mul(group, size);
         Ok(Rewrite::Replace(b.add(origin, local)))
     })?;

@@ -111,7 +111,9 @@ impl Lowering<'_> {
             _ if stmt.label().is_none() || stmt.label() == reach.skippable => reach,
             _ => Reach { innermost: stmt.label(), switches: reach.switches + 1, ..reach },
         };
-        stmt.lists_mut().for_each(|nested| *nested = self.list(take(nested), inner));
+        for nested in stmt.lists_mut() {
+            *nested = self.list(take(nested), inner);
+        }
         let Some(label) = stmt.label() else { return self.b.list.push(stmt) };
         self.set_flag(label, false);
         self.b.list.push(stmt);

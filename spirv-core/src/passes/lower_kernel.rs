@@ -7,11 +7,10 @@
 //! ```
 
 use half::f16;
-use spirv::BuiltIn;
 
 use super::context::Context;
 use crate::formulas::{Expr, float};
-use crate::ir::{GlOp, Op, Program, Rewrite, SpvOp, Type};
+use crate::ir::{Alu, Builtin, Math, Op, Program, Rewrite, Type};
 use crate::{Flavour, Result};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
@@ -20,10 +19,10 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     }
     let count = program.rewrite(|b, _, inst| {
         Ok(Rewrite::Replace(match inst.op {
-            Op::Alu(SpvOp::BitReverse) => b.formula([inst.args[0]], |[x]| reverse_bits(x)),
-            Op::Alu(SpvOp::QuantizeToF16) => b.per_lane(&inst.args, |b, x| b.formula([x[0]], |[x]| quantize(x))),
-            Op::Builtin(BuiltIn::LocalInvocationIndex) => {
-                let id = b.emit(Op::Builtin(BuiltIn::LocalInvocationId), Type::I32.with_lanes(3), &[]);
+            Op::Alu(Alu::BitReverse) => b.formula([inst.args[0]], |[x]| reverse_bits(x)),
+            Op::Alu(Alu::QuantizeToF16) => b.per_lane(&inst.args, |b, x| b.formula([x[0]], |[x]| quantize(x))),
+            Op::Builtin(Builtin::LocalInvocationIndex) => {
+                let id = b.builtin(Builtin::LocalInvocationId);
                 let [width, height, _] = b.program.workgroup_size;
                 b.formula([id], |[id]| (id.lane(2) * height + id.lane(1)) * width + id.lane(0))
             }
@@ -44,7 +43,7 @@ fn reverse_bits(x: Expr) -> Expr {
 
 fn quantize(x: Expr) -> Expr {
     let pair = x.emitter.vector(&[x, x]);
-    let packed = x.emitter.emit(Op::Math(GlOp::PackHalf2x16), Type::I32, &[pair]);
-    let rounded = x.emitter.emit(Op::Math(GlOp::UnpackHalf2x16), pair.ty(), &[packed]).lane(0);
+    let packed = x.emitter.emit(Op::Math(Math::PackHalf2x16), Type::I32, &[pair]);
+    let rounded = x.emitter.emit(Op::Math(Math::UnpackHalf2x16), pair.ty(), &[packed]).lane(0);
     rounded.unless(rounded.abs().lt(f16::MIN_POSITIVE.to_f64()), float::copy_sign(x.like(0.0), x))
 }

@@ -8,10 +8,10 @@
 //! r = Shuffle x: i64, i      =>    r = Bitcast (Shuffle (Bitcast x: vec2<i32>), i)
 //! ```
 
-use spirv::{BuiltIn, GroupOperation, Scope};
+use spirv::{GroupOperation, Scope};
 
 use super::context::Context;
-use crate::ir::{Builder, GlOp, Op, Program, Rewrite, Scalar, SpvOp, Subgroup, Type, Value};
+use crate::ir::{Alu, Builder, Builtin, Math, Op, Program, Rewrite, Scalar, Subgroup, SubgroupOp, Type, Value};
 use crate::{Feature, Flavour, Result, Target};
 
 const BALLOT: Type = Type::Data(Scalar::I32, 4);
@@ -34,12 +34,9 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
 }
 
 pub fn uses_subgroups(op: Op) -> bool {
-    use BuiltIn::*;
     match op {
-        Op::Builtin(LocalInvocationIndex | LocalInvocationId | GlobalInvocationId | WorkgroupId | NumWorkgroups) => {
-            false
-        }
-        Op::Builtin(_) | Op::Subgroup(_) | Op::Barrier { execution: Some(Scope::Subgroup), .. } => true,
+        Op::Builtin(builtin) => builtin.needs_subgroups(),
+        Op::Subgroup(_) | Op::Barrier { execution: Some(Scope::Subgroup), .. } => true,
         _ => false,
     }
 }
@@ -57,7 +54,7 @@ impl Lowering<'_> {
     }
 
     /// An operation that gives the type of its first operand and has no group operation.
-    fn plain(&self, b: &mut Builder, op: SpvOp, args: &[Value]) -> Value {
+    fn plain(&self, b: &mut Builder, op: SubgroupOp, args: &[Value]) -> Value {
         self.emit(b, Subgroup { op, operation: None, cluster: None }, b.ty(args[0]), args)
     }
 
@@ -76,58 +73,56 @@ impl Lowering<'_> {
 
     /// `None` if the target takes the operation as it is.
     fn emulate(&self, b: &mut Builder, subgroup: Subgroup, args: &[Value]) -> Option<Value> {
-        use SpvOp::*;
+        use SubgroupOp::*;
         // OpenCL's and Level Zero's operations take only scalars.
         let splits = self.target.flavour == Flavour::Kernel && args.first().is_some_and(|&x| b.ty(x).lanes() > 1);
         match subgroup.op {
-            GroupNonUniformAll | GroupNonUniformAny | GroupNonUniformBallot => None,
-            GroupNonUniformElect => (self.wgsl || self.target.workarounds.aborts_on_elect).then(|| {
+            All | Any | Ballot => None,
+            Elect => (self.wgsl || self.target.workarounds.aborts_on_elect).then(|| {
                 let id = lane(b);
-                let first = self.plain(b, GroupNonUniformBroadcastFirst, &[id]);
+                let first = self.plain(b, BroadcastFirst, &[id]);
                 b.eq(id, first)
             }),
-            GroupNonUniformAllEqual => {
+            AllEqual => {
                 (self.wgsl || splits || !self.takes(b.ty(args[0]).scalar())).then(|| self.all_equal(b, args[0]))
             }
-            GroupNonUniformInverseBallot
-            | GroupNonUniformBallotBitExtract
-            | GroupNonUniformBallotBitCount
-            | GroupNonUniformBallotFindLSB
-            | GroupNonUniformBallotFindMSB => self.wgsl.then(|| ballot_query(b, subgroup, args)),
+            InverseBallot | BallotBitExtract | BallotBitCount | BallotFindLSB | BallotFindMSB => {
+                self.wgsl.then(|| ballot_query(b, subgroup, args))
+            }
             _ if splits => Some(b.per_lane(args, |b, lane| self.emit(b, subgroup, b.ty(lane[0]), lane))),
             _ if subgroup.operation.is_some() => self.reduce(b, subgroup, args[0]),
             _ => match self.source_lane(b, subgroup, args) {
-                Some(source) => Some(self.plain(b, GroupNonUniformShuffle, &[args[0], source])),
+                Some(source) => Some(self.plain(b, Shuffle, &[args[0], source])),
                 None => self.move_as_words(b, subgroup, args),
             },
         }
     }
 
     fn all_equal(&self, b: &mut Builder, value: Value) -> Value {
-        let first = self.plain(b, SpvOp::GroupNonUniformBroadcastFirst, &[value]);
+        let first = self.plain(b, SubgroupOp::BroadcastFirst, &[value]);
         let comparison = match b.ty(value).scalar() {
-            Scalar::Bool => SpvOp::LogicalEqual,
-            scalar if scalar.is_float() => SpvOp::FOrdEqual,
-            _ => SpvOp::IEqual,
+            Scalar::Bool => Alu::LogicalEqual,
+            scalar if scalar.is_float() => Alu::FOrdEqual,
+            _ => Alu::IEqual,
         };
         let same = b.compare(comparison, value, first);
         let yes = b.bool(true);
         let all = b.lanes(same).into_iter().fold(yes, |all, lane| b.and(all, lane));
-        self.plain(b, SpvOp::GroupNonUniformAll, &[all])
+        self.plain(b, SubgroupOp::All, &[all])
     }
 
     /// The invocation that a move reads from, if the target can only do it as a shuffle.
     fn source_lane(&self, b: &mut Builder, subgroup: Subgroup, args: &[Value]) -> Option<Value> {
-        use SpvOp::*;
+        use SubgroupOp::*;
         let &operand = args.get(1)?;
         let constant_below = |limit| b.program.constant(operand).is_some_and(|constant| constant < limit);
         let quads = self.target.has(Feature::SubgroupQuad);
         let native = match subgroup.op {
-            GroupNonUniformBroadcast => constant_below(128),
-            GroupNonUniformQuadBroadcast => quads && constant_below(4),
-            GroupNonUniformQuadSwap => quads && constant_below(3),
-            GroupNonUniformRotateKHR => self.target.has(Feature::SubgroupRotate),
-            GroupNonUniformShuffle => true,
+            Broadcast => constant_below(128),
+            QuadBroadcast => quads && constant_below(4),
+            QuadSwap => quads && constant_below(3),
+            Rotate => self.target.has(Feature::SubgroupRotate),
+            Shuffle => true,
             // WGSL wants the same distance in every invocation, which SPIR-V does not promise.
             _ => !self.wgsl || constant_below(128),
         };
@@ -136,18 +131,18 @@ impl Lowering<'_> {
         }
         let id = lane(b);
         Some(match subgroup.op {
-            GroupNonUniformShuffleXor => b.xor(id, operand),
-            GroupNonUniformShuffleUp => b.sub(id, operand),
-            GroupNonUniformShuffleDown => b.add(id, operand),
-            GroupNonUniformQuadSwap => {
+            ShuffleXor => b.xor(id, operand),
+            ShuffleUp => b.sub(id, operand),
+            ShuffleDown => b.add(id, operand),
+            QuadSwap => {
                 let distance = b.with_constant(Builder::add, operand, 1);
                 b.xor(id, distance)
             }
-            GroupNonUniformQuadBroadcast => {
+            QuadBroadcast => {
                 let four = b.u32(4);
                 within_group(b, id, four, operand)
             }
-            GroupNonUniformRotateKHR => {
+            Rotate => {
                 let (size, moved) = (group_size(b, subgroup), b.add(id, operand));
                 within_group(b, id, size, moved)
             }
@@ -184,19 +179,18 @@ impl Lowering<'_> {
 
     fn reduce(&self, b: &mut Builder, subgroup: Subgroup, value: Value) -> Option<Value> {
         use GroupOperation::{ClusteredReduce, ExclusiveScan, Reduce};
-        use SpvOp::*;
+        use SubgroupOp::*;
         let scalar = b.ty(value).scalar();
         let op = match subgroup.op {
-            GroupNonUniformLogicalAnd => GroupNonUniformBitwiseAnd,
-            GroupNonUniformLogicalOr => GroupNonUniformBitwiseOr,
-            GroupNonUniformLogicalXor => GroupNonUniformBitwiseXor,
+            LogicalAnd => BitwiseAnd,
+            LogicalOr => BitwiseOr,
+            LogicalXor => BitwiseXor,
             op => op,
         };
-        let is_arithmetic =
-            matches!(op, GroupNonUniformIAdd | GroupNonUniformFAdd | GroupNonUniformIMul | GroupNonUniformFMul);
-        let is_bitwise = matches!(op, GroupNonUniformBitwiseAnd | GroupNonUniformBitwiseOr | GroupNonUniformBitwiseXor);
-        let is_signed = matches!(op, GroupNonUniformSMin | GroupNonUniformSMax);
-        let is_product = matches!(op, GroupNonUniformIMul | GroupNonUniformFMul);
+        let is_arithmetic = matches!(op, IAdd | FAdd | IMul | FMul);
+        let is_bitwise = matches!(op, BitwiseAnd | BitwiseOr | BitwiseXor);
+        let is_signed = matches!(op, SMin | SMax);
+        let is_product = matches!(op, IMul | FMul);
         let has_operation = match subgroup.operation {
             _ if is_product && self.target.workarounds.wrong_subgroup_products => false,
             Some(Reduce) => true,
@@ -211,11 +205,11 @@ impl Lowering<'_> {
         }
         // The identity of a wider signed minimum or maximum does not narrow to the right one.
         if !has_operation || scalar.bits() == 64 || is_signed && subgroup.operation == Some(ExclusiveScan) {
-            return Some(self.reduce_by_shuffles(b, Subgroup { op, ..subgroup }, value));
+            return Some(self.reduce_by_shuffles(b, subgroup, subgroup.op.combiner()?, value));
         }
         let (conversion, wide) = match scalar {
-            Scalar::F16 => (FConvert, Scalar::F32),
-            _ => (if is_signed { SConvert } else { UConvert }, Scalar::I32),
+            Scalar::F16 => (Alu::FConvert, Scalar::F32),
+            _ => (if is_signed { Alu::SConvert } else { Alu::UConvert }, Scalar::I32),
         };
         let widened = b.convert(conversion, value, wide);
         let reduced = self.emit(b, subgroup, b.ty(widened), &[widened]);
@@ -224,13 +218,13 @@ impl Lowering<'_> {
 
     /// Doubles the size of aligned groups in each step. Every active invocation holds its group's total, so any active
     /// one in the neighbouring group can be asked for the other half, and a group with none is left out.
-    fn reduce_by_shuffles(&self, b: &mut Builder, subgroup: Subgroup, value: Value) -> Value {
+    fn reduce_by_shuffles(&self, b: &mut Builder, subgroup: Subgroup, combiner: Op, value: Value) -> Value {
         let (id, size, yes, one) = (lane(b), group_size(b, subgroup), b.bool(true), b.u32(1));
-        let ballot = Subgroup { op: SpvOp::GroupNonUniformBallot, operation: None, cluster: None };
+        let ballot = Subgroup { op: SubgroupOp::Ballot, operation: None, cluster: None };
         let active = b.emit(Op::Subgroup(ballot), BALLOT, &[yes]);
         let first = match subgroup.operation {
             Some(GroupOperation::InclusiveScan) => Some(value),
-            Some(GroupOperation::ExclusiveScan) => Some(identity(b, subgroup.op, b.ty(value))),
+            Some(GroupOperation::ExclusiveScan) => Some(b.like(value, subgroup.op.identity(b.ty(value).scalar()))),
             _ => None,
         };
         let (total, prefix, step) = (b.local_with(value), first.map(|first| b.local_with(first)), b.local_with(one));
@@ -243,14 +237,14 @@ impl Lowering<'_> {
             let end = b.add(start, width);
             let neighbours = lanes_between(b, start, end);
             let candidates = b.and(active, neighbours);
-            let partner = find_bit(b, GlOp::FindILsb, candidates);
+            let partner = find_bit(b, Math::FindILsb, candidates);
             let exists = b.ult(partner, end);
             let (source, own) = (b.select(exists, partner, id), b.get(total));
-            let other = self.plain(b, SpvOp::GroupNonUniformShuffle, &[own, source]);
+            let other = self.plain(b, SubgroupOp::Shuffle, &[own, source]);
             let precedes = b.ult(partner, id);
             for (local, applies) in [(total, exists)].into_iter().chain(prefix.map(|prefix| (prefix, precedes))) {
                 let old = b.get(local);
-                let combined = combine(b, subgroup.op, other, old);
+                let combined = b.emit(combiner, b.ty(old), &[other, old]);
                 let new = b.select(applies, combined, old);
                 b.set(local, new);
             }
@@ -262,11 +256,11 @@ impl Lowering<'_> {
 }
 
 fn lane(b: &mut Builder) -> Value {
-    b.emit(Op::Builtin(BuiltIn::SubgroupLocalInvocationId), Type::I32, &[])
+    b.builtin(Builtin::SubgroupLocalInvocationId)
 }
 
 fn subgroup_size(b: &mut Builder) -> Value {
-    b.emit(Op::Builtin(BuiltIn::SubgroupSize), Type::I32, &[])
+    b.builtin(Builtin::SubgroupSize)
 }
 
 fn group_size(b: &mut Builder, subgroup: Subgroup) -> Value {
@@ -282,41 +276,6 @@ fn within_group(b: &mut Builder, id: Value, size: Value, index: Value) -> Value 
     let high = b.not(low);
     let (start, offset) = (b.and(id, high), b.and(index, low));
     b.or(start, offset)
-}
-
-fn combine(b: &mut Builder, op: SpvOp, x: Value, y: Value) -> Value {
-    use SpvOp::*;
-    match op {
-        GroupNonUniformIAdd => b.add(x, y),
-        GroupNonUniformIMul => b.mul(x, y),
-        GroupNonUniformFAdd => b.fadd(x, y),
-        GroupNonUniformFMul => b.fmul(x, y),
-        GroupNonUniformSMin => b.smin(x, y),
-        GroupNonUniformUMin => b.umin(x, y),
-        GroupNonUniformSMax => b.smax(x, y),
-        GroupNonUniformUMax => b.umax(x, y),
-        GroupNonUniformFMin => b.math(GlOp::NMin, b.ty(x), &[x, y]),
-        GroupNonUniformFMax => b.math(GlOp::NMax, b.ty(x), &[x, y]),
-        GroupNonUniformBitwiseAnd => b.and(x, y),
-        GroupNonUniformBitwiseOr => b.or(x, y),
-        _ => b.xor(x, y),
-    }
-}
-
-fn identity(b: &mut Builder, op: SpvOp, ty: Type) -> Value {
-    use SpvOp::*;
-    let scalar = ty.scalar();
-    let bits = match op {
-        GroupNonUniformIMul => 1,
-        GroupNonUniformFMul => return b.float(ty, 1.0),
-        GroupNonUniformFMin => return b.float(ty, f64::INFINITY),
-        GroupNonUniformFMax => return b.float(ty, f64::NEG_INFINITY),
-        GroupNonUniformSMin => scalar.sign_bit() - 1,
-        GroupNonUniformSMax => scalar.sign_bit(),
-        GroupNonUniformUMin | GroupNonUniformBitwiseAnd => scalar.mask(),
-        _ => 0,
-    };
-    b.constant(ty, bits)
 }
 
 /// The ballot of the invocations before `end`.
@@ -335,8 +294,8 @@ fn lanes_between(b: &mut Builder, start: Value, end: Value) -> Value {
     b.xor(all, skipped)
 }
 
-fn mask_builtin(b: &mut Builder, builtin: BuiltIn) -> Option<Value> {
-    use BuiltIn::*;
+fn mask_builtin(b: &mut Builder, builtin: Builtin) -> Option<Value> {
+    use Builtin::*;
     if !matches!(builtin, SubgroupEqMask | SubgroupGeMask | SubgroupGtMask | SubgroupLeMask | SubgroupLtMask) {
         return None;
     }
@@ -353,24 +312,24 @@ fn mask_builtin(b: &mut Builder, builtin: BuiltIn) -> Option<Value> {
 }
 
 /// The lowest (`FindILsb`) or highest (`FindUMsb`) invocation in a ballot, or all ones if it is empty.
-fn find_bit(b: &mut Builder, op: GlOp, ballot: Value) -> Value {
+fn find_bit(b: &mut Builder, op: Math, ballot: Value) -> Value {
     let (in_word, starts) = (b.math(op, BALLOT, &[ballot]), b.program.intern(BALLOT, [0, 32, 64, 96]));
     // An empty word gives all ones, which is the greatest unsigned number and a negative signed one.
     let found = b.or(in_word, starts);
-    let pick = if op == GlOp::FindILsb { Builder::umin } else { Builder::smax };
+    let pick = if op == Math::FindILsb { Builder::umin } else { Builder::smax };
     let words = b.lanes(found);
     words[1..].iter().fold(words[0], |best, &word| pick(b, best, word))
 }
 
 fn count_bits(b: &mut Builder, ballot: Value) -> Value {
-    let counts = b.alu(SpvOp::BitCount, BALLOT, &[ballot]);
+    let counts = b.alu(Alu::BitCount, BALLOT, &[ballot]);
     let words = b.lanes(counts);
     words[1..].iter().fold(words[0], |sum, &word| b.add(sum, word))
 }
 
 fn ballot_query(b: &mut Builder, subgroup: Subgroup, args: &[Value]) -> Value {
-    use SpvOp::*;
-    let is_test = matches!(subgroup.op, GroupNonUniformInverseBallot | GroupNonUniformBallotBitExtract);
+    use SubgroupOp::*;
+    let is_test = matches!(subgroup.op, InverseBallot | BallotBitExtract);
     let index = args.get(1).copied().unwrap_or_else(|| lane(b));
     let next = b.with_constant(Builder::add, index, 1);
     let considered = match subgroup.operation {
@@ -384,9 +343,9 @@ fn ballot_query(b: &mut Builder, subgroup: Subgroup, args: &[Value]) -> Value {
     };
     let ballot = b.and(args[0], considered);
     match subgroup.op {
-        GroupNonUniformBallotFindLSB => find_bit(b, GlOp::FindILsb, ballot),
-        GroupNonUniformBallotFindMSB => find_bit(b, GlOp::FindUMsb, ballot),
-        GroupNonUniformBallotBitCount => count_bits(b, ballot),
+        BallotFindLSB => find_bit(b, Math::FindILsb, ballot),
+        BallotFindMSB => find_bit(b, Math::FindUMsb, ballot),
+        BallotBitCount => count_bits(b, ballot),
         _ => {
             let count = count_bits(b, ballot);
             b.with_constant(Builder::ne, count, 0)

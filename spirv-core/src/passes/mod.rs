@@ -3,7 +3,11 @@
 mod bind_interface;
 mod bind_reference;
 mod context;
+mod cse;
+mod dce;
+mod decide_aliasing;
 mod detect_cut_loops;
+mod diagnose;
 mod emulate;
 mod features;
 pub mod flatten;
@@ -13,22 +17,17 @@ mod guard_functions;
 #[cfg(test)]
 mod guard_tests;
 mod join_overlaps;
-mod judge;
 mod keep_ieee;
-pub mod layout;
 mod linear_workgroup;
 mod lower_exits;
 mod lower_kernel;
 mod lower_subgroups;
+mod mem2reg;
 mod opaque_zero;
 mod order_memory;
 mod pointers;
-mod promote;
-mod prune;
 mod ranges;
 mod reflect;
-mod settle_aliasing;
-mod share_integers;
 mod simplify;
 mod size_local_arguments;
 mod software_math;
@@ -41,13 +40,13 @@ mod zero_memory;
 use std::sync::Arc;
 
 use context::Context;
-pub use layout::can_hold;
 
+use crate::abi::Layout;
+use crate::abi::Variant;
 use crate::front::Input;
-use crate::front::spirv::{Counts, Source};
+use crate::ir::{Counts, Source};
 use crate::ir::{Op, Program, Space, verify};
-use crate::legalized::{Code, Layout};
-use crate::options::Variant;
+use crate::legalized::Code;
 use crate::{Error, Feature, Flavour, Legalized, Options, Reflection, Result, Target, back, limits, stack};
 
 /// Each round of promotion uncovers one more level of pointers to pointers, and each round of folding one more
@@ -134,7 +133,7 @@ fn understand(mut program: Program, source: Source, cx: &mut Context) -> Result<
         // It may lie behind a test of memory that nothing writes.
         fold_unwritten(&mut program, cx)?;
     }
-    cx.run("judge", &mut program, judge::run)?;
+    cx.run("diagnose", &mut program, diagnose::run)?;
     cx.run("size_local_arguments", &mut program, size_local_arguments::run)?;
     let reflection = cx.run("reflect", &mut program, |program, _| reflect::run(program, source))?;
     Ok((program, reflection))
@@ -142,9 +141,9 @@ fn understand(mut program: Program, source: Source, cx: &mut Context) -> Result<
 
 fn clean_up(program: &mut Program, cx: &mut Context) -> Result<()> {
     for _ in 0..CLEAN_UP_ROUNDS {
-        let promoted = cx.run("promote", program, promote::run)?;
+        let promoted = cx.run("mem2reg", program, mem2reg::run)?;
         let reshaped = cx.run("simplify", program, simplify::run)?;
-        cx.run("prune", program, prune::run)?;
+        cx.run("dce", program, dce::run)?;
         let has_private = || program.used_variables().iter().any(|&var| program[var].space == Space::Private);
         if !(reshaped || promoted && has_private()) {
             break;
@@ -179,14 +178,14 @@ fn report_reading(cx: &mut Context, counts: &Counts) -> Result<()> {
 /// Fits the program to the target.
 fn lower(program: &mut Program, cx: &mut Context) -> Result<Layout> {
     cx.run("split_descriptor_arrays", program, split_descriptor_arrays::run)?;
-    cx.run("settle_aliasing", program, settle_aliasing::run)?;
+    cx.run("decide_aliasing", program, decide_aliasing::run)?;
     cx.run("emulate_atomics", program, emulate::atomics::run)?;
     cx.run("resolve_pointers", program, pointers::resolve::run)?;
-    cx.run("prune", program, prune::run)?;
+    cx.run("dce", program, dce::run)?;
     cx.run("retype_memory", program, pointers::retype::run)?;
     cx.run("order_memory", program, order_memory::run)?;
     cx.run("zero_memory", program, zero_memory::run)?;
-    cx.run("share_integers", program, share_integers::run)?;
+    cx.run("cse", program, cse::run)?;
     cx.run("guard_bounds", program, guard_bounds::run)?;
     cx.run("join_overlaps", program, join_overlaps::run)?;
     let mut layout = cx.run("bind_interface", program, bind_interface::run)?;
@@ -219,7 +218,7 @@ fn lower(program: &mut Program, cx: &mut Context) -> Result<Layout> {
 /// Tidies what the lowerings left, and gives jumps the form that writers need.
 fn settle(program: &mut Program, cx: &mut Context) -> Result<()> {
     cx.run("simplify", program, simplify::run)?;
-    cx.run("prune", program, prune::run)?;
+    cx.run("dce", program, dce::run)?;
     cx.run("lower_exits", program, lower_exits::run)?;
     Error::check_limit("the nesting of control flow", crate::ir::depth(&program.body), limits::NESTING)
 }

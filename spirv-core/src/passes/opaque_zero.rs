@@ -1,8 +1,6 @@
 //! A zero that only the run knows, through which a value passes so that a driver's folder cannot see it.
 
-use spirv::BuiltIn;
-
-use crate::ir::{Builder, Op, Program, Scalar, Type, Value};
+use crate::ir::{Builder, Builtin, Op, Program, Scalar, Type, Value};
 
 #[derive(Clone, Copy)]
 pub struct OpaqueZero(Value);
@@ -11,7 +9,7 @@ impl OpaqueZero {
     /// Computes it before the first statement.
     pub fn new(program: &mut Program) -> Self {
         let zero = program.prepend(|b| {
-            let [group, groups] = [BuiltIn::WorkgroupId, BuiltIn::NumWorkgroups].map(|builtin| {
+            let [group, groups] = [Builtin::WorkgroupId, Builtin::NumWorkgroups].map(|builtin| {
                 let axes = b.emit(Op::Builtin(builtin), Type::I32.with_lanes(3), &[]);
                 b.extract(axes, 2)
             });

@@ -9,7 +9,7 @@
 use spirv::{MemorySemantics as Semantics, Scope};
 
 use super::context::Context;
-use crate::ir::{Atomic, Builder, Inst, Op, Program, Rewrite, Space, SpvOp, Type, Value};
+use crate::ir::{Atomic, AtomicOp, Builder, Inst, Op, Program, Rewrite, Space, Type, Value};
 use crate::{Feature, Flavour, Result};
 
 const SEQUENTIAL: Semantics = Semantics::SEQUENTIALLY_CONSISTENT;
@@ -47,9 +47,9 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
                 b.program[value].op = Op::Atomic(atomic);
             }
             Op::Load(flags) | Op::Store(flags) if is_vulkan && flags.volatile && space(b) == Space::Workgroup => {
-                let ty = inst.args.get(1).map_or(inst.ty, |&stored| b.ty(stored));
+                let ty = b.program.accessed_type(inst);
                 if ty == Type::I32 {
-                    let op = if inst.ty == Type::Void { SpvOp::AtomicStore } else { SpvOp::AtomicLoad };
+                    let op = if inst.ty == Type::Void { AtomicOp::Store } else { AtomicOp::Load };
                     let atomic = Atomic { op, scope: Scope::Workgroup, semantics: Semantics::VOLATILE };
                     b.program[value].op = Op::Atomic(atomic);
                 }
@@ -69,11 +69,11 @@ fn read_modify_write(b: &mut Builder, atomic: Atomic, inst: &Inst) -> Value {
     let semantics = (atomic.semantics - ORDERS) | Semantics::ACQUIRE_RELEASE;
     let mut args = inst.args.clone();
     let op = match atomic.op {
-        SpvOp::AtomicLoad => {
+        AtomicOp::Load => {
             args.push(b.constant(inst.ty, 0));
-            SpvOp::AtomicOr
+            AtomicOp::Or
         }
-        SpvOp::AtomicStore => SpvOp::AtomicExchange,
+        AtomicOp::Store => AtomicOp::Exchange,
         op => op,
     };
     b.emit(Op::Atomic(Atomic { op, semantics, ..atomic }), b.ty(args[1]), &args)

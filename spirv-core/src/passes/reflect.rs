@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use super::features;
 use super::pointers::{Linear, Provenance, linearize};
-use crate::front::spirv::Source;
-use crate::ir::{Op, OpaqueOperand, Program, Shape, ShapeKind, SideTable, Space, SpvOp, Type, Value, Var, Variable};
+use crate::ir::{Op, OpaqueOperand, Program, Shape, ShapeKind, SideTable, Source, Space, Type, Value, Var, Variable};
 use crate::{Access, Binding, BindingKind, Error, Features, PushConstant, Reflection, Result, ScalarType};
 
 pub fn run(program: &mut Program, source: Source) -> Result<Reflection> {
@@ -68,19 +67,20 @@ pub fn run(program: &mut Program, source: Source) -> Result<Reflection> {
 
 fn bindings(program: &mut Program, accesses: &SideTable<Var, Access>, is_kernel: bool) -> Result<Vec<Binding>> {
     let mut is_named = SideTable::<Var, bool>::default();
-    program.used_variables().into_iter().for_each(|var| is_named[var] = true);
+    for var in program.used_variables() {
+        is_named[var] = true;
+    }
     let mut groups = BTreeMap::<(u32, u32), Vec<Var>>::new();
     for (var, variable) in program.variables.iter() {
-        variable
-            .resource
-            .into_iter()
-            .for_each(|resource| groups.entry((resource.set, resource.binding)).or_default().push(var));
+        if let Some(resource) = variable.resource {
+            groups.entry((resource.set, resource.binding)).or_default().push(var);
+        }
     }
     let mut bindings = Vec::new();
     for ((set, binding), all) in groups {
-        all.iter().for_each(|&var| {
+        for &var in all.iter() {
             program[var].resource.iter_mut().for_each(|resource| resource.reflected = Some(bindings.len()))
-        });
+        }
         // Variables that belong to other entry points may say something else about the binding.
         let used: Vec<Var> = all.iter().copied().filter(|&var| is_named[var]).collect();
         let deciding: Vec<&Variable> =
@@ -201,11 +201,9 @@ fn read_bytes(program: &Program, provenance: &Provenance, block: Var) -> Vec<boo
     for value in program.instructions().into_iter().filter(reads_block) {
         match &forms[program[value].args[0]] {
             Some(Linear { bytes, .. }) if bytes.terms.iter().all(|term| !term.is_open()) => {
-                is_read
-                    .iter_mut()
-                    .skip(bytes.constant as usize)
-                    .take(program[value].ty.bytes() as usize)
-                    .for_each(|read| *read = true);
+                for read in is_read.iter_mut().skip(bytes.constant as usize).take(program[value].ty.bytes() as usize) {
+                    *read = true;
+                }
             }
             _ => return vec![true; is_read.len()],
         }
@@ -231,10 +229,10 @@ pub fn effect(program: &Program, op: Op) -> Access {
         Op::Opaque(id) => {
             let opaque = &program.opaque[id];
             let through_pointer = opaque.operands.iter().any(|operand| matches!(operand, OpaqueOperand::Pointer(_)));
-            let writes = opaque.opcode == SpvOp::ImageWrite || through_pointer && opaque.result.is_none();
+            let writes = opaque.opcode == spirv::Op::ImageWrite || through_pointer && opaque.result.is_none();
             // A size can be asked of an image that cannot be read.
-            let asks_size = matches!(opaque.opcode, SpvOp::ImageQuerySize | SpvOp::ImageQuerySamples);
-            (opaque.opcode != SpvOp::ImageWrite && !asks_size, writes)
+            let asks_size = matches!(opaque.opcode, spirv::Op::ImageQuerySize | spirv::Op::ImageQuerySamples);
+            (opaque.opcode != spirv::Op::ImageWrite && !asks_size, writes)
         }
         _ => (false, false),
     };

@@ -64,8 +64,12 @@ impl Survey {
             let start = self.next;
             self.next += 1;
             let Stmt::Inst(value) = *stmt else {
-                stmt.lists().for_each(|nested| self.list(program, nested));
-                stmt.label().into_iter().for_each(|label| self.extent[label] = (start, self.next));
+                for nested in stmt.lists() {
+                    self.list(program, nested);
+                }
+                if let Some(label) = stmt.label() {
+                    self.extent[label] = (start, self.next);
+                }
                 continue;
             };
             self.position[value] = start;

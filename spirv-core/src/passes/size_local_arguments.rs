@@ -34,7 +34,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
                 reach[value] = Some((var, start + furthest * i128::from(stride)));
             }
             (Op::Load(_) | Op::Store(_) | Op::Atomic(_), Some((var, start))) => {
-                let ty: Type = inst.args.get(1).map_or(inst.ty, |&operand| program[operand].ty);
+                let ty: Type = program.accessed_type(inst);
                 ends[var] = ends[var].max(Some(start + i128::from(ty.bytes())));
             }
             _ => inst.args.iter().filter_map(|&arg| reach[arg]).for_each(|(var, _)| ends[var] = Some(i128::MAX)),

@@ -10,36 +10,13 @@
 
 use super::context::Context;
 use crate::formulas::{Expr, exponential, trigonometric};
-use crate::ir::{GlOp, Inst, Op, Program, Rewrite, Scalar, Specials};
+use crate::ir::{Inst, Math, Op, Program, Rewrite, Scalar, Specials, Traits};
 use crate::{Flavour, Result};
 
 /// Whether the instruction is one that this pass computes.
 pub fn takes(inst: &Inst) -> bool {
-    use GlOp::*;
-    let too_coarse = inst.ty.scalar() == Scalar::F64 || inst.ty.scalar() == Scalar::F32 && inst.exact;
-    too_coarse
-        && matches!(
-            inst.op,
-            Op::Math(
-                Exp | Exp2
-                    | Log
-                    | Log2
-                    | Pow
-                    | Sinh
-                    | Cosh
-                    | Tanh
-                    | Asinh
-                    | Acosh
-                    | Atanh
-                    | Sin
-                    | Cos
-                    | Tan
-                    | Asin
-                    | Acos
-                    | Atan
-                    | Atan2
-            )
-        )
+    let is_too_coarse = inst.ty.scalar() == Scalar::F64 || inst.ty.scalar() == Scalar::F32 && inst.exact;
+    is_too_coarse && inst.op.is(Traits::TRANSCENDENTAL)
 }
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
@@ -60,26 +37,26 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     Ok(())
 }
 
-fn compute<'e>(op: GlOp, x: Expr<'e>, y: Expr<'e>) -> Option<Expr<'e>> {
+fn compute<'e>(op: Math, x: Expr<'e>, y: Expr<'e>) -> Option<Expr<'e>> {
     Some(match op {
-        GlOp::Exp => exponential::exp(x),
-        GlOp::Exp2 => exponential::exp2(x),
-        GlOp::Log => exponential::log(x),
-        GlOp::Log2 => exponential::log2(x),
-        GlOp::Pow => exponential::pow(x, y),
-        GlOp::Sinh => exponential::sinh(x),
-        GlOp::Cosh => exponential::cosh(x),
-        GlOp::Tanh => exponential::tanh(x),
-        GlOp::Asinh => exponential::asinh(x),
-        GlOp::Acosh => exponential::acosh(x),
-        GlOp::Atanh => exponential::atanh(x),
-        GlOp::Sin => trigonometric::sin_cos(x).0,
-        GlOp::Cos => trigonometric::sin_cos(x).1,
-        GlOp::Tan => trigonometric::tan(x),
-        GlOp::Asin => trigonometric::asin(x),
-        GlOp::Acos => trigonometric::acos(x),
-        GlOp::Atan => trigonometric::atan2(x, x.like(1.0)),
-        GlOp::Atan2 => trigonometric::atan2(x, y),
+        Math::Exp => exponential::exp(x),
+        Math::Exp2 => exponential::exp2(x),
+        Math::Log => exponential::log(x),
+        Math::Log2 => exponential::log2(x),
+        Math::Pow => exponential::pow(x, y),
+        Math::Sinh => exponential::sinh(x),
+        Math::Cosh => exponential::cosh(x),
+        Math::Tanh => exponential::tanh(x),
+        Math::Asinh => exponential::asinh(x),
+        Math::Acosh => exponential::acosh(x),
+        Math::Atanh => exponential::atanh(x),
+        Math::Sin => trigonometric::sin_cos(x).0,
+        Math::Cos => trigonometric::sin_cos(x).1,
+        Math::Tan => trigonometric::tan(x),
+        Math::Asin => trigonometric::asin(x),
+        Math::Acos => trigonometric::acos(x),
+        Math::Atan => trigonometric::atan2(x, x.like(1.0)),
+        Math::Atan2 => trigonometric::atan2(x, y),
         _ => return None,
     })
 }

@@ -3,10 +3,7 @@
 //! This follows WGSL's uniformity analysis on the code as the writer prints it, and errs on the side of "no": a local
 //! varies everywhere if it varies anywhere. To speak for a browser it needs `lower_exits`.
 
-use spirv::BuiltIn;
-
-use crate::ir::{Key, Label, LoopParts, Op, Program, Space, Stmt, Value};
-use crate::passes::flatten::UNIFORM_LOAD;
+use crate::ir::{Atomic, Builtin, Key, Label, LoopParts, Op, Program, Space, Stmt, Value};
 
 pub fn barriers_are_uniform(program: &Program) -> bool {
     let nodes = 1 + program.insts.len() + program.locals.len();
@@ -48,7 +45,9 @@ impl Graph<'_> {
     fn node(&mut self, sources: &[Node]) -> Node {
         let node = self.taints.len();
         self.taints.push(Vec::new());
-        sources.iter().for_each(|&source| self.taints[source].push(node));
+        for &source in sources.iter() {
+            self.taints[source].push(node);
+        }
         node
     }
 
@@ -105,10 +104,10 @@ impl Graph<'_> {
             _ => value_node(value),
         };
         let source = match inst.op {
-            Op::Barrier { .. } | Op::Atomic(UNIFORM_LOAD) => return self.barriers.push(control),
+            Op::Barrier { .. } | Op::Atomic(Atomic::UNIFORM_LOAD) => return self.barriers.push(control),
             Op::Set(_) => Some(control),
             Op::Get(local) => Some(locals + local.index()),
-            Op::Builtin(BuiltIn::WorkgroupId | BuiltIn::NumWorkgroups) => None,
+            Op::Builtin(Builtin::WorkgroupId | Builtin::NumWorkgroups) => None,
             Op::Builtin(_) | Op::Atomic(_) | Op::Subgroup(_) | Op::Opaque(_) => Some(VARYING),
             Op::Element(var) => {
                 let variable = &self.program[var];
@@ -120,7 +119,9 @@ impl Graph<'_> {
             }
             _ => None,
         };
-        inst.args.iter().copied().map(value_node).chain(source).for_each(|source| self.taints[source].push(node));
+        for source in inst.args.iter().copied().map(value_node).chain(source) {
+            self.taints[source].push(node);
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::function::{Expr, Writer, Written};
 use super::globals;
 use crate::Result;
-use crate::ir::{GlOp, Inst, Op, Scalar, SpvOp, Type, Value};
+use crate::ir::{Alu, Inst, Math, Op, Scalar, Traits, Type, Value};
 
 /// What an instruction is written as.
 #[derive(Clone, Copy)]
@@ -32,8 +32,8 @@ enum Sign {
     Either,
 }
 
-fn alu(op: SpvOp, ty: Type) -> Option<(Form, Sign)> {
-    use {BinaryOperator as B, Sign::*, SpvOp::*};
+fn alu(op: Alu, ty: Type) -> Option<(Form, Sign)> {
+    use {Alu::*, BinaryOperator as B, Sign::*};
     let binary = |op, sign| (Form::Binary(op), sign);
     Some(match op {
         IAdd | FAdd => binary(B::Add, Unsigned),
@@ -73,45 +73,72 @@ fn alu(op: SpvOp, ty: Type) -> Option<(Form, Sign)> {
         SConvert | ConvertFToS | ConvertSToF => (Form::Convert, Signed),
         Bitcast => (Form::Bitcast, Unsigned),
         Select => (Form::Select, Either),
-        _ => return None,
+        // `guard_arithmetic` and `emulate_wide` have rebuilt these.
+        SRem
+        | SMod
+        | FRem
+        | FMod
+        | IsNan
+        | IsInf
+        | FOrdNotEqual
+        | FUnordEqual
+        | FUnordNotEqual
+        | FUnordLessThan
+        | FUnordLessThanEqual
+        | FUnordGreaterThan
+        | FUnordGreaterThanEqual
+        | IAddCarry
+        | ISubBorrow
+        | UMulExtended
+        | SMulExtended => return None,
     })
 }
 
-/// The functions that every float type has.
-fn basic_math(op: GlOp) -> Option<(MathFunction, Sign)> {
+fn math(op: Math) -> Option<(MathFunction, Sign)> {
     use MathFunction as M;
     let function = match op {
-        GlOp::RoundEven => M::Round,
-        GlOp::Trunc => M::Trunc,
-        GlOp::Floor => M::Floor,
-        GlOp::Ceil => M::Ceil,
-        GlOp::FAbs => M::Abs,
-        GlOp::Sqrt => M::Sqrt,
-        GlOp::InverseSqrt => M::InverseSqrt,
-        GlOp::Fma => M::Fma,
-        GlOp::FMin | GlOp::UMin | GlOp::SMin => M::Min,
-        GlOp::FMax | GlOp::UMax | GlOp::SMax => M::Max,
-        GlOp::FindUMsb => M::FirstLeadingBit,
-        GlOp::FindILsb => M::FirstTrailingBit,
-        GlOp::PackHalf2x16 => M::Pack2x16float,
-        GlOp::UnpackHalf2x16 => M::Unpack2x16float,
-        _ => return None,
+        Math::RoundEven => M::Round,
+        Math::Trunc => M::Trunc,
+        Math::Floor => M::Floor,
+        Math::Ceil => M::Ceil,
+        Math::FAbs => M::Abs,
+        Math::Sqrt => M::Sqrt,
+        Math::InverseSqrt => M::InverseSqrt,
+        Math::Fma => M::Fma,
+        Math::FMin | Math::UMin | Math::SMin => M::Min,
+        Math::FMax | Math::UMax | Math::SMax => M::Max,
+        Math::FindUMsb => M::FirstLeadingBit,
+        Math::FindILsb => M::FirstTrailingBit,
+        Math::PackHalf2x16 => M::Pack2x16float,
+        Math::UnpackHalf2x16 => M::Unpack2x16float,
+        Math::Sin => M::Sin,
+        Math::Cos => M::Cos,
+        Math::Tan => M::Tan,
+        Math::Asin => M::Asin,
+        Math::Acos => M::Acos,
+        Math::Atan => M::Atan,
+        Math::Atan2 => M::Atan2,
+        Math::Sinh => M::Sinh,
+        Math::Cosh => M::Cosh,
+        Math::Tanh => M::Tanh,
+        Math::Asinh => M::Asinh,
+        Math::Acosh => M::Acosh,
+        Math::Atanh => M::Atanh,
+        Math::Exp => M::Exp,
+        Math::Log => M::Log,
+        Math::Exp2 => M::Exp2,
+        Math::Log2 => M::Log2,
+        Math::Pow => M::Pow,
+        // `guard_arithmetic` has rebuilt these.
+        Math::NMin | Math::NMax => return None,
     };
-    Some((function, if matches!(op, GlOp::SMin | GlOp::SMax) { Sign::Signed } else { Sign::Unsigned }))
-}
-
-fn transcendental(op: GlOp) -> Option<MathFunction> {
-    macro_rules! same_names {
-        ($($name:ident)*) => { match op { $(GlOp::$name => Some(MathFunction::$name),)* _ => None } };
-    }
-    same_names!(Sin Cos Tan Asin Acos Atan Atan2 Sinh Cosh Tanh Asinh Acosh Atanh Exp Log Exp2 Log2 Pow)
+    Some((function, if op.traits().contains(Traits::SIGNED) { Sign::Signed } else { Sign::Unsigned }))
 }
 
 fn form(inst: &Inst) -> Option<(Form, Sign)> {
     match inst.op {
         Op::Alu(op) => alu(op, inst.ty),
-        Op::Math(op) => (basic_math(op).or(transcendental(op).map(|function| (function, Sign::Either))))
-            .map(|(function, sign)| (Form::Math(function), sign)),
+        Op::Math(op) => math(op).map(|(function, sign)| (Form::Math(function), sign)),
         Op::Construct => Some((Form::Construct, Sign::Either)),
         Op::Extract(lane) => Some((Form::Extract(lane), Sign::Either)),
         _ => None,
@@ -122,7 +149,7 @@ impl Writer<'_> {
     pub fn arithmetic(&mut self, value: Value) -> Result<Written> {
         let program = self.program;
         let inst = &program[value];
-        if matches!(inst.op, Op::Math(op) if transcendental(op).is_some()) && inst.ty.scalar() == Scalar::F64 {
+        if inst.op.is(Traits::TRANSCENDENTAL) && inst.ty.scalar() == Scalar::F64 {
             return Err(program.refuse(value, "WGSL has this function only for 16- and 32-bit floats"));
         }
         let (form, sign) = form(inst).ok_or_else(|| self.no_form(value))?;

@@ -2,11 +2,11 @@
 
 use naga::{Block, Expression, Handle, Span, Statement, SwitchCase, SwitchValue, UnaryOperator};
 use rustc_hash::FxHashMap;
-use spirv::{BuiltIn, MemorySemantics};
+use spirv::MemorySemantics;
 
 use super::globals::{self, Globals};
 use super::names;
-use crate::ir::{Case, Label, Local, LoopParts, Op, Program, SideTable, Stmt, Type, Value};
+use crate::ir::{Builtin, Case, Label, Local, LoopParts, Op, Program, SideTable, Stmt, Type, Value, lowered};
 use crate::{Feature, Result};
 
 pub type Expr = Handle<Expression>;
@@ -35,7 +35,7 @@ pub struct Writer<'a> {
     values: SideTable<Value, Option<Written>>,
     depths: SideTable<Value, u8>,
     locals: SideTable<Local, Option<Expr>>,
-    builtins: FxHashMap<BuiltIn, Expr>,
+    builtins: FxHashMap<Builtin, Expr>,
     /// The blocks to break from which is to `continue`.
     continues: SideTable<Label, bool>,
     /// The constructs that some `break` leaves.
@@ -132,21 +132,26 @@ impl Writer<'_> {
         *self.locals[local].insert(pointer)
     }
 
-    fn builtin(&mut self, value: Value, builtin: BuiltIn) -> Result<Expr> {
+    fn builtin(&mut self, value: Value, builtin: Builtin) -> Result<Expr> {
         if let Some(&argument) = self.builtins.get(&builtin) {
             return Ok(argument);
         }
         let (binding, name) = match builtin {
-            BuiltIn::GlobalInvocationId => (naga::BuiltIn::GlobalInvocationId, "global_id"),
-            BuiltIn::LocalInvocationId => (naga::BuiltIn::LocalInvocationId, "local_id"),
-            BuiltIn::LocalInvocationIndex => (naga::BuiltIn::LocalInvocationIndex, "local_index"),
-            BuiltIn::WorkgroupId => (naga::BuiltIn::WorkGroupId, "workgroup_id"),
-            BuiltIn::NumWorkgroups => (naga::BuiltIn::NumWorkGroups, "num_workgroups"),
-            BuiltIn::SubgroupSize => (naga::BuiltIn::SubgroupSize, "subgroup_size"),
-            BuiltIn::SubgroupLocalInvocationId => (naga::BuiltIn::SubgroupInvocationId, "lane"),
-            BuiltIn::SubgroupId => (naga::BuiltIn::SubgroupId, "subgroup_id"),
-            BuiltIn::NumSubgroups => (naga::BuiltIn::NumSubgroups, "num_subgroups"),
-            _ => return Err(self.no_form(value)),
+            Builtin::GlobalInvocationId => (naga::BuiltIn::GlobalInvocationId, "global_id"),
+            Builtin::LocalInvocationId => (naga::BuiltIn::LocalInvocationId, "local_id"),
+            Builtin::LocalInvocationIndex => (naga::BuiltIn::LocalInvocationIndex, "local_index"),
+            Builtin::WorkgroupId => (naga::BuiltIn::WorkGroupId, "workgroup_id"),
+            Builtin::NumWorkgroups => (naga::BuiltIn::NumWorkGroups, "num_workgroups"),
+            Builtin::SubgroupSize => (naga::BuiltIn::SubgroupSize, "subgroup_size"),
+            Builtin::SubgroupLocalInvocationId => (naga::BuiltIn::SubgroupInvocationId, "lane"),
+            Builtin::SubgroupId => (naga::BuiltIn::SubgroupId, "subgroup_id"),
+            Builtin::NumSubgroups => (naga::BuiltIn::NumSubgroups, "num_subgroups"),
+            // `lower_subgroups` has rebuilt these.
+            Builtin::SubgroupEqMask
+            | Builtin::SubgroupGeMask
+            | Builtin::SubgroupGtMask
+            | Builtin::SubgroupLeMask
+            | Builtin::SubgroupLtMask => return Err(self.no_form(value)),
         };
         let ty = self.globals.data_type(self.program[value].ty, false);
         let argument = self.add(Expression::FunctionArgument(self.function.arguments.len() as u32));
@@ -198,7 +203,8 @@ impl Writer<'_> {
             }
             Op::Length(_) | Op::Load(_) | Op::Store(_) | Op::Atomic(_) => self.access(value)?,
             Op::Subgroup(subgroup) => Some(self.subgroup(value, subgroup)?),
-            _ => Some(self.arithmetic(value)?),
+            Op::Alu(_) | Op::Math(_) | Op::Construct | Op::Extract(_) => Some(self.arithmetic(value)?),
+            Op::PackedDot { .. } | Op::Opaque(_) | lowered!() => return Err(self.no_form(value)),
         };
         self.values[value] = written;
         // A result that is an older expression may be printed already, so it cannot be named now.

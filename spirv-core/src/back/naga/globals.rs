@@ -4,10 +4,9 @@ use naga::{AddressSpace, ArraySize, Expression, Handle, ScalarKind, Span, Storag
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{constants, names};
-use crate::ir::{Program, Scalar, Shape, ShapeKind, Space, SpvOp, Type, Var, Variable};
-use crate::legalized::Layout;
-use crate::passes::layout::wgsl::{self, Declared, DeclaredKind};
-use crate::passes::wgsl::signed_atomics;
+use crate::abi::Layout;
+use crate::abi::layout::wgsl::{self, Declared, DeclaredKind};
+use crate::ir::{AtomicOp, Program, Scalar, Shape, ShapeKind, Space, Type, Var, Variable};
 use crate::{Error, Feature, Result, Target};
 
 pub struct Globals {
@@ -50,7 +49,7 @@ impl Globals {
     pub fn declare(program: &Program, target: &Target, entry_point: &str) -> Result<Self> {
         let (module, entry_point) = (naga::Module::default(), entry_point.into());
         let mut globals = Self { module, variables: FxHashMap::default(), late_values: Vec::new(), entry_point };
-        let signed = signed_atomics::variables_with(program, [SpvOp::AtomicSMin, SpvOp::AtomicSMax]);
+        let signed = program.variables_with_atomics([AtomicOp::SMin, AtomicOp::SMax]);
         for var in program.used_variables() {
             globals.variable(var, &program[var], target, signed[var])?;
         }

@@ -5,12 +5,11 @@ use naga::{AtomicFunction, BinaryOperator, Block, Expression, PredeclaredType, S
 use super::function::{Expr, Writer, Written};
 use super::globals::{self, LateValue};
 use crate::Result;
-use crate::ir::{Atomic, Op, SpvOp, Type, Value, Var};
-use crate::passes::flatten::UNIFORM_LOAD;
-use crate::passes::layout::wgsl::DeclaredKind;
+use crate::abi::layout::wgsl::DeclaredKind;
+use crate::ir::{Atomic, AtomicOp, Op, Type, Value, Var};
 
 /// A scalar or a vector in memory.
-struct Place {
+struct Reference {
     pointer: Expr,
     signed: bool,
     /// It is a vector that is declared as an array of atomics.
@@ -34,19 +33,19 @@ impl Writer<'_> {
         }
         let place = self.element(inst.args[0]).ok_or_else(|| self.no_form(value))?;
         let expr = match inst.op {
-            Op::Atomic(UNIFORM_LOAD) => {
+            Op::Atomic(Atomic::UNIFORM_LOAD) => {
                 let ty = self.globals.data_type(inst.ty, place.signed);
                 let result = self.result(Expression::WorkGroupUniformLoadResult { ty });
                 self.push(Statement::WorkGroupUniformLoad { pointer: place.pointer, result });
                 result
             }
-            Op::Load(_) | Op::Atomic(Atomic { op: SpvOp::AtomicLoad, .. }) => self.load(&place, inst.ty),
-            Op::Store(_) | Op::Atomic(Atomic { op: SpvOp::AtomicStore, .. }) => {
+            Op::Load(_) | Op::Atomic(Atomic { op: AtomicOp::Load, .. }) => self.load(&place, inst.ty),
+            Op::Store(_) | Op::Atomic(Atomic { op: AtomicOp::Store, .. }) => {
                 let stored = self.operand(inst.args[1], place.signed);
                 self.store(&place, program[inst.args[1]].ty, stored);
                 return Ok(None);
             }
-            Op::Atomic(Atomic { op: SpvOp::AtomicCompareExchange, .. }) if place.is_atomic => {
+            Op::Atomic(Atomic { op: AtomicOp::CompareExchange, .. }) if place.is_atomic => {
                 let [wanted, expected] = [inst.args[1], inst.args[2]].map(|arg| self.operand(arg, place.signed));
                 self.compare_exchange(&place, inst.ty, wanted, expected)
             }
@@ -81,7 +80,7 @@ impl Writer<'_> {
         Some(self.add(Expression::ArrayLength(array)))
     }
 
-    fn element(&mut self, pointer: Value) -> Option<Place> {
+    fn element(&mut self, pointer: Value) -> Option<Reference> {
         let program = self.program;
         let Op::Element(var) = program[pointer].op else { return None };
         let mut declared = Some(&self.globals.variables.get(&var)?.declared);
@@ -106,7 +105,7 @@ impl Writer<'_> {
     }
 
     /// `path` goes through the declared type, padding included.
-    fn place(&mut self, var: Var, path: &[Step]) -> Option<Place> {
+    fn place(&mut self, var: Var, path: &[Step]) -> Option<Reference> {
         let global = self.globals.variables.get(&var)?;
         let leaf = path.iter().try_fold(&global.declared, |declared, &step| match (&declared.kind, step) {
             (DeclaredKind::Struct { fields, .. }, Step::Fixed(index)) => {
@@ -131,10 +130,10 @@ impl Writer<'_> {
                 self.add(Expression::Access { base, index })
             }
         });
-        Some(Place { pointer, signed, by_lanes, is_atomic })
+        Some(Reference { pointer, signed, by_lanes, is_atomic })
     }
 
-    fn load(&mut self, place: &Place, ty: Type) -> Expr {
+    fn load(&mut self, place: &Reference, ty: Type) -> Expr {
         if !place.by_lanes {
             return self.add(Expression::Load { pointer: place.pointer });
         }
@@ -146,7 +145,7 @@ impl Writer<'_> {
         self.add(Expression::Compose { ty, components })
     }
 
-    fn store(&mut self, place: &Place, ty: Type, value: Expr) {
+    fn store(&mut self, place: &Reference, ty: Type, value: Expr) {
         if !place.by_lanes {
             return self.push(Statement::Store { pointer: place.pointer, value });
         }
@@ -157,7 +156,7 @@ impl Writer<'_> {
     }
 
     /// WGSL's compare-exchange may fail for no reason, so it is tried until it succeeds or the values differ.
-    fn compare_exchange(&mut self, place: &Place, ty: Type, value: Expr, expected: Expr) -> Expr {
+    fn compare_exchange(&mut self, place: &Reference, ty: Type, value: Expr, expected: Expr) -> Expr {
         let scalar = globals::scalar(ty.scalar(), place.signed);
         let outcome =
             self.globals.module.generate_predeclared_type(PredeclaredType::AtomicCompareExchangeWeakResult(scalar));
@@ -182,16 +181,18 @@ impl Writer<'_> {
     }
 }
 
-fn atomic_function(op: SpvOp) -> Option<AtomicFunction> {
+fn atomic_function(op: AtomicOp) -> Option<AtomicFunction> {
     Some(match op {
-        SpvOp::AtomicExchange => AtomicFunction::Exchange { compare: None },
-        SpvOp::AtomicIAdd => AtomicFunction::Add,
-        SpvOp::AtomicISub => AtomicFunction::Subtract,
-        SpvOp::AtomicSMin | SpvOp::AtomicUMin => AtomicFunction::Min,
-        SpvOp::AtomicSMax | SpvOp::AtomicUMax => AtomicFunction::Max,
-        SpvOp::AtomicAnd => AtomicFunction::And,
-        SpvOp::AtomicOr => AtomicFunction::InclusiveOr,
-        SpvOp::AtomicXor => AtomicFunction::ExclusiveOr,
-        _ => return None,
+        AtomicOp::Exchange => AtomicFunction::Exchange { compare: None },
+        AtomicOp::IAdd => AtomicFunction::Add,
+        AtomicOp::ISub => AtomicFunction::Subtract,
+        AtomicOp::SMin | AtomicOp::UMin => AtomicFunction::Min,
+        AtomicOp::SMax | AtomicOp::UMax => AtomicFunction::Max,
+        AtomicOp::And => AtomicFunction::And,
+        AtomicOp::Or => AtomicFunction::InclusiveOr,
+        AtomicOp::Xor => AtomicFunction::ExclusiveOr,
+        // The first three have forms of their own, and `emulate_atomics` has rebuilt the rest.
+        AtomicOp::Load | AtomicOp::Store | AtomicOp::CompareExchange => return None,
+        AtomicOp::FAdd | AtomicOp::FMin | AtomicOp::FMax => return None,
     })
 }

@@ -16,8 +16,8 @@ use std::error::Error as _;
 
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 
+use crate::abi::Layout;
 use crate::ir::Program;
-use crate::legalized::Layout;
 use crate::{Error, Result, Target};
 
 /// A validated module.

@@ -5,19 +5,19 @@ use spirv::GroupOperation;
 
 use super::function::{Writer, Written};
 use crate::Result;
-use crate::ir::{SpvOp, Subgroup, Value};
+use crate::ir::{Subgroup, SubgroupOp, Value};
 
 /// WGSL rejects a constant lane that no subgroup can have.
 const LANES: u64 = 128;
 
 impl Writer<'_> {
     pub fn subgroup(&mut self, value: Value, subgroup: Subgroup) -> Result<Written> {
-        use SpvOp::*;
+        use SubgroupOp::*;
         let program = self.program;
         let inst = &program[value];
-        let signed = matches!(subgroup.op, GroupNonUniformSMin | GroupNonUniformSMax);
+        let signed = matches!(subgroup.op, SMin | SMax);
         let argument = self.operand(*inst.args.first().ok_or_else(|| self.no_form(value))?, signed);
-        if subgroup.op == GroupNonUniformBallot {
+        if subgroup.op == Ballot {
             let result = self.result(Expression::SubgroupBallotResult);
             self.push(Statement::SubgroupBallot { result, predicate: Some(argument) });
             return Ok(result.into());
@@ -28,14 +28,14 @@ impl Writer<'_> {
             None => inst.args.get(1).map(|&lane| self.operand(lane, false)),
         };
         let mode = match (subgroup.op, lane) {
-            (GroupNonUniformBroadcastFirst, _) => Some(GatherMode::BroadcastFirst),
-            (GroupNonUniformBroadcast, Some(lane)) => Some(GatherMode::Broadcast(lane)),
-            (GroupNonUniformShuffle, Some(lane)) => Some(GatherMode::Shuffle(lane)),
-            (GroupNonUniformShuffleXor, Some(mask)) => Some(GatherMode::ShuffleXor(mask)),
-            (GroupNonUniformShuffleUp, Some(delta)) => Some(GatherMode::ShuffleUp(delta)),
-            (GroupNonUniformShuffleDown, Some(delta)) => Some(GatherMode::ShuffleDown(delta)),
-            (GroupNonUniformQuadBroadcast, Some(lane)) => Some(GatherMode::QuadBroadcast(lane)),
-            (GroupNonUniformQuadSwap, _) => (constant
+            (BroadcastFirst, _) => Some(GatherMode::BroadcastFirst),
+            (Broadcast, Some(lane)) => Some(GatherMode::Broadcast(lane)),
+            (Shuffle, Some(lane)) => Some(GatherMode::Shuffle(lane)),
+            (ShuffleXor, Some(mask)) => Some(GatherMode::ShuffleXor(mask)),
+            (ShuffleUp, Some(delta)) => Some(GatherMode::ShuffleUp(delta)),
+            (ShuffleDown, Some(delta)) => Some(GatherMode::ShuffleDown(delta)),
+            (QuadBroadcast, Some(lane)) => Some(GatherMode::QuadBroadcast(lane)),
+            (QuadSwap, _) => (constant
                 .and_then(|at| [Direction::X, Direction::Y, Direction::Diagonal].get(at as usize)))
             .map(|&direction| GatherMode::QuadSwap(direction)),
             _ => None,
@@ -55,18 +55,23 @@ impl Writer<'_> {
 }
 
 fn collective(subgroup: Subgroup) -> Option<(SubgroupOperation, CollectiveOperation)> {
-    use SpvOp::*;
+    use SubgroupOp::*;
     let op = match subgroup.op {
-        GroupNonUniformAll => SubgroupOperation::All,
-        GroupNonUniformAny => SubgroupOperation::Any,
-        GroupNonUniformIAdd | GroupNonUniformFAdd => SubgroupOperation::Add,
-        GroupNonUniformIMul | GroupNonUniformFMul => SubgroupOperation::Mul,
-        GroupNonUniformSMin | GroupNonUniformUMin | GroupNonUniformFMin => SubgroupOperation::Min,
-        GroupNonUniformSMax | GroupNonUniformUMax | GroupNonUniformFMax => SubgroupOperation::Max,
-        GroupNonUniformBitwiseAnd => SubgroupOperation::And,
-        GroupNonUniformBitwiseOr => SubgroupOperation::Or,
-        GroupNonUniformBitwiseXor => SubgroupOperation::Xor,
-        _ => return None,
+        All => SubgroupOperation::All,
+        Any => SubgroupOperation::Any,
+        IAdd | FAdd => SubgroupOperation::Add,
+        IMul | FMul => SubgroupOperation::Mul,
+        SMin | UMin | FMin => SubgroupOperation::Min,
+        SMax | UMax | FMax => SubgroupOperation::Max,
+        BitwiseAnd => SubgroupOperation::And,
+        BitwiseOr => SubgroupOperation::Or,
+        BitwiseXor => SubgroupOperation::Xor,
+        // These move values.
+        Ballot | Broadcast | BroadcastFirst | Shuffle | ShuffleXor | ShuffleUp | ShuffleDown | QuadBroadcast
+        | QuadSwap => return None,
+        // `lower_subgroups` has rebuilt these.
+        Elect | AllEqual | Rotate | InverseBallot | BallotBitExtract | BallotBitCount | BallotFindLSB
+        | BallotFindMSB | LogicalAnd | LogicalOr | LogicalXor => return None,
     };
     let operation = match subgroup.operation {
         None | Some(GroupOperation::Reduce) => CollectiveOperation::Reduce,

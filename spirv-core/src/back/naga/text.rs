@@ -4,7 +4,7 @@ use naga::back::wgsl::{WriterFlags, write_string};
 use naga::{Binding, BuiltIn, Expression};
 
 use super::{Code, names};
-use crate::{BindingKind, Error, Legalized, Result, Slot, SlotSource};
+use crate::{BindingKind, Change, Error, Reflection, Result, Slot, SlotSource};
 
 /// What browsers ask for and naga does not write. Subgroup operations in divergent code act on the active invocations.
 const SUBGROUPS: &str = "enable subgroups;\ndiagnostic(off, subgroup_uniformity);\n\n";
@@ -13,7 +13,7 @@ const SUBGROUPS: &str = "enable subgroups;\ndiagnostic(off, subgroup_uniformity)
 const STACK_BYTES: usize = 64 << 20;
 
 impl Code {
-    pub fn wgsl(&self, legalized: &Legalized) -> Result<String> {
+    pub fn wgsl(&self, slots: &[Slot], reflection: &Reflection, report: &[Change]) -> Result<String> {
         let mut code = stacker::grow(STACK_BYTES, || write_string(&self.module, &self.info, WriterFlags::empty()))
             .map_err(|error| Error::internal("write_naga", error.to_string()))?;
         // naga ends a name in an underscore if it would end in a digit.
@@ -22,8 +22,8 @@ impl Code {
             code = code.replacen(&format!("fn {name}_("), &format!("fn {name}("), 1);
         }
         let directives = if self.uses_subgroups() { SUBGROUPS } else { "" };
-        let slots: String = legalized.slots().iter().map(|slot| describe(slot, legalized)).collect();
-        let exceeded = legalized.report().iter().filter(|change| change.pass == "webgpu_limits");
+        let slots: String = slots.iter().map(|slot| describe(slot, reflection)).collect();
+        let exceeded = report.iter().filter(|change| change.pass == "webgpu_limits");
         let limits: String = exceeded.map(|change| format!("// Needs {} {}\n", change.count, change.what)).collect();
         Ok(format!("// Entry point: {name}\n{slots}{limits}\n{directives}{code}"))
     }
@@ -46,8 +46,7 @@ impl Code {
 }
 
 /// A line of comment with the slot's `GPUBufferBindingLayout`, and what belongs in it.
-fn describe(slot: &Slot, legalized: &Legalized) -> String {
-    let reflection = legalized.reflection();
+fn describe(slot: &Slot, reflection: &Reflection) -> String {
     let kind = match slot.kind {
         BindingKind::Uniform => "uniform",
         _ if slot.access.write => "storage",

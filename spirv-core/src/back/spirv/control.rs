@@ -2,9 +2,9 @@
 
 use spirv::{LoopControl, Op as Spv, SelectionControl};
 
-use super::assembler::Id;
 use super::{Dialect, Writer};
 use crate::ir::{Case, Label, LoopHint, LoopParts, SideTable, Stmt, Value};
+use crate::spv::assembler::Id;
 
 pub fn write(w: &mut Writer, dialect: &mut dyn Dialect) {
     let body = &w.program.body;

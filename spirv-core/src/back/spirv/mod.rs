@@ -4,21 +4,28 @@
 //! what the code needs. Control flow, arithmetic and synchronization are shared; a [`Dialect`] supplies what differs
 //! between flavours.
 
-mod assembler;
 mod control;
 pub mod kernel;
 mod shader;
 mod synchronization;
 mod values;
 
-use spirv::{BuiltIn, Op as Spv, StorageClass};
+use spirv::{MemorySemantics, Op as Spv, Scope, StorageClass};
 
-use crate::ir::{Atomic, GlOp, Inst, Local, Program, SideTable, Type, Value};
+use crate::ir::{AccessFlags, Alu, Builtin, Inst, Local, Math, OpaqueId, Program, SideTable, Type, Value, Var};
+use crate::spv::assembler::{Assembler, Id, Section};
 use crate::{Result, Target};
-use assembler::{Assembler, Id, Section};
 
 pub fn write(program: &Program, target: &Target) -> Result<Vec<u32>> {
     shader::write(program, target)
+}
+
+/// What an atomic or a barrier orders, and among whom.
+#[derive(Clone, Copy)]
+struct Ordering {
+    scope: Scope,
+    semantics: MemorySemantics,
+    is_control_barrier: bool,
 }
 
 /// What one flavour does in its own way.
@@ -26,21 +33,34 @@ trait Dialect {
     /// Writes what runs before the first statement.
     fn prologue(&mut self, _: &mut Writer) {}
 
-    /// The `Element`, `Physical`, `Length`, `Load`, `Store`, `Clear` and `Opaque` instructions. Gives any result.
-    fn memory(&mut self, w: &mut Writer, inst: &Inst) -> Option<Id>;
+    fn load(&mut self, w: &mut Writer, inst: &Inst, flags: AccessFlags) -> Id;
+
+    fn store(&mut self, w: &mut Writer, inst: &Inst, flags: AccessFlags);
+
+    fn clear(&mut self, w: &mut Writer, var: Var);
+
+    /// The length of a run-time array. A flavour that cannot ask for it has been given sizes instead.
+    fn length(&mut self, _: &mut Writer, _: Var, _descriptor: &[Value]) -> Option<Id> {
+        None
+    }
+
+    /// Writes back an instruction that no pass models, and gives any result. Only Vulkan's flavour is sent one.
+    fn opaque(&mut self, _: &mut Writer, _: OpaqueId, _: &Inst) -> Option<Id> {
+        None
+    }
 
     /// The pointer for an atomic on a `ty`, and whether its pointee is declared as signed.
     fn atomic_pointer(&mut self, w: &mut Writer, pointer: Value, ty: Type) -> (Id, bool);
 
     /// The ids of a scope and of memory semantics.
-    fn ordering(&mut self, w: &mut Writer, atomic: Atomic) -> [Id; 2];
+    fn ordering(&mut self, w: &mut Writer, ordering: Ordering) -> [Id; 2];
 
-    fn builtin(&mut self, w: &mut Writer, builtin: BuiltIn, ty: Type) -> Id;
+    fn builtin(&mut self, w: &mut Writer, builtin: Builtin, ty: Type) -> Id;
 
-    fn math(&mut self, w: &mut Writer, op: GlOp, inst: &Inst) -> Id;
+    fn math(&mut self, w: &mut Writer, op: Math, inst: &Inst) -> Id;
 
     /// Writes an ALU instruction in another way, if the flavour's drivers need that.
-    fn respell(&mut self, _: &mut Writer, _: spirv::Op, _: Type, _operands: &[Id]) -> Option<Id> {
+    fn respell(&mut self, _: &mut Writer, _: Alu, _: Type, _operands: &[Id]) -> Option<Id> {
         None
     }
 
@@ -83,7 +103,9 @@ impl<'p> Writer<'p> {
     fn function_variable(&mut self, ty: Id, initializer: Option<Id>, name: Option<&str>) -> Id {
         let (pointer, id) = (self.asm.pointer(StorageClass::Function, ty), self.asm.id());
         self.variables.push(Spv::Variable, &[&[pointer, id, StorageClass::Function as u32], initializer.as_slice()]);
-        name.into_iter().for_each(|name| self.asm.name(id, None, name));
+        if let Some(name) = name {
+            self.asm.name(id, None, name);
+        }
         id
     }
 }

@@ -2,24 +2,25 @@
 
 use spirv::{Capability, MemorySemantics, Op as Spv, Scope};
 
-use super::assembler::Id;
 use super::values::Ids;
-use super::{Dialect, Writer};
-use crate::ir::{Atomic, Inst, Scalar, Subgroup, Type};
+use super::{Dialect, Ordering, Writer};
+use crate::ir::{Atomic, AtomicOp, Inst, Scalar, Subgroup, SubgroupOp, Type};
+use crate::spv::assembler::Id;
 
 impl Writer<'_> {
     pub fn atomic(&mut self, dialect: &mut dyn Dialect, atomic: Atomic, inst: &Inst) -> Option<Id> {
-        let ty = inst.args.get(1).map_or(inst.ty, |&operand| self.program[operand].ty);
+        let ty = self.program.accessed_type(inst);
         if ty.scalar() == Scalar::I64 {
             self.asm.require(Capability::Int64Atomics);
         }
-        if atomic.op == Spv::AtomicFAddEXT {
+        if atomic.op == AtomicOp::FAdd {
             self.asm.require(Capability::AtomicFloat32AddEXT);
             self.asm.extend("SPV_EXT_shader_atomic_float_add", None);
         }
         let (pointer, signed) = dialect.atomic_pointer(self, inst.args[0], ty);
-        let mut operands: Ids = [pointer].into_iter().chain(dialect.ordering(self, atomic)).collect();
-        if atomic.op == Spv::AtomicCompareExchange {
+        let ordering = Ordering { scope: atomic.scope, semantics: atomic.semantics, is_control_barrier: false };
+        let mut operands: Ids = [pointer].into_iter().chain(dialect.ordering(self, ordering)).collect();
+        if atomic.op == AtomicOp::CompareExchange {
             // A comparison that fails only reads, so it can acquire but not release.
             let is_sequential = atomic.semantics.contains(MemorySemantics::SEQUENTIALLY_CONSISTENT);
             let mut semantics =
@@ -28,14 +29,14 @@ impl Writer<'_> {
                 semantics = (atomic.semantics - MemorySemantics::ACQUIRE_RELEASE - MemorySemantics::MAKE_AVAILABLE)
                     | MemorySemantics::ACQUIRE;
             }
-            operands.push(dialect.ordering(self, Atomic { semantics, ..atomic })[1]);
+            operands.push(dialect.ordering(self, Ordering { semantics, ..ordering })[1]);
         }
         operands.extend(inst.args[1..].iter().map(|&operand| self.value_as(operand, signed)));
         if inst.ty == Type::Void {
-            self.asm.code.push(atomic.op, &[&operands]);
+            self.asm.code.push(atomic.op.to_spirv(), &[&operands]);
             return None;
         }
-        Some(self.emit_as(atomic.op, ty, signed, &operands))
+        Some(self.emit_as(atomic.op.to_spirv(), ty, signed, &operands))
     }
 
     pub fn barrier(
@@ -50,35 +51,36 @@ impl Writer<'_> {
         }
         let op = if execution.is_some() { Spv::ControlBarrier } else { Spv::MemoryBarrier };
         let execution = execution.map(|scope| self.asm.u32(scope as u32));
-        let ordering = dialect.ordering(self, Atomic { op, scope: memory, semantics });
+        let ordering =
+            dialect.ordering(self, Ordering { scope: memory, semantics, is_control_barrier: execution.is_some() });
         self.asm.code.push(op, &[execution.as_slice(), &ordering]);
     }
 
     pub fn subgroup(&mut self, Subgroup { op, operation, cluster }: Subgroup, inst: &Inst) -> Id {
-        // Named again, or the opcode of that name would hide it.
-        use Spv::*;
-        use spirv::Capability;
+        use SubgroupOp::*;
         self.asm.require(Capability::GroupNonUniform);
         self.asm.require(match op {
-            GroupNonUniformElect => Capability::GroupNonUniform,
-            GroupNonUniformAll | GroupNonUniformAny | GroupNonUniformAllEqual => Capability::GroupNonUniformVote,
-            GroupNonUniformShuffle | GroupNonUniformShuffleXor => Capability::GroupNonUniformShuffle,
-            GroupNonUniformShuffleUp | GroupNonUniformShuffleDown => Capability::GroupNonUniformShuffleRelative,
-            GroupNonUniformQuadBroadcast | GroupNonUniformQuadSwap => Capability::GroupNonUniformQuad,
-            GroupNonUniformRotateKHR => Capability::GroupNonUniformRotateKHR,
-            _ if (GroupNonUniformBroadcast..=GroupNonUniformBallotFindMSB).contains(&op) => {
-                Capability::GroupNonUniformBallot
-            }
-            _ if cluster.is_some() => Capability::GroupNonUniformClustered,
-            _ => Capability::GroupNonUniformArithmetic,
+            Elect => Capability::GroupNonUniform,
+            All | Any | AllEqual => Capability::GroupNonUniformVote,
+            Shuffle | ShuffleXor => Capability::GroupNonUniformShuffle,
+            ShuffleUp | ShuffleDown => Capability::GroupNonUniformShuffleRelative,
+            QuadBroadcast | QuadSwap => Capability::GroupNonUniformQuad,
+            Rotate => Capability::GroupNonUniformRotateKHR,
+            Broadcast | BroadcastFirst | Ballot | InverseBallot | BallotBitExtract | BallotBitCount | BallotFindLSB
+            | BallotFindMSB => Capability::GroupNonUniformBallot,
+            IAdd | IMul | SMin | UMin | SMax | UMax | BitwiseAnd | BitwiseOr | BitwiseXor | FAdd | FMul | FMin
+            | FMax | LogicalAnd | LogicalOr | LogicalXor => match cluster {
+                Some(_) => Capability::GroupNonUniformClustered,
+                None => Capability::GroupNonUniformArithmetic,
+            },
         });
-        if op == GroupNonUniformRotateKHR {
+        if op == Rotate {
             self.asm.extend("SPV_KHR_subgroup_rotate", None);
         }
         let mut operands: Ids =
             [self.asm.u32(Scope::Subgroup as u32)].into_iter().chain(operation.map(|kind| kind as u32)).collect();
         operands.extend(self.values(&inst.args));
         operands.extend(cluster.map(|size| self.asm.u32(size.into())));
-        self.emit(op, inst.ty, &operands)
+        self.emit(op.to_spirv(), inst.ty, &operands)
     }
 }

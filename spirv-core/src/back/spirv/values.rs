@@ -5,16 +5,16 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use spirv::{Capability, Op as Spv, PackedVectorFormat};
 
-use super::assembler::Id;
 use super::{Dialect, Writer};
-use crate::ir::{Inst, Local, Op, OpaqueOperand, OpaqueType, Shape, ShapeKind, Type, Value};
+use crate::ir::{Alu, Inst, Local, Op, OpaqueOperand, OpaqueType, Shape, ShapeKind, Traits, Type, Value, lowered};
+use crate::spv::assembler::Id;
 
 pub type Ids = SmallVec<[Id; 4]>;
 
 /// An instruction that gave two results, of which the IR has asked only for the second so far.
 pub struct Wide {
     /// The instruction that gives the first.
-    plain: Spv,
+    plain: Alu,
     operands: Ids,
     pair: Id,
 }
@@ -140,7 +140,20 @@ impl Writer<'_> {
                 None
             }
             Op::Subgroup(subgroup) => Some(self.subgroup(subgroup, inst)),
-            _ => dialect.memory(self, inst),
+            Op::Load(flags) => Some(dialect.load(self, inst, flags)),
+            Op::Store(flags) => {
+                dialect.store(self, inst, flags);
+                None
+            }
+            Op::Clear(var) => {
+                dialect.clear(self, var);
+                None
+            }
+            Op::Length(var) => dialect.length(self, var, &inst.args),
+            Op::Opaque(id) => dialect.opaque(self, id, inst),
+            // A pointer is written by the access that uses it, which knows its type.
+            Op::Element(_) | Op::Physical => None,
+            lowered!() => unreachable!("the verifier admits no {:?} this late", inst.op),
         };
         if let Some(id) = result {
             self.ids[value] = id;
@@ -148,21 +161,21 @@ impl Writer<'_> {
         }
     }
 
-    fn alu(&mut self, dialect: &mut dyn Dialect, op: Spv, inst: &Inst) -> Id {
+    fn alu(&mut self, dialect: &mut dyn Dialect, op: Alu, inst: &Inst) -> Id {
         let mut operands = self.values(&inst.args);
         if let Some(result) = dialect.respell(self, op, inst.ty, &operands) {
             return result;
         }
         let plain = match op {
-            Spv::IAddCarry => Some(Spv::IAdd),
-            Spv::ISubBorrow => Some(Spv::ISub),
-            Spv::UMulExtended | Spv::SMulExtended => Some(Spv::IMul),
+            Alu::IAddCarry => Some(Alu::IAdd),
+            Alu::ISubBorrow => Some(Alu::ISub),
+            Alu::UMulExtended | Alu::SMulExtended => Some(Alu::IMul),
             _ => None,
         };
         if let Some(plain) = plain {
             let half = self.ty(inst.ty);
             let both = self.asm.ty(Spv::TypeStruct, &[half, half]);
-            let pair = self.asm.emit(op, both, &operands);
+            let pair = self.asm.emit(op.to_spirv(), both, &operands);
             self.wide = Some(Wide { plain, operands, pair });
             return self.asm.emit(Spv::CompositeExtract, half, &[pair, 1]);
         }
@@ -170,7 +183,7 @@ impl Writer<'_> {
             return self.emit(Spv::CompositeExtract, inst.ty, &[pair, 0]);
         }
         // Before SPIR-V 1.4 a condition must have a lane for each lane that it chooses.
-        if op == Spv::Select && self.program[inst.args[0]].ty.lanes() != inst.ty.lanes() {
+        if op == Alu::Select && self.program[inst.args[0]].ty.lanes() != inst.ty.lanes() {
             let lanes = [operands[0]; 4];
             operands[0] = self.emit(
                 Spv::CompositeConstruct,
@@ -178,13 +191,8 @@ impl Writer<'_> {
                 &lanes[..inst.ty.lanes().into()],
             );
         }
-        let result = self.emit(op, inst.ty, &operands);
-        if inst.exact
-            && matches!(
-                op,
-                Spv::FAdd | Spv::FSub | Spv::FMul | Spv::FDiv | Spv::FRem | Spv::FMod | Spv::FNegate | Spv::Dot
-            )
-        {
+        let result = self.emit(op.to_spirv(), inst.ty, &operands);
+        if inst.exact && inst.op.is(Traits::CONTRACTS) {
             dialect.keep_exact(self, result);
         }
         result

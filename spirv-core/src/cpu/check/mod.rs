@@ -17,13 +17,13 @@ use self::report::{Reporter, Site};
 use self::spot::Spot;
 use self::taint::{CauseId, Shadow, Taint};
 use super::code::formula::{Formula, Operation};
-use super::code::{Access, Action, Barrier, Code, Step, SubgroupStep};
+use super::code::{Action, Barrier, Code, ScalarAccess, Step, SubgroupStep};
 use super::finding::Log;
 use super::run::access::Operands;
 use super::run::memory::{Memory, Owner, Region};
 use super::run::registers::Registers;
 use super::run::subgroup::Tangle;
-use crate::ir::{Scalar, SpvOp, eval};
+use crate::ir::{AtomicOp, Scalar};
 
 /// A step that read bytes which were never written, or that took an index past its array.
 type Cause = (usize, Spot);
@@ -92,7 +92,9 @@ impl Checker {
             Action::Unwritten { region, offset, scalar } => {
                 let spot = Spot { region: region.into(), offset: offset.into(), bytes: scalar.bytes(), stray: None };
                 let taint = Taint { bits: scalar.mask(), cause: self.blame((place, spot)) };
-                lanes.iter().for_each(|&lane| self.shadow.set(step.out, lane, taint));
+                for &lane in lanes.iter() {
+                    self.shadow.set(step.out, lane, taint);
+                }
             }
             Action::Compute(..) | Action::Set | Action::Query(_) => {
                 for &lane in lanes {
@@ -116,7 +118,7 @@ impl Checker {
             if taints == [Taint::CLEAN; 3] { Taint::CLEAN } else { Taint::of_result(formula, values(), taints) };
         let (Operation::Offset { stride, bound }, 0) = (formula.operation, taint.bits) else { return taint };
         let [offset, index, region] = values();
-        let index = eval::signed(formula.from, index);
+        let index = formula.from.signed(index);
         if !bound.strays_after(index, taint != Taint::CLEAN) {
             return Taint::CLEAN;
         }
@@ -159,7 +161,9 @@ impl Checker {
         }
         if barrier.execution == Some(Scope::Subgroup) {
             let size = self.code.subgroup_size;
-            lanes.chunk_by(|a, b| a / size == b / size).for_each(|tangle| self.order.subgroup_barrier(tangle));
+            for tangle in lanes.chunk_by(|a, b| a / size == b / size) {
+                self.order.subgroup_barrier(tangle);
+            }
         }
     }
 
@@ -174,7 +178,14 @@ impl Checker {
         self.order.workgroup_barrier();
     }
 
-    pub fn access(&mut self, place: usize, access: Access, lanes: &[usize], registers: &Registers, memory: &Memory) {
+    pub fn access(
+        &mut self,
+        place: usize,
+        access: ScalarAccess,
+        lanes: &[usize],
+        registers: &Registers,
+        memory: &Memory,
+    ) {
         let step = self.code.steps[place];
         let operands = Operands::of(&step, access, registers, memory);
         for &lane in lanes {
@@ -216,7 +227,7 @@ impl Checker {
                 self.shadow.set(step.out, lane, held);
             }
             if matches!(touch, Touch::Write | Touch::AtomicWrite) {
-                let op = if let Action::Atomic(_, atomic) = step.action { atomic.op } else { SpvOp::AtomicStore };
+                let op = if let Action::Atomic(_, atomic) = step.action { atomic.op } else { AtomicOp::Store };
                 let left = Taint::of_atomic(op, scalar, [old, value, 0], [held, value_taint, comparator_taint]);
                 self.shadow.store(&region, offset, scalar, lane, left);
                 if matches!(region.owner, Owner::Buffer(_)) {
@@ -237,7 +248,7 @@ impl Checker {
         let action = self.code.steps[place].action;
         let atomic = if let Action::Atomic(_, atomic) = action { Some(atomic) } else { None };
         let sides = atomic.map(|atomic| Synchronization::new(atomic.scope, atomic.semantics));
-        let only_writes = atomic.map_or(touch != Touch::AtomicRead, |atomic| atomic.op == SpvOp::AtomicStore);
+        let only_writes = atomic.map_or(touch != Touch::AtomicRead, |atomic| atomic.op == AtomicOp::Store);
         if !only_writes {
             self.order.observe(lane, history.release_in(at));
         }

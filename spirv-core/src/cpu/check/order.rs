@@ -163,9 +163,13 @@ impl Order {
         self.met.resize(self.lanes.len() * size, Time::default());
         let mut joined = vec![Time::default(); size];
         for &lane in lanes {
-            joined.iter_mut().zip(&self.met[lane * size..]).for_each(|(joined, &met)| *joined = met.max(*joined));
+            for (joined, &met) in joined.iter_mut().zip(&self.met[lane * size..]) {
+                *joined = met.max(*joined);
+            }
             joined[lane % size] = now;
         }
-        lanes.iter().for_each(|&lane| self.met[lane * size..][..size].copy_from_slice(&joined));
+        for &lane in lanes.iter() {
+            self.met[lane * size..][..size].copy_from_slice(&joined);
+        }
     }
 }

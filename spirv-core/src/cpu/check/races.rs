@@ -138,6 +138,8 @@ fn update(records: &mut [Record; 4], mut new: Record, silent: bool, order: &Orde
         }
     }
     let expendability = |old: &&mut Record| (old.bytes == 0, !old.touch.is_plain_write(), old.time);
-    records.iter_mut().max_by_key(expendability).into_iter().for_each(|slot| *slot = new);
+    if let Some(slot) = records.iter_mut().max_by_key(expendability) {
+        *slot = new;
+    }
     rival
 }

@@ -5,7 +5,7 @@
 use crate::cpu::code::formula::{Formula, Operation};
 use crate::cpu::code::{Backing, Code, Reg};
 use crate::cpu::run::memory::{Owner, Region};
-use crate::ir::{Scalar, SpvOp};
+use crate::ir::{Alu, AtomicOp, Scalar};
 
 /// Where a taint came from: an index into the checker's causes, counted from 1.
 pub type CauseId = u32;
@@ -32,7 +32,7 @@ impl Taint {
     }
 
     pub fn of_result(formula: Formula, values: [u64; 3], taints: [Self; 3]) -> Self {
-        use SpvOp::*;
+        use Alu::*;
         let ([a, b, c], [x, y, _]) = (taints, values);
         let everything = formula.to.mask();
         let bits = match formula.operation {
@@ -55,14 +55,14 @@ impl Taint {
     }
 
     /// What an atomic leaves in memory. The operands are the old value, the given one and the comparator.
-    pub fn of_atomic(op: SpvOp, scalar: Scalar, values: [u64; 3], taints: [Self; 3]) -> Self {
+    pub fn of_atomic(op: AtomicOp, scalar: Scalar, values: [u64; 3], taints: [Self; 3]) -> Self {
         let like =
             |op| Self::of_result(Formula { operation: Operation::Alu(op), from: scalar, to: scalar }, values, taints);
         match op {
-            SpvOp::AtomicStore | SpvOp::AtomicExchange => taints[1],
-            SpvOp::AtomicAnd => like(SpvOp::BitwiseAnd),
-            SpvOp::AtomicOr => like(SpvOp::BitwiseOr),
-            SpvOp::AtomicXor => like(SpvOp::BitwiseXor),
+            AtomicOp::Store | AtomicOp::Exchange => taints[1],
+            AtomicOp::And => like(Alu::BitwiseAnd),
+            AtomicOp::Or => like(Alu::BitwiseOr),
+            AtomicOp::Xor => like(Alu::BitwiseXor),
             _ => Self::all_if_any(&taints, scalar),
         }
     }
@@ -110,7 +110,9 @@ impl Shadow {
     pub fn start_workgroup(&mut self) {
         self.registers.fill(Taint::CLEAN);
         self.memory.clone_from(&self.initial[0]);
-        (0..self.lanes).for_each(|_| self.memory.extend(&self.initial[1]));
+        for _ in 0..self.lanes {
+            self.memory.extend(&self.initial[1]);
+        }
     }
 
     /// Makes one lane's copy of a private variable unwritten again.

@@ -26,7 +26,9 @@ fn drop_unused(code: &mut Code) {
             Action::Compute(..) | Action::Unwritten { .. } | Action::Query(_) | Action::Load(_) | Action::Subgroup(_)
         );
         *kept = !is_pure || used[step.out.index()];
-        step.args.iter().for_each(|arg| used[arg.index()] |= *kept);
+        for arg in &step.args {
+            used[arg.index()] |= *kept;
+        }
     }
     let moved: Vec<usize> =
         kept.iter().scan(0, |next, &kept| Some(std::mem::replace(next, *next + usize::from(kept)))).collect();
@@ -37,7 +39,9 @@ fn drop_unused(code: &mut Code) {
         _ => None,
     });
     let cases = code.switches.iter_mut().flat_map(|switch| switch.cases.values_mut().chain([&mut switch.default]));
-    jumps.chain(cases).for_each(|target| *target = moved[*target]);
+    for target in jumps.chain(cases) {
+        *target = moved[*target];
+    }
 }
 
 /// For each register, the last place at which its value is needed. A value that a loop uses and does not compute is
@@ -80,7 +84,9 @@ fn forward_locals(code: &mut Code) {
             _ => {}
         }
     }
-    code.steps.iter_mut().for_each(|step| step.args = step.args.map(|arg| source[arg.index()]));
+    for step in &mut code.steps {
+        step.args = step.args.map(|arg| source[arg.index()]);
+    }
 }
 
 fn share_registers(code: &mut Code) {

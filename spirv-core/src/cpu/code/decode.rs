@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirv::{BuiltIn, Scope};
+use spirv::Scope;
 
 use super::{Action, Barrier, Code, Content, Query, Reg, Regions, RegisterDecl, Step, Switch, allocate};
-use crate::ir::{Bound, Case, Key, Label, Local, Op, OriginId, Program, SideTable, Stmt, Value};
+use crate::ir::{Bound, Builtin, Case, Key, Label, Local, Op, OriginId, Program, SideTable, Stmt, Value};
 use crate::{Result, Slot};
 
 /// A value as registers: one for each lane of a vector, or a pointer's region and offset.
@@ -25,7 +25,7 @@ pub struct Decoder<'a> {
     pub registers: Vec<RegisterDecl>,
     pub values: SideTable<Value, Parts>,
     pub locals: SideTable<Local, Parts>,
-    pub builtins: FxHashMap<BuiltIn, Parts>,
+    pub builtins: FxHashMap<Builtin, Parts>,
     pub lanes: u32,
     pub subgroup_size: u32,
     pub checking: bool,
@@ -184,7 +184,9 @@ impl Decoder<'_> {
             Stmt::Return => _ = self.effect(Action::Return, &[]),
         }
         if let Some(label) = stmt.label() {
-            std::mem::take(&mut self.breaks[label]).into_iter().for_each(|jump| self.land(jump));
+            for jump in std::mem::take(&mut self.breaks[label]) {
+                self.land(jump);
+            }
         }
     }
 

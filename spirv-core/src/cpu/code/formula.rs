@@ -5,10 +5,9 @@
 
 use std::ops::Range;
 
-use super::math;
 use crate::cpu::offset;
 use crate::cpu::run::registers::{Register, Word};
-use crate::ir::{Bound, GlOp, Scalar, SpvOp, eval};
+use crate::ir::{Alu, Bound, Math, Scalar, eval};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Formula {
@@ -23,8 +22,8 @@ pub enum Operation {
     Copy,
     /// `[condition, a, b]`.
     Select,
-    Alu(SpvOp),
-    Math(GlOp),
+    Alu(Alu),
+    Math(Math),
     PackedDot {
         a_signed: bool,
         b_signed: bool,
@@ -68,11 +67,11 @@ macro_rules! specialize {
             }
         }
     };
-    (@operation alu1 $op:ident) => { Operation::Alu(SpvOp::$op) };
-    (@operation alu2 $op:ident) => { Operation::Alu(SpvOp::$op) };
-    (@operation math1 $op:ident) => { Operation::Math(GlOp::$op) };
-    (@operation math2 $op:ident) => { Operation::Math(GlOp::$op) };
-    (@operation math3 $op:ident) => { Operation::Math(GlOp::$op) };
+    (@operation alu1 $op:ident) => { Operation::Alu(Alu::$op) };
+    (@operation alu2 $op:ident) => { Operation::Alu(Alu::$op) };
+    (@operation math1 $op:ident) => { Operation::Math(Math::$op) };
+    (@operation math2 $op:ident) => { Operation::Math(Math::$op) };
+    (@operation math3 $op:ident) => { Operation::Math(Math::$op) };
     (@loop alu1 $op:ident $from:ident $to:ident) => { unary::<word!($from), word!($to)> };
     (@loop math1 $op:ident $from:ident $to:ident) => { unary::<word!($from), word!($to)> };
     (@loop math3 $op:ident $from:ident $to:ident) => { ternary::<word!($from), word!($to)> };
@@ -87,7 +86,7 @@ impl Formula {
             Operation::Copy => a,
             Operation::Select => select([a, b, c]),
             Operation::Alu(op) => eval::alu(op, self.from, self.to, a, b).unwrap_or_default(),
-            Operation::Math(op) => math::apply(op, self.from, [a, b, c]).unwrap_or_default(),
+            Operation::Math(op) => eval::math(op, self.from, [a, b, c]).unwrap_or_default(),
             Operation::PackedDot { a_signed, b_signed } => {
                 let byte = |word: u64, at: u32, signed| {
                     let byte = (word >> (8 * at)) as u8;
@@ -95,7 +94,7 @@ impl Formula {
                 };
                 ((0..4).map(|at| byte(a, at, a_signed) * byte(b, at, b_signed)).sum::<i32>() as u32).into()
             }
-            Operation::Offset { stride, bound } => offset::step(a, eval::signed(self.from, b), stride, bound),
+            Operation::Offset { stride, bound } => offset::step(a, self.from.signed(b), stride, bound),
         }
     }
 
@@ -149,7 +148,9 @@ impl Formula {
             alu1 [FConvert] (F16 F32) (F32 F16);
         }
         |formula, out, args, span| {
-            span.for_each(|lane| out.set(lane, formula.apply(args.map(|arg| arg.get(lane)))));
+            for lane in span {
+                out.set(lane, formula.apply(args.map(|arg| arg.get(lane))));
+            }
         }
     }
 }

@@ -6,7 +6,6 @@
 mod allocate;
 mod decode;
 pub mod formula;
-pub mod math;
 mod regions;
 mod values;
 
@@ -97,11 +96,11 @@ pub enum Action {
     /// `[region, offset]`, or `[integer]`.
     Query(Query),
     /// `[region, offset]`.
-    Load(Access),
+    Load(ScalarAccess),
     /// `[region, offset, value]`.
-    Store(Access),
+    Store(ScalarAccess),
     /// `[region, offset, value, comparator]`.
-    Atomic(Access, Atomic),
+    Atomic(ScalarAccess, Atomic),
     Subgroup(SubgroupStep),
     Barrier(Barrier),
     Jump(usize),
@@ -129,7 +128,7 @@ pub enum Query {
 }
 
 #[derive(Clone, Copy)]
-pub struct Access {
+pub struct ScalarAccess {
     pub scalar: Scalar,
     /// Bytes to add to the offset.
     pub displacement: u64,

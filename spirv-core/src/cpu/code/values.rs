@@ -1,14 +1,13 @@
 //! Decodes each instruction into scalar steps. Taking vectors apart and putting them together costs none.
 
 use smallvec::{SmallVec, smallvec};
-use spirv::BuiltIn;
 
 use super::decode::{Decoder, Parts};
 use super::formula::{Formula, Operation};
-use super::{Access, Action, Barrier, Content, Query, Reg, SubgroupStep};
+use super::{Action, Barrier, Content, Query, Reg, ScalarAccess, SubgroupStep};
 use crate::cpu::offset;
 use crate::ir::Scalar::{Bool, F16, F32, I32, I64};
-use crate::ir::{Bound, GlOp, Inst, Local, Op, Scalar, SpvOp, Subgroup, Type, Value, Var};
+use crate::ir::{Alu, Bound, Builtin, Inst, Local, Math, Op, Scalar, Subgroup, SubgroupOp, Type, Value, Var};
 
 type Regs = SmallVec<[Reg; 4]>;
 
@@ -63,21 +62,21 @@ impl Decoder<'_> {
         self.result(Action::Compute(formula, formula.routine()), to, args)
     }
 
-    fn alu(&mut self, op: SpvOp, scalar: Scalar, a: Reg, b: Reg) -> Reg {
+    fn alu(&mut self, op: Alu, scalar: Scalar, a: Reg, b: Reg) -> Reg {
         self.compute(Operation::Alu(op), scalar, scalar, &[a, b])
     }
 
-    fn with_number(&mut self, op: SpvOp, scalar: Scalar, a: Reg, bits: u32) -> Reg {
+    fn with_number(&mut self, op: Alu, scalar: Scalar, a: Reg, bits: u32) -> Reg {
         let b = self.number(scalar, bits.into());
         self.alu(op, scalar, a, b)
     }
 
-    fn convert(&mut self, op: SpvOp, from: Scalar, to: Scalar, regs: &[Reg]) -> Regs {
+    fn convert(&mut self, op: Alu, from: Scalar, to: Scalar, regs: &[Reg]) -> Regs {
         regs.iter().map(|&reg| self.compute(Operation::Alu(op), from, to, &[reg])).collect()
     }
 
     /// Combines `regs`, of which there is at least one, from left to right.
-    fn reduce(&mut self, op: SpvOp, scalar: Scalar, regs: &[Reg]) -> Reg {
+    fn reduce(&mut self, op: Alu, scalar: Scalar, regs: &[Reg]) -> Reg {
         regs[1..].iter().fold(regs[0], |so_far, &next| self.alu(op, scalar, so_far, next))
     }
 
@@ -104,19 +103,19 @@ impl Decoder<'_> {
         match inst.op {
             Op::Construct => args.iter().map(|arg| arg[0]).collect(),
             Op::Extract(lane) => smallvec![args[0][usize::from(lane)]],
-            Op::Alu(SpvOp::Select) => self.lanewise(Operation::Select, None, inst.ty, args),
-            Op::Alu(SpvOp::Bitcast) => self.bitcast(from, to, &args[0]),
-            Op::Alu(SpvOp::Dot) => {
-                let products = self.lanewise(Operation::Alu(SpvOp::FMul), None, self.program[inst.args[0]].ty, args);
-                smallvec![self.reduce(SpvOp::FAdd, to, &products)]
+            Op::Alu(Alu::Select) => self.lanewise(Operation::Select, None, inst.ty, args),
+            Op::Alu(Alu::Bitcast) => self.bitcast(from, to, &args[0]),
+            Op::Alu(Alu::Dot) => {
+                let products = self.lanewise(Operation::Alu(Alu::FMul), None, self.program[inst.args[0]].ty, args);
+                smallvec![self.reduce(Alu::FAdd, to, &products)]
             }
-            Op::Math(GlOp::PackHalf2x16) => {
-                let halves = self.convert(SpvOp::FConvert, F32, F16, &args[0]);
+            Op::Math(Math::PackHalf2x16) => {
+                let halves = self.convert(Alu::FConvert, F32, F16, &args[0]);
                 self.bitcast(F16, I32, &halves)
             }
-            Op::Math(GlOp::UnpackHalf2x16) => {
+            Op::Math(Math::UnpackHalf2x16) => {
                 let halves = self.bitcast(I32, F16, &args[0]);
-                self.convert(SpvOp::FConvert, F16, F32, &halves)
+                self.convert(Alu::FConvert, F16, F32, &halves)
             }
             Op::Alu(op) => self.lanewise(Operation::Alu(op), Some(from), inst.ty, args),
             Op::Math(op) => self.lanewise(Operation::Math(op), None, inst.ty, args),
@@ -155,7 +154,7 @@ impl Decoder<'_> {
             ],
             Op::PointersEqual => {
                 let addresses = [0, 1].map(|at| query(self, Query::ToInteger { wide: true }, I64, &args[at]));
-                smallvec![self.compute(Operation::Alu(SpvOp::IEqual), I64, Bool, &addresses)]
+                smallvec![self.compute(Operation::Alu(Alu::IEqual), I64, Bool, &addresses)]
             }
             Op::PointsInto(space) => smallvec![query(self, Query::PointsInto(space), Bool, &args[0])],
             Op::ArrayLength { offset, stride } => {
@@ -166,7 +165,11 @@ impl Decoder<'_> {
                 smallvec![]
             }
             Op::Subgroup(subgroup) => self.subgroup(subgroup, from, inst.ty, args),
-            _ => {
+            // `instruction` has decoded these, and `parts` the constants.
+            Op::Offset { .. } | Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Constant(_) | Op::ConstantVector
+            // These belong to later phases, or are refused.
+            | Op::InBounds | Op::Element(_) | Op::Physical | Op::Length(_) | Op::ByteSize(_) | Op::BufferAddress(_)
+            | Op::FirstWord(_) | Op::Opaque(_) | Op::Refusal(_) => {
                 self.effect(Action::Unreachable, &[]);
                 scalars(inst.ty).into_iter().map(|scalar| self.number(scalar, 0)).collect()
             }
@@ -189,14 +192,14 @@ impl Decoder<'_> {
         }
         if from.bits() > to.bits() {
             let pieces = regs.iter().flat_map(|&reg| (0..from.bits() / to.bits()).map(move |at| (reg, at * to.bits())));
-            let low: Regs = pieces.map(|(reg, by)| self.with_number(SpvOp::ShiftRightLogical, from, reg, by)).collect();
-            return self.convert(SpvOp::UConvert, from, to, &low);
+            let low: Regs = pieces.map(|(reg, by)| self.with_number(Alu::ShiftRightLogical, from, reg, by)).collect();
+            return self.convert(Alu::UConvert, from, to, &low);
         }
-        let widened = self.convert(SpvOp::UConvert, from, to, regs);
+        let widened = self.convert(Alu::UConvert, from, to, regs);
         let wholes = widened.chunks((to.bits() / from.bits()) as usize).map(|pieces| {
-            let place = |(&piece, at)| self.with_number(SpvOp::ShiftLeftLogical, to, piece, at * from.bits());
+            let place = |(&piece, at)| self.with_number(Alu::ShiftLeftLogical, to, piece, at * from.bits());
             let placed: Regs = pieces.iter().zip(0u32..).map(place).collect();
-            self.reduce(SpvOp::BitwiseOr, to, &placed)
+            self.reduce(Alu::BitwiseOr, to, &placed)
         });
         wholes.collect()
     }
@@ -216,8 +219,8 @@ impl Decoder<'_> {
             return self.number(I32, u64::from(first) + element.min(count.into()));
         }
         let past_the_end = self.number(I32, count.into());
-        let element = self.compute(Operation::Math(GlOp::UMin), I32, I32, &[element, past_the_end]);
-        self.with_number(SpvOp::IAdd, I32, element, first)
+        let element = self.compute(Operation::Math(Math::UMin), I32, I32, &[element, past_the_end]);
+        self.with_number(Alu::IAdd, I32, element, first)
     }
 
     fn offset(&mut self, inst: &Inst, stride: u32, bound: Bound) -> Parts {
@@ -248,11 +251,11 @@ impl Decoder<'_> {
             coherent |= self.program[var].coherent;
         }
         self.polls += usize::from(volatile || coherent);
-        let ty = inst.args.get(1).map_or(inst.ty, |&value| self.program[value].ty);
+        let ty = self.program.accessed_type(inst);
         let mut results = Regs::new();
         for (at, scalar) in scalars(ty).into_iter().enumerate() {
             let displacement = pointer.displacement.wrapping_add(at as u64 * u64::from(scalar.bytes()));
-            let access = Access { scalar, displacement, volatile };
+            let access = ScalarAccess { scalar, displacement, volatile };
             let args: Regs = pointer.regs.iter().copied().chain(values.iter().map(|value| value[at])).collect();
             match inst.op {
                 Op::Load(_) => results.push(self.result(Action::Load(access), scalar, &args)),
@@ -264,24 +267,23 @@ impl Decoder<'_> {
     }
 
     fn subgroup(&mut self, subgroup: Subgroup, scalar: Scalar, ty: Type, args: &[Regs]) -> Regs {
-        use SpvOp::*;
         let mut emit = |word, result, args: &[Reg]| {
             self.result(Action::Subgroup(SubgroupStep { subgroup, scalar, word }), result, args)
         };
         match subgroup.op {
-            GroupNonUniformBallot => (0..4).map(|word| emit(word, I32, &args[0])).collect(),
-            GroupNonUniformElect
-            | GroupNonUniformInverseBallot
-            | GroupNonUniformBallotBitExtract
-            | GroupNonUniformBallotBitCount
-            | GroupNonUniformBallotFindLSB
-            | GroupNonUniformBallotFindMSB => {
+            SubgroupOp::Ballot => (0..4).map(|word| emit(word, I32, &args[0])).collect(),
+            SubgroupOp::Elect
+            | SubgroupOp::InverseBallot
+            | SubgroupOp::BallotBitExtract
+            | SubgroupOp::BallotBitCount
+            | SubgroupOp::BallotFindLSB
+            | SubgroupOp::BallotFindMSB => {
                 smallvec![emit(0, ty.scalar(), &args.iter().flatten().copied().collect::<Regs>())]
             }
             op => {
                 let index = args.get(1).map_or(Reg::ZERO, |index| index[0]);
                 let each: Regs = args[0].iter().map(|&value| emit(0, ty.scalar(), &[value, index])).collect();
-                if op == GroupNonUniformAllEqual { smallvec![self.reduce(LogicalAnd, Bool, &each)] } else { each }
+                if op == SubgroupOp::AllEqual { smallvec![self.reduce(Alu::LogicalAnd, Bool, &each)] } else { each }
             }
         }
     }
@@ -296,8 +298,8 @@ impl Decoder<'_> {
         }
     }
 
-    fn builtin(&mut self, builtin: BuiltIn) -> Regs {
-        use BuiltIn::*;
+    fn builtin(&mut self, builtin: Builtin) -> Regs {
+        use Builtin::*;
         if let Some(known) = self.builtins.get(&builtin) {
             return known.regs.clone();
         }
@@ -311,8 +313,8 @@ impl Decoder<'_> {
             GlobalInvocationId => {
                 let (group, local) = (self.builtin(WorkgroupId), self.builtin(LocalInvocationId));
                 let axes = (0..3).map(|axis| {
-                    let first = self.with_number(SpvOp::IMul, I32, group[axis], size[axis]);
-                    self.alu(SpvOp::IAdd, I32, first, local[axis])
+                    let first = self.with_number(Alu::IMul, I32, group[axis], size[axis]);
+                    self.alu(Alu::IAdd, I32, first, local[axis])
                 });
                 // Computed by steps, which a later use may not follow, so it is not remembered.
                 return axes.collect();
@@ -329,7 +331,7 @@ impl Decoder<'_> {
             SubgroupGtMask => mask(self, u32::gt),
             SubgroupLeMask => mask(self, u32::le),
             SubgroupLtMask => mask(self, u32::lt),
-            _ => smallvec![self.per_lane(|lane| lane)],
+            LocalInvocationIndex => smallvec![self.per_lane(|lane| lane)],
         };
         self.builtins.insert(builtin, regs.clone().into());
         regs

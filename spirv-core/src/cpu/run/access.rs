@@ -5,14 +5,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::memory::{Memory, Owner, Region};
 use super::registers::{Register, Registers, Word};
-use crate::cpu::code::{Access, Step, math};
+use crate::cpu::code::{ScalarAccess, Step};
 use crate::cpu::offset::unmarked;
-use crate::ir::{GlOp, Scalar, SpvOp, eval};
+use crate::ir::{AtomicOp, eval};
 
 /// The operands of an access.
 pub struct Operands<'a> {
     memory: &'a Memory<'a>,
-    access: Access,
+    access: ScalarAccess,
     region: &'a Register,
     offset: &'a Register,
     value: &'a Register,
@@ -36,7 +36,7 @@ fn word_at(offset: u64) -> usize {
 
 impl<'a> Operands<'a> {
     #[inline]
-    pub fn of(step: &Step, access: Access, registers: &'a Registers, memory: &'a Memory<'a>) -> Self {
+    pub fn of(step: &Step, access: ScalarAccess, registers: &'a Registers, memory: &'a Memory<'a>) -> Self {
         let [region, offset, value, comparator] = [0, 1, 2, 3].map(|at| &registers[step.args[at]]);
         Self { memory, access, region, offset, value, comparator }
     }
@@ -74,12 +74,14 @@ impl<'a> Operands<'a> {
         let Some(region) = self.region.uniform().map(|region| self.memory.region(region)) else {
             return lanes.iter().for_each(|&lane| out.set(lane, self.load_lane(lane)));
         };
-        let Access { scalar, displacement, .. } = self.access;
+        let ScalarAccess { scalar, displacement, .. } = self.access;
         let offsets = u64::lanes(self.offset);
         match self.pattern(&region) {
             Pattern::Row(row) => {
                 let out = &mut u32::lanes_mut(out)[..row.len()];
-                lanes.iter().for_each(|&lane| out[lane] = row[lane].load(Relaxed));
+                for &lane in lanes.iter() {
+                    out[lane] = row[lane].load(Relaxed);
+                }
             }
             Pattern::Words(words) => {
                 let out = &mut u32::lanes_mut(out)[..offsets.len()];
@@ -118,7 +120,9 @@ impl<'a> Operands<'a> {
         let displacement = self.access.displacement;
         match region.map_or(Pattern::Other, |region| self.pattern(&region)) {
             Pattern::Row(row) => {
-                lanes.iter().for_each(|&lane| row[lane].store(values[lane], Relaxed));
+                for &lane in lanes.iter() {
+                    row[lane].store(values[lane], Relaxed);
+                }
             }
             Pattern::Words(words) => {
                 for &lane in lanes {
@@ -134,44 +138,21 @@ impl<'a> Operands<'a> {
 
     /// What an atomic leaves in place of `old`, if it writes.
     #[inline]
-    pub fn atomic_result(&self, op: SpvOp, lane: usize, old: u64) -> Option<u64> {
+    pub fn atomic_result(&self, op: AtomicOp, lane: usize, old: u64) -> Option<u64> {
         let value = self.value.get(lane);
         match op {
-            SpvOp::AtomicLoad => None,
-            SpvOp::AtomicStore | SpvOp::AtomicExchange => Some(value),
-            SpvOp::AtomicCompareExchange => (old == self.comparator.get(lane)).then_some(value),
-            _ => combine(op, self.access.scalar, old, value),
+            AtomicOp::Load => None,
+            AtomicOp::Store | AtomicOp::Exchange => Some(value),
+            AtomicOp::CompareExchange => (old == self.comparator.get(lane)).then_some(value),
+            _ => eval::combine(op.combiner()?, self.access.scalar, old, value),
         }
     }
 
-    pub fn atomic(&self, op: SpvOp, lanes: &[usize], out: &mut Register) {
+    pub fn atomic(&self, op: AtomicOp, lanes: &[usize], out: &mut Register) {
         for &lane in lanes {
             let (region, offset) = self.place(lane);
             let change = |old| self.atomic_result(op, lane, old);
             out.set(lane, self.memory.region(region).update(offset, self.access.scalar.bytes(), lane, change));
         }
-    }
-}
-
-/// The binary operation of an atomic or of a subgroup reduction.
-pub fn combine(op: SpvOp, scalar: Scalar, a: u64, b: u64) -> Option<u64> {
-    use SpvOp::*;
-    let math = |op| math::apply(op, scalar, [a, b, 0]);
-    match op {
-        AtomicIAdd | GroupNonUniformIAdd => eval::alu(IAdd, scalar, scalar, a, b),
-        AtomicISub => eval::alu(ISub, scalar, scalar, a, b),
-        GroupNonUniformIMul => eval::alu(IMul, scalar, scalar, a, b),
-        AtomicFAddEXT | GroupNonUniformFAdd => eval::alu(FAdd, scalar, scalar, a, b),
-        GroupNonUniformFMul => eval::alu(FMul, scalar, scalar, a, b),
-        AtomicAnd | GroupNonUniformBitwiseAnd | GroupNonUniformLogicalAnd => Some(a & b),
-        AtomicOr | GroupNonUniformBitwiseOr | GroupNonUniformLogicalOr => Some(a | b),
-        AtomicXor | GroupNonUniformBitwiseXor | GroupNonUniformLogicalXor => Some(a ^ b),
-        AtomicSMin | GroupNonUniformSMin => math(GlOp::SMin),
-        AtomicUMin | GroupNonUniformUMin => math(GlOp::UMin),
-        AtomicSMax | GroupNonUniformSMax => math(GlOp::SMax),
-        AtomicUMax | GroupNonUniformUMax => math(GlOp::UMax),
-        AtomicFMinEXT | GroupNonUniformFMin => math(GlOp::NMin),
-        AtomicFMaxEXT | GroupNonUniformFMax => math(GlOp::NMax),
-        _ => None,
     }
 }

@@ -11,7 +11,7 @@ use super::schedule::Schedule;
 use super::subgroup::Tangle;
 use crate::cpu::check::Checker;
 use crate::cpu::code::formula::{Formula, Routine};
-use crate::cpu::code::{Access, Action, Code, Step};
+use crate::cpu::code::{Action, Code, ScalarAccess, Step};
 use crate::{Error, Result};
 
 /// Turns of polling loops after which other lanes get a chance.
@@ -46,7 +46,9 @@ impl<'a> Machine<'a> {
         self.memory.start_workgroup();
         self.registers.start_workgroup(code, id, self.launch.groups);
         self.schedule.start(code.lanes);
-        self.checker.iter_mut().for_each(|checker| checker.start_workgroup(position));
+        if let Some(checker) = &mut self.checker {
+            checker.start_workgroup(position);
+        }
         self.polls = 0;
         let mut steps_taken = 0;
         loop {
@@ -100,13 +102,17 @@ impl<'a> Machine<'a> {
             Action::Unwritten { .. } if !scattered => registers[step.out].set_uniform(0),
             Action::Unwritten { .. } => {
                 registers[step.out].vary(true);
-                schedule.active().iter().for_each(|&lane| registers[step.out].set(lane, 0));
+                for &lane in schedule.active().iter() {
+                    registers[step.out].set(lane, 0);
+                }
             }
             Action::Clear(region) => {
                 let region = memory.region(region.into());
                 for &lane in schedule.active() {
                     region.clear(lane);
-                    self.checker.iter_mut().for_each(|checker| checker.clear(&region, lane));
+                    if let Some(checker) = &mut self.checker {
+                        checker.clear(&region, lane);
+                    }
                 }
             }
             Action::Query(query) => registers.write(step.out, |out, all| {
@@ -115,13 +121,16 @@ impl<'a> Machine<'a> {
                     return out.set_uniform(memory.query(query, a, b));
                 }
                 out.vary(scattered);
-                schedule.active().iter().for_each(|&lane| out.set(lane, memory.query(query, a.get(lane), b.get(lane))));
+                for &lane in schedule.active().iter() {
+                    out.set(lane, memory.query(query, a.get(lane), b.get(lane)));
+                }
             }),
             Action::Load(access) | Action::Store(access) | Action::Atomic(access, _) => self.access(step, access),
             Action::Subgroup(subgroup) => registers.write(step.out, |out, all| {
                 out.vary(scattered);
-                Tangle::each(step, subgroup, code.subgroup_size, all, schedule.active())
-                    .for_each(|tangle| tangle.run(out));
+                for tangle in Tangle::each(step, subgroup, code.subgroup_size, all, schedule.active()) {
+                    tangle.run(out);
+                }
             }),
             Action::Barrier(barrier) => {
                 fence(Ordering::SeqCst);
@@ -129,9 +138,9 @@ impl<'a> Machine<'a> {
                     if !schedule.is_converged() {
                         return schedule.wait_at_barrier();
                     }
-                    self.checker
-                        .iter_mut()
-                        .for_each(|checker| checker.open_barriers(&[(schedule.place, schedule.active())]));
+                    if let Some(checker) = &mut self.checker {
+                        checker.open_barriers(&[(schedule.place, schedule.active())]);
+                    }
                 }
             }
             Action::Jump(target) => return schedule.go_to(target),
@@ -155,20 +164,26 @@ impl<'a> Machine<'a> {
         {
             return registers[step.out].set_uniform(formula.apply([a, b, c]));
         }
-        [a, b, c].into_iter().for_each(|arg| registers[arg].spread());
+        for arg in [a, b, c] {
+            registers[arg].spread();
+        }
         registers.write(step.out, |out, all| {
             out.vary(schedule.is_scattered());
-            schedule.spans().iter().for_each(|span| routine(formula, out, [&all[a], &all[b], &all[c]], span.clone()));
+            for span in schedule.spans().iter() {
+                routine(formula, out, [&all[a], &all[b], &all[c]], span.clone());
+            }
         });
     }
 
-    fn access(&mut self, step: &Step, access: Access) {
+    fn access(&mut self, step: &Step, access: ScalarAccess) {
         let Self { registers, schedule, memory, checker, launch, .. } = self;
         let (active, scattered) = (schedule.active(), schedule.is_scattered());
         // The checker must see what each lane leaves in memory for the next, so there they write one at a time.
         let together = if checker.is_some() && !matches!(step.action, Action::Load(_)) { 1 } else { active.len() };
         for lanes in active.chunks(together) {
-            checker.iter_mut().for_each(|checker| checker.access(schedule.place, access, lanes, registers, memory));
+            for checker in checker.iter_mut() {
+                checker.access(schedule.place, access, lanes, registers, memory);
+            }
             match step.action {
                 Action::Load(_) => registers.write(step.out, |out, all| {
                     let operands = Operands::of(step, access, all, memory);

@@ -95,14 +95,18 @@ impl<'a> Region<'a> {
             return field(old);
         }
         let old = self.load(offset, bytes, lane);
-        change(old).into_iter().for_each(|new| self.store(offset, bytes, lane, new));
+        if let Some(new) = change(old) {
+            self.store(offset, bytes, lane, new);
+        }
         old
     }
 
     /// Zeroes one lane's copy of a private variable.
     pub fn clear(&self, lane: usize) {
         let first = self.start as usize / 4;
-        (first..first + self.size.div_ceil(4) as usize).for_each(|index| self.word(index, lane).store(0, Relaxed));
+        for index in first..first + self.size.div_ceil(4) as usize {
+            self.word(index, lane).store(0, Relaxed);
+        }
     }
 
     /// The region as whole words of a single copy, if it starts at one.
@@ -195,7 +199,11 @@ impl<'a> Memory<'a> {
         for (region, decl) in self.regions.iter().zip(&code.regions.list) {
             let Some(initial) = decl.initial_words(&code.program) else { continue };
             let rows = region.words[region.start as usize / 4 * region.copies..].chunks(region.copies);
-            rows.zip(initial).for_each(|(row, value)| row.iter().for_each(|word| word.store(value, Relaxed)));
+            for (row, value) in rows.zip(initial) {
+                for word in row {
+                    word.store(value, Relaxed);
+                }
+            }
         }
     }
 

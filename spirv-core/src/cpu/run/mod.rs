@@ -73,7 +73,9 @@ impl<'a> Launch<'a> {
             Some(pool) => pool.in_place_scope(|scope| {
                 let (this, threads) = (&self, self.group_count().min(pool.current_num_threads() as u64 + 1));
                 let at_a_time = self.group_count().div_ceil(threads * TURNS).min(TURNS);
-                (1..threads).for_each(|_| scope.spawn(move |_| this.work(at_a_time, None)));
+                for _ in 1..threads {
+                    scope.spawn(move |_| this.work(at_a_time, None));
+                }
                 self.work(at_a_time, None);
             }),
         }

@@ -123,9 +123,13 @@ impl Register {
         }
         self.vary(true);
         if self.wide.is_empty() {
-            lanes.iter().for_each(|&lane| self.narrow[lane] = source.narrow[lane]);
+            for &lane in lanes.iter() {
+                self.narrow[lane] = source.narrow[lane];
+            }
         } else {
-            lanes.iter().for_each(|&lane| self.wide[lane] = source.wide[lane]);
+            for &lane in lanes.iter() {
+                self.wide[lane] = source.wide[lane];
+            }
         }
     }
 }

@@ -133,7 +133,9 @@ impl Schedule {
     /// Lets the waiting lanes pass, even if they wait at different barriers.
     pub fn open_barriers(&mut self) {
         self.parked = std::mem::take(&mut self.at_barriers);
-        self.parked.iter_mut().for_each(|party| party.place += 1);
+        for party in &mut self.parked {
+            party.place += 1;
+        }
         self.scattered = true;
         self.resume();
     }

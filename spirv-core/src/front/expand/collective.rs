@@ -3,12 +3,12 @@
 //! Every invocation of the workgroup reaches each of them, as it would a barrier.
 
 use rustc_hash::FxHashMap;
-use spirv::{BuiltIn, GroupOperation, MemorySemantics, Scope};
+use spirv::{GroupOperation, MemorySemantics, Scope};
 
 use super::args::{Args, BOOL, FLOAT, INT, Kind, NUMBER, advance, require, scalar_at, scalars, store, values};
 use super::{Expansion, Fault};
 use crate::formulas::{Emitter, Expr};
-use crate::ir::{Builder, GlOp, Op, Scalar, Shape, Space, SpvOp, Type, Var, Variable};
+use crate::ir::{Builder, Builtin, Math, Op, Scalar, Shape, Space, Type, Var, Variable};
 
 /// For each scalar type, the array with an element for each invocation that a program's collectives share.
 #[derive(Default)]
@@ -23,12 +23,12 @@ struct Workgroup<'a, 'e> {
 }
 
 /// The operands start after the scope. A group operation is the first literal.
-pub fn expand(args: &Args, op: SpvOp, exchanges: &mut Exchanges) -> Expansion {
-    use SpvOp::*;
+pub fn expand(args: &Args, op: spirv::Op, exchanges: &mut Exchanges) -> Expansion {
+    use spirv::Op::*;
     let emitter = args.emitter;
     let size = emitter.with(|b| b.program.workgroup_size);
     let invocations = size.into_iter().fold(1, u32::saturating_mul);
-    let index = emitter.emit(Op::Builtin(BuiltIn::LocalInvocationIndex), Type::I32, &[]);
+    let index = emitter.build(|b| b.builtin(Builtin::LocalInvocationIndex));
     let mut group = Workgroup { emitter, exchanges, size, invocations, index };
     match op {
         GroupAsyncCopy => group.copy(args),
@@ -86,8 +86,8 @@ impl<'e> Workgroup<'_, 'e> {
         args.gather(&scalars(&value).iter().map(&mut send).collect::<Vec<_>>())
     }
 
-    fn arithmetic(&mut self, args: &Args<'_, 'e>, op: SpvOp) -> Expansion {
-        use SpvOp::*;
+    fn arithmetic(&mut self, args: &Args<'_, 'e>, op: spirv::Op) -> Expansion {
+        use spirv::Op::*;
         let (kind, combine): (Kind, Combine<'e>) = match op {
             GroupIAdd => (INT, |a, b| a + b),
             GroupFAdd => (FLOAT, |a, b| a + b),
@@ -95,8 +95,8 @@ impl<'e> Workgroup<'_, 'e> {
             GroupUMax => (INT, Expr::max),
             GroupSMin => (INT, Expr::smin),
             GroupSMax => (INT, Expr::smax),
-            GroupFMin => (FLOAT, |a, b| a.math_with(GlOp::NMin, b)),
-            GroupFMax => (FLOAT, |a, b| a.math_with(GlOp::NMax, b)),
+            GroupFMin => (FLOAT, |a, b| a.math_with(Math::NMin, b)),
+            GroupFMax => (FLOAT, |a, b| a.math_with(Math::NMax, b)),
             _ => return Err(Fault::Unsupported("only a subgroup can perform it".into())),
         };
         let [value] = args.all([kind])?;

@@ -10,24 +10,26 @@ use super::instructions::native;
 use super::linear::{self, dot};
 use super::{Expansion, Fault, bitcast};
 use crate::formulas::{float, integer};
-use crate::ir::{GlOp, Op, Scalar, SpvOp, Type};
+use crate::ir::{Alu, Math, Op, Scalar, Type};
 
-pub fn expand(args: &Args, op: GlOp) -> Expansion {
-    use GlOp::*;
+pub fn expand(args: &Args, op: spirv::GlslStd450Op) -> Expansion {
+    use spirv::GlslStd450Op::*;
     match op {
         RoundEven | Trunc | Floor | Ceil | FAbs | Sqrt | InverseSqrt | Sin | Cos | Tan | Asin | Acos | Atan | Sinh
         | Cosh | Tanh | Asinh | Acosh | Atanh | Exp | Log | Exp2 | Log2 | Atan2 | Pow | FMin | FMax | NMin | NMax
-        | Fma | UMin | UMax | SMin | SMax | PackHalf2x16 | UnpackHalf2x16 => native(args, Op::Math(op)),
+        | Fma | UMin | UMax | SMin | SMax | PackHalf2x16 | UnpackHalf2x16 => {
+            native(args, Op::Math(Math::from_spirv(op).ok_or(Fault::IllTyped)?))
+        }
         // A half may round either way, and this way is the same on every device.
-        Round => native(args, Op::Math(RoundEven)),
+        Round => native(args, Op::Math(Math::RoundEven)),
         SAbs => args.ints(|[x]| x.abs()),
         SSign => args.ints(|[x]| x.smax(-1).smin(1)),
         FSign => args.floats(|[x]| x.like(0.0).unless(x.gt(0.0), 1.0).unless(x.lt(0.0), -1.0)),
-        Fract => args.floats(|[x]| x - x.math(Floor)),
+        Fract => args.floats(|[x]| x - x.math(Math::Floor)),
         Radians => args.floats(|[x]| x * (PI / 180.0)),
         Degrees => args.floats(|[x]| x * (180.0 / PI)),
         FClamp => args.floats(|[x, low, high]| x.max(low).min(high)),
-        NClamp => args.floats(|[x, low, high]| x.math_with(NMax, low).math_with(NMin, high)),
+        NClamp => args.floats(|[x, low, high]| x.math_with(Math::NMax, low).math_with(Math::NMin, high)),
         UClamp => args.ints(|[x, low, high]| x.max(low).min(high)),
         SClamp => args.ints(|[x, low, high]| x.smax(low).smin(high)),
         FMix => args.floats(|[x, y, a]| x * (1.0 - a) + y * a),
@@ -69,7 +71,7 @@ pub fn expand(args: &Args, op: GlOp) -> Expansion {
         Cross => linear::cross(args),
         Length => args.float_vectors().and_then(|[x]| values([linear::length(x)])),
         Distance => args.float_vectors().and_then(|[a, b]| values([linear::length(a - b)])),
-        Normalize => args.float_vectors().and_then(|[x]| values([x * dot(x, x).math(InverseSqrt).spread(x)])),
+        Normalize => args.float_vectors().and_then(|[x]| values([x * dot(x, x).math(Math::InverseSqrt).spread(x)])),
         FaceForward => args.float_vectors().and_then(|[n, i, facing]| values([dot(facing, i).lt(0.0).select(n, -n)])),
         Reflect => args.float_vectors().and_then(|[i, n]| values([i - n * (2.0 * dot(n, i)).spread(n)])),
         Refract => refract(args),
@@ -92,7 +94,7 @@ fn pack(args: &Args, lanes: u8, signed: bool) -> Expansion {
     let bits = 32 / u32::from(lanes);
     let x = if signed { x.unless(x.is_nan(), 0.0) } else { x };
     let scaled = x.max(if signed { -1.0 } else { 0.0 }).min(1.0) * unit(bits, signed);
-    let fields = scaled.math(GlOp::RoundEven).convert(SpvOp::ConvertFToS, Scalar::I32) & ((1u32 << bits) - 1);
+    let fields = scaled.math(Math::RoundEven).convert(Alu::ConvertFToS, Scalar::I32) & ((1u32 << bits) - 1);
     values(fields.lanes().zip(0u32..).map(|(field, at)| field << (at * bits)).reduce(BitOr::bitor))
 }
 
@@ -102,7 +104,7 @@ fn unpack(args: &Args, lanes: u32, signed: bool) -> Expansion {
     let (word, bits) = (word[0], 32 / lanes);
     let field = |at: u32| integer::extract_field(signed, word, word.like(at * bits), word.like(bits));
     let fields = args.emitter.vector(&(0..lanes).map(field).collect::<Exprs>());
-    let scaled = fields.convert(SpvOp::ConvertSToF, Scalar::F32) / unit(bits, signed);
+    let scaled = fields.convert(Alu::ConvertSToF, Scalar::F32) / unit(bits, signed);
     values([if signed { scaled.max(-1.0) } else { scaled }])
 }
 
@@ -119,9 +121,9 @@ fn refract(args: &Args) -> Expansion {
 pub fn trinary_minmax(args: &Args, op: SpvAmdShaderTrinaryMinmaxOp) -> Expansion {
     use SpvAmdShaderTrinaryMinmaxOp::*;
     let (min, max) = match op {
-        FMin3AMD | FMax3AMD | FMid3AMD => (GlOp::FMin, GlOp::FMax),
-        UMin3AMD | UMax3AMD | UMid3AMD => (GlOp::UMin, GlOp::UMax),
-        SMin3AMD | SMax3AMD | SMid3AMD => (GlOp::SMin, GlOp::SMax),
+        FMin3AMD | FMax3AMD | FMid3AMD => (Math::FMin, Math::FMax),
+        UMin3AMD | UMax3AMD | UMid3AMD => (Math::UMin, Math::UMax),
+        SMin3AMD | SMax3AMD | SMid3AMD => (Math::SMin, Math::SMax),
     };
     args.alike(NUMBER, |[a, b, c]| match op {
         FMin3AMD | UMin3AMD | SMin3AMD => a.math_with(min, b).math_with(min, c),

@@ -7,38 +7,17 @@ use spirv::FPRoundingMode;
 use super::args::{Args, BOOL, Exprs, FLOAT, INT, require, scalars, values};
 use super::{Expansion, Fault, bitcast, linear};
 use crate::formulas::{Expr, convert, float, integer};
-use crate::ir::{GlOp, Op, Scalar, SpvOp};
+use crate::ir::{Alu, Math, Op, Scalar};
 
-pub fn expand(args: &Args, op: SpvOp) -> Option<Expansion> {
-    use SpvOp::*;
+pub fn expand(args: &Args, op: spirv::Op) -> Option<Expansion> {
+    use spirv::Op::*;
+    if let Some(op) = Alu::from_spirv(op) {
+        return Some(alu(args, op));
+    }
     Some(match op {
-        SNegate | FNegate | Not | LogicalNot | IAdd | ISub | IMul | UDiv | SDiv | UMod | SRem | SMod | FAdd | FSub
-        | FMul | FDiv | FRem | FMod | BitwiseAnd | BitwiseOr | BitwiseXor | LogicalAnd | LogicalOr | LogicalEqual
-        | LogicalNotEqual | QuantizeToF16 | IsNan | IsInf => native(args, Op::Alu(op)),
-        IEqual | INotEqual | ULessThan | ULessThanEqual | UGreaterThan | UGreaterThanEqual | SLessThan
-        | SLessThanEqual | SGreaterThan | SGreaterThanEqual => native(args, Op::Alu(op)),
-        FOrdEqual | FOrdNotEqual | FOrdLessThan | FOrdLessThanEqual | FOrdGreaterThan | FOrdGreaterThanEqual => {
-            native(args, Op::Alu(op))
-        }
-        FUnordEqual | FUnordNotEqual | FUnordLessThan | FUnordLessThanEqual => native(args, Op::Alu(op)),
-        FUnordGreaterThan | FUnordGreaterThanEqual => native(args, Op::Alu(op)),
-        FmaKHR => args.emitter.exactly(|| native(args, Op::Math(GlOp::Fma))),
+        FmaKHR => args.emitter.exactly(|| native(args, Op::Math(Math::Fma))),
         ExpectKHR => args.call.operands.first().map(|operand| operand.parts.clone()).ok_or(Fault::IllTyped),
 
-        // Every width divides 256, so truncating the count keeps it modulo the width.
-        ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => {
-            args.map([INT; 2], |[x, count]| x.alu(op, count.resize(x.scalar())))
-        }
-        // Writers fuse the second result with the first, which they expect to follow it.
-        IAddCarry | ISubBorrow | UMulExtended | SMulExtended => args.pair(INT, |[a, b]| {
-            let high = a.alu(op, b);
-            let low = match op {
-                IAddCarry => a + b,
-                ISubBorrow => a - b,
-                _ => a * b,
-            };
-            (low, high)
-        }),
         BitFieldInsert => args.map([INT; 4], |[base, field, offset, count]| {
             let (offset, count) = integer::field_within(base, offset, count);
             integer::insert_field(base, field, offset, count)
@@ -47,12 +26,7 @@ pub fn expand(args: &Args, op: SpvOp) -> Option<Expansion> {
             let (offset, count) = integer::field_within(base, offset, count);
             integer::extract_field(op == BitFieldSExtract, base, offset, count)
         }),
-        BitCount => args.result(INT).and_then(|to| args.ints(|[x]| integer::count_ones(x).resize(to))),
-        BitReverse => args.ints(|[x]| integer::reverse_bits(x)),
-
-        UConvert | SConvert | SatConvertSToU | SatConvertUToS => between_integers(args, op),
-        FConvert | ConvertFToU | ConvertFToS | ConvertUToF | ConvertSToF => with_rounding(args, op),
-        Bitcast => bitcast::expand(args),
+        SatConvertSToU | SatConvertUToS => saturate(args, op == SatConvertSToU, op == SatConvertUToS),
 
         Any => reduce(args, BitOr::bitor),
         All => reduce(args, BitAnd::bitand),
@@ -63,7 +37,6 @@ pub fn expand(args: &Args, op: SpvOp) -> Option<Expansion> {
         Unordered => args.floats(|[a, b]| a.is_nan() | b.is_nan()),
         LessOrGreater => args.floats(|[a, b]| a.ne(b)),
 
-        Dot => linear::dot_product(args),
         VectorTimesScalar | MatrixTimesScalar => args.floats(|[a, b]| a * b),
         MatrixTimesVector | MatrixTimesMatrix => linear::matrix_product(args),
         VectorTimesMatrix => linear::vector_times_matrix(args),
@@ -88,6 +61,34 @@ pub fn expand(args: &Args, op: SpvOp) -> Option<Expansion> {
     })
 }
 
+/// An instruction that the IR has, though perhaps for fewer types or without its decorations.
+fn alu(args: &Args, op: Alu) -> Expansion {
+    use Alu::*;
+    match op {
+        // Every width divides 256, so truncating the count keeps it modulo the width.
+        ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => {
+            args.map([INT; 2], |[x, count]| x.alu(op, count.resize(x.scalar())))
+        }
+        // Writers fuse the second result with the first, which they expect to follow it.
+        IAddCarry | ISubBorrow | UMulExtended | SMulExtended => args.pair(INT, |[a, b]| {
+            let high = a.alu(op, b);
+            let low = match op {
+                IAddCarry => a + b,
+                ISubBorrow => a - b,
+                _ => a * b,
+            };
+            (low, high)
+        }),
+        BitCount => args.result(INT).and_then(|to| args.ints(|[x]| integer::count_ones(x).resize(to))),
+        BitReverse => args.ints(|[x]| integer::reverse_bits(x)),
+        UConvert | SConvert if args.call.saturate => saturate(args, op == SConvert, op == SConvert),
+        FConvert | ConvertFToU | ConvertFToS | ConvertUToF | ConvertSToF => with_rounding(args, op),
+        Bitcast => bitcast::expand(args),
+        Dot => linear::dot_product(args),
+        _ => native(args, Op::Alu(op)),
+    }
+}
+
 /// An instruction that the IR has, and whose types the builder checks.
 pub fn native(args: &Args, op: Op) -> Expansion {
     let (operands, result) = (args.call.operands, args.call.result);
@@ -103,30 +104,25 @@ fn reduce<'e>(args: &Args<'_, 'e>, combine: fn(Expr<'e>, Expr<'e>) -> Expr<'e>) 
     values(scalars(&parts).into_iter().reduce(combine))
 }
 
-fn between_integers(args: &Args, op: SpvOp) -> Expansion {
-    use SpvOp::{SConvert, SatConvertSToU, SatConvertUToS, UConvert};
-    if matches!(op, UConvert | SConvert) && !args.call.saturate {
-        return native(args, Op::Alu(op));
-    }
+fn saturate(args: &Args, from_signed: bool, to_signed: bool) -> Expansion {
     let to = args.result(INT)?;
-    let (from_signed, to_signed) = (matches!(op, SConvert | SatConvertSToU), matches!(op, SConvert | SatConvertUToS));
     args.ints(|[x]| convert::saturate(x, from_signed, to, to_signed))
 }
 
-fn with_rounding(args: &Args, op: SpvOp) -> Expansion {
+fn with_rounding(args: &Args, op: Alu) -> Expansion {
     let Some(mode) = args.call.rounding else { return native(args, Op::Alu(op)) };
     match op {
-        SpvOp::FConvert => {
+        Alu::FConvert => {
             let to = args.result(FLOAT)?;
             args.floats(|[x]| resize_float(x, to, mode))
         }
-        SpvOp::ConvertFToU | SpvOp::ConvertFToS => {
+        Alu::ConvertFToU | Alu::ConvertFToS => {
             let to = args.result(INT)?;
             args.floats(|[x]| convert::round_for_integer(x, mode).convert(op, to))
         }
         _ => {
             let to = args.result(FLOAT)?;
-            args.ints(|[x]| convert::integer_to_float(x, op == SpvOp::ConvertSToF, to, mode))
+            args.ints(|[x]| convert::integer_to_float(x, op == Alu::ConvertSToF, to, mode))
         }
     }
 }

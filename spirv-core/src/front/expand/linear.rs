@@ -5,7 +5,7 @@ use std::ops::Add;
 use super::args::{Args, Exprs, FLOAT, INT, require, scalars, values};
 use super::{Expansion, Fault};
 use crate::formulas::{Expr, integer};
-use crate::ir::{Op, Scalar, SpvOp, Type};
+use crate::ir::{Alu, Op, Scalar, Type};
 
 fn sum<'e>(terms: impl Iterator<Item = Expr<'e>>) -> Result<Expr<'e>, Fault> {
     terms.reduce(Add::add).ok_or(Fault::IllTyped)
@@ -13,7 +13,7 @@ fn sum<'e>(terms: impl Iterator<Item = Expr<'e>>) -> Result<Expr<'e>, Fault> {
 
 /// Of two float vectors, or of two scalars.
 pub fn dot<'e>(a: Expr<'e>, b: Expr<'e>) -> Expr<'e> {
-    if a.ty().lanes() == 1 { a * b } else { a.emitter.emit(Op::Alu(SpvOp::Dot), a.ty().with_lanes(1), &[a, b]) }
+    if a.ty().lanes() == 1 { a * b } else { a.emitter.emit(Op::Alu(Alu::Dot), a.ty().with_lanes(1), &[a, b]) }
 }
 
 pub fn length(x: Expr) -> Expr {

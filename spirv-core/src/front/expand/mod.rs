@@ -19,7 +19,7 @@ use spirv::{FPRoundingMode, OpenclStd100Op, SpvAmdShaderTrinaryMinmaxOp};
 
 use self::args::Args;
 pub use self::collective::{Exchanges, wait_for_copies};
-use crate::ir::{Builder, GlOp, Scalar, SpvOp, Type, Value};
+use crate::ir::{Builder, Scalar, Type, Value};
 
 /// A SPIR-V value as IR values. A scalar, a pointer and a vector of up to four are one part. A vector of 8 or 16 is
 /// its scalars, a matrix its columns, and a struct or an array its members' parts in order.
@@ -57,11 +57,11 @@ pub type Expansion = Result<Parts, Fault>;
 
 /// A core instruction that computes a value from values, or `None` if `op` is not one. The reader itself handles
 /// `OpSelect`, composites, and whatever takes or gives a pointer.
-pub fn core(b: &mut Builder, op: SpvOp, call: &Call) -> Option<Expansion> {
+pub fn core(b: &mut Builder, op: spirv::Op, call: &Call) -> Option<Expansion> {
     b.share(|emitter| instructions::expand(&Args { emitter, call }, op))
 }
 
-pub fn glsl(b: &mut Builder, op: GlOp, call: &Call) -> Expansion {
+pub fn glsl(b: &mut Builder, op: spirv::GlslStd450Op, call: &Call) -> Expansion {
     b.share(|emitter| glsl::expand(&Args { emitter, call }, op))
 }
 
@@ -79,6 +79,6 @@ pub fn opencl(b: &mut Builder, op: OpenclStd100Op, call: &Call) -> Expansion {
 }
 
 /// An `OpGroup*` instruction of a whole workgroup. The operands start after the scope.
-pub fn collective(b: &mut Builder, op: SpvOp, call: &Call, exchanges: &mut Exchanges) -> Expansion {
+pub fn collective(b: &mut Builder, op: spirv::Op, call: &Call, exchanges: &mut Exchanges) -> Expansion {
     b.share(|emitter| collective::expand(&Args { emitter, call }, op, exchanges))
 }

@@ -3,7 +3,7 @@
 use spirv::{FPRoundingMode, OpenclStd100Op};
 
 use super::{Call, Exchanges, Expansion, Operand};
-use crate::ir::{Builder, GlOp, Op, Origin, Program, Scalar, SpvOp, Type, verify};
+use crate::ir::{Builder, Op, Origin, Program, Scalar, Type, verify};
 
 /// The parts of some SPIR-V types: scalars, vectors, a wide vector, matrices, structs, a pointer and nothing.
 fn types() -> Vec<Vec<Type>> {
@@ -25,7 +25,7 @@ fn accepted(expand: impl Fn(&mut Builder, &Call) -> Option<Expansion>) -> usize 
         let at = |place: usize| if place + 1 == odd_place { odd } else { usual };
         let mut program = Program::default();
         program.workgroup_size = [3, 2, 1];
-        program.origins.push(Origin { opcode: SpvOp::Nop, word_offset: 0, function: None, line: None });
+        program.origins.push(Origin { opcode: spirv::Op::Nop, word_offset: 0, function: None, line: None });
         let mut b = Builder::new(&mut program);
         let operand = |place| {
             let part = |&ty: &Type| {
@@ -52,12 +52,13 @@ fn accepted(expand: impl Fn(&mut Builder, &Call) -> Option<Expansion>) -> usize 
 
 #[test]
 fn no_operands_make_an_expansion_panic() {
-    let core = (0..7000).filter_map(SpvOp::from_u32).map(|op| accepted(|b, call| super::core(b, op, call)));
-    let glsl = (0..100).filter_map(GlOp::from_u32).map(|op| accepted(|b, call| Some(super::glsl(b, op, call))));
+    let core = (0..7000).filter_map(spirv::Op::from_u32).map(|op| accepted(|b, call| super::core(b, op, call)));
+    let glsl =
+        (0..100).filter_map(spirv::GlslStd450Op::from_u32).map(|op| accepted(|b, call| Some(super::glsl(b, op, call))));
     let opencl =
         (0..300).filter_map(OpenclStd100Op::from_u32).map(|op| accepted(|b, call| Some(super::opencl(b, op, call))));
-    let collectives = (SpvOp::GroupAsyncCopy as u32..=SpvOp::GroupSMax as u32)
-        .filter_map(SpvOp::from_u32)
+    let collectives = (spirv::Op::GroupAsyncCopy as u32..=spirv::Op::GroupSMax as u32)
+        .filter_map(spirv::Op::from_u32)
         .map(|op| accepted(|b, call| Some(super::collective(b, op, call, &mut Exchanges::default()))));
     assert!([core.sum(), glsl.sum(), opencl.sum(), collectives.sum::<usize>()].iter().all(|&count| count > 100));
 }

@@ -6,12 +6,12 @@ use spirv::{Decoration, FunctionParameterAttribute, StorageClass};
 
 use super::Reader;
 use super::access::{self, Place};
-use super::binary::Instruction;
 use super::function::Function;
 use super::types::{Kind, Ty};
 use super::values::{Val, View};
 use super::variables::{as_block, resource};
 use crate::ir::{AccessFlags, Member, Op, Scalar, Shape, Space, Type, Var, Variable};
+use crate::spv::Instruction;
 use crate::{Error, Result, limits};
 
 impl<'m> Reader<'m, '_> {

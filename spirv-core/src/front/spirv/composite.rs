@@ -6,12 +6,12 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::Reader;
-use super::binary::Instruction;
 use super::types::{Kind, Ty};
 use super::values::Val;
 use crate::Result;
 use crate::front::expand::Parts;
 use crate::ir::{Builder, Value};
+use crate::spv::Instruction;
 
 type Scalars = SmallVec<[Value; 4]>;
 
@@ -102,7 +102,9 @@ impl Reader<'_, '_> {
         }
         let Selection { parts, lane } = self.locate(inst, &whole.ty, inst.rest(3))?;
         let mut parts: Parts = whole.parts[parts].into();
-        lane.into_iter().for_each(|lane| parts[0] = self.b.extract(parts[0], lane));
+        if let Some(lane) = lane {
+            parts[0] = self.b.extract(parts[0], lane);
+        }
         self.typed(inst, self.type_at(inst, 0)?, parts)
     }
 

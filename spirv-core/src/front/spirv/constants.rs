@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op};
 
 use super::Reader;
-use super::binary::Instruction;
 use super::types::{Kind, unsupported};
 use super::values::Val;
+use crate::spv::Instruction;
 use crate::{Error, Number, Result, SpecConstant};
 
 impl Reader<'_, '_> {

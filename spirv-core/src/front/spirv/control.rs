@@ -7,11 +7,11 @@ use rustc_hash::FxHashSet;
 use spirv::{LoopControl, Op, SelectionControl};
 
 use super::Reader;
-use super::binary::Instruction;
 use super::function::{Block, Function};
 use super::values::{Carrier, Frame, Val};
 use crate::front::structurize::{Exit, Merge, Node, structurize};
 use crate::ir::{LoopHint, Scalar, Type, Value};
+use crate::spv::Instruction;
 use crate::{Error, Result, limits};
 
 impl<'m> Reader<'m, '_> {
@@ -106,7 +106,7 @@ impl<'m> Reader<'m, '_> {
         let start = self.b.list.len();
         if let Err(error) = self.read_instruction(inst) {
             self.b.list.truncate(start);
-            if let (Some(1), Some(&id)) = (super::grammar::result_position(inst.op), inst.operands.get(1)) {
+            if let (Some(1), Some(&id)) = (crate::spv::grammar::result_position(inst.op), inst.operands.get(1)) {
                 self.frame().values.insert(id, Err(error.clone()));
             }
             self.emit_refusal(error);
@@ -198,7 +198,9 @@ impl<'m> Reader<'m, '_> {
     ) -> Result<Exit> {
         let ty = self.b.ty(selector);
         let mut seen = FxHashSet::default();
-        cases.iter_mut().for_each(|case| case.0 &= ty.scalar().mask());
+        for case in cases.iter_mut() {
+            case.0 &= ty.scalar().mask();
+        }
         if !ty.scalar().is_int() || ty.lanes() != 1 || !cases.iter().all(|case| seen.insert(case.0)) {
             return Err(inst.malformed("needs an integer, and cases that differ"));
         }

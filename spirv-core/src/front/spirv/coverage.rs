@@ -6,9 +6,9 @@
 use spirv::{Capability, Decoration, ExecutionMode};
 
 use self::Treatment::{Enables, Harmless, Modelled, Refused};
-use super::binary::Instruction;
 use super::index::Index;
 use super::types::unsupported;
+use crate::spv::Instruction;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, FPFastMathMode, Op};
 
 use super::Reader;
-use super::binary::Instruction;
 use super::coverage;
 use crate::ir::{Scalar, Specials};
+use crate::spv::Instruction;
 use crate::{Error, Result};
 
 const DEFAULT_WORKGROUP_SIZE: [u32; 3] = [64, 1, 1];

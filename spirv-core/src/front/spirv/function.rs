@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op};
 
 use super::Reader;
-use super::binary::Instruction;
 use super::index::Index;
 use crate::front::structurize::Dominators;
+use crate::spv::Instruction;
 use crate::{Error, Result};
 
 pub struct Function<'m> {

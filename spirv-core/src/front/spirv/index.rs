@@ -6,8 +6,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use spirv::{AddressingModel, Capability, Decoration, MemoryModel, Op};
 
-use super::binary::{Binary, Instruction};
-use super::{coverage, grammar};
+use super::coverage;
+use crate::spv::grammar;
+use crate::spv::{Binary, Instruction};
 use crate::{Error, Result};
 
 /// An id, or one member of a struct.

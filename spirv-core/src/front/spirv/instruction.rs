@@ -6,14 +6,15 @@ use rspirv::grammar::{
 };
 use spirv::{Decoration, FPRoundingMode, NonsemanticShaderDebuginfo100Op as DebugOp, Op, OpenclStd100Op};
 
-use super::binary::Instruction;
+use super::Reader;
 use super::synchronization::{is_atomic, subgroup_opcode};
 use super::types::Kind;
 use super::values::Val;
-use super::{Reader, grammar};
 use crate::Result;
 use crate::front::expand::{self, Call, Expansion, Fault, Operand};
-use crate::ir::{Builder, GlOp, Scalar, Type};
+use crate::ir::{Builder, Scalar, Type};
+use crate::spv::Instruction;
+use crate::spv::grammar;
 
 impl<'m> Reader<'m, '_> {
     pub fn read_instruction(&mut self, inst: &Instruction<'m>) -> Result<()> {
@@ -143,7 +144,7 @@ impl<'m> Reader<'m, '_> {
         let unknown = || inst.malformed(format_args!("is the unknown instruction {number} of {set}"));
         match &**set {
             "GLSL.std.450" => {
-                let (op, entry) = GlOp::from_u32(number)
+                let (op, entry) = spirv::GlslStd450Op::from_u32(number)
                     .zip(GLSL_STD_450_INSTRUCTION_TABLE.lookup_opcode(number))
                     .ok_or_else(unknown)?;
                 self.expand(inst, 4, entry.operands, |b, call| Some(expand::glsl(b, op, call)))

@@ -6,12 +6,12 @@ use spirv::{Decoration, MemoryAccess, Op as Spv, StorageClass};
 
 use super::Reader;
 use super::access::{self, Place};
-use super::binary::Instruction;
 use super::types::{Kind, Ty};
 use super::values::{Val, View};
 use crate::Result;
 use crate::front::expand::Parts;
-use crate::ir::{AccessFlags, Bound, Builder, Op, Scalar, Space, Type, Value};
+use crate::ir::{AccessFlags, Alu, Bound, Builder, Op, Scalar, Space, Type, Value};
+use crate::spv::Instruction;
 
 fn class_of(ty: &Ty) -> Option<StorageClass> {
     if let Kind::Pointer { class, .. } = ty.kind { Some(class) } else { None }
@@ -299,7 +299,7 @@ impl Reader<'_, '_> {
             let stride = self.pointee(inst, &a.ty).map_or(1, |pointee| self.element_stride(&a.ty, &pointee));
             let (a, b) = (self.address(a.parts[0]), self.address(b.parts[0]));
             let (bytes, stride) = (self.b.sub(a, b), self.b.like(a, stride.into()));
-            let elements = self.b.alu(Spv::SDiv, self.b.ty(a), &[bytes, stride]);
+            let elements = self.b.alu(Alu::SDiv, self.b.ty(a), &[bytes, stride]);
             return self.integer_result(inst, elements, |b, value, scalar| b.resize_signed(value, scalar));
         }
         let equal = self.b.emit(Op::PointersEqual, Type::BOOL, &[a.parts[0], b.parts[0]]);

@@ -6,14 +6,12 @@
 
 pub(super) mod access;
 mod arguments;
-mod binary;
 mod composite;
 mod constants;
 mod control;
 mod coverage;
 mod execution_modes;
 mod function;
-pub mod grammar;
 mod index;
 mod instruction;
 mod memory;
@@ -30,36 +28,13 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use spirv::{ExecutionModel, MemoryModel};
 
-pub use binary::{Binary, Instruction};
 use index::Index;
 use types::Ty;
 use values::Val;
 
-use super::structurize;
-use crate::ir::{Builder, Local, Op, Origin, Program, Scalar, Specials, SpvOp, Type, Var, depth, mend_scopes};
-use crate::{Error, Options, Result, SpecConstant, limits, stack};
-
-/// What the reader knows that the program does not keep.
-#[derive(Default)]
-pub struct Source {
-    pub is_kernel: bool,
-    pub spec_constants: Vec<SpecConstant>,
-    /// In a Kernel module, the argument number and the padded size of each member of the push block.
-    pub push_arguments: Vec<(u32, u32)>,
-    pub counts: Counts,
-}
-
-/// What the reader did, for the report.
-#[derive(Default)]
-pub struct Counts {
-    pub structure: structurize::Repairs,
-    pub calls: usize,
-    pub dead_blocks: usize,
-    pub undominated_values: usize,
-    pub wide_phi_operands: usize,
-    pub lanes_of_scalars: usize,
-    pub pointer_casts: usize,
-}
+use crate::ir::{Builder, Local, Op, Origin, Program, Scalar, Source, Specials, Type, Var, depth, repair_scopes};
+use crate::spv::{Binary, EntryPoint, Instruction, grammar};
+use crate::{Error, Options, Result, limits, stack};
 
 struct Reader<'m, 'p> {
     index: &'m Index<'m>,
@@ -93,23 +68,18 @@ pub fn read(binary: &Binary, options: &Options, wide_ids: bool) -> Result<(Progr
     let _span = tracing::debug_span!("read").entered();
     let entry = binary.entry_point(options.entry.as_deref())?;
     let index = Index::of(binary)?;
-    let blocks = index.instructions.iter().filter(|inst| inst.op == SpvOp::Label).count();
+    let blocks = index.instructions.iter().filter(|inst| inst.op == spirv::Op::Label).count();
     stack::for_reading(index.functions.len(), blocks, || read_program(entry, index, options, wide_ids))
 }
 
-fn read_program(
-    entry: &binary::EntryPoint,
-    index: Index,
-    options: &Options,
-    wide_ids: bool,
-) -> Result<(Program, Source)> {
+fn read_program(entry: &EntryPoint, index: Index, options: &Options, wide_ids: bool) -> Result<(Program, Source)> {
     let mut program = Program::default();
     program.name = entry.name.clone();
     program.vulkan_memory_model = index.memory_model == MemoryModel::Vulkan;
     program.declared_capabilities = index.capabilities.clone();
     program.declared_extensions = index.extensions.clone();
     // What passes add on their own is blamed on the entry point.
-    program.origins.push(Origin { opcode: SpvOp::EntryPoint, word_offset: 0, function: None, line: None });
+    program.origins.push(Origin { opcode: spirv::Op::EntryPoint, word_offset: 0, function: None, line: None });
     let is_kernel = entry.model == ExecutionModel::Kernel;
     let mut reader = Reader {
         index: &index,
@@ -142,7 +112,7 @@ fn read_program(
         }
     });
     Error::check_limit("the nesting of control flow", depth(&program.body), limits::NESTING)?;
-    mend_scopes(&mut program);
+    repair_scopes(&mut program);
     Ok((program, source))
 }
 

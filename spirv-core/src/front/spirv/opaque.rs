@@ -3,13 +3,14 @@
 use rspirv::grammar::{OperandKind, OperandQuantifier};
 use spirv::{Capability, MemoryAccess, Op as Spv};
 
-use super::binary::Instruction;
+use super::Reader;
 use super::types::Kind;
 use super::values::Val;
-use super::{Reader, grammar};
 use crate::Result;
 use crate::front::expand::Parts;
 use crate::ir::{Op, Opaque, OpaqueOperand, Type};
+use crate::spv::Instruction;
+use crate::spv::grammar;
 
 /// Whether a compute shader can use the instruction on an image.
 fn is_image_instruction(op: Spv) -> bool {

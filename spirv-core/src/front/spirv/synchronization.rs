@@ -3,11 +3,11 @@
 use spirv::{GroupOperation, MemorySemantics as Semantics, Op as Spv, Scope};
 
 use super::Reader;
-use super::binary::Instruction;
 use super::values::Val;
 use crate::Result;
 use crate::front::expand::Parts;
-use crate::ir::{Atomic, Builder, Op, Scalar, Subgroup, Type, Value};
+use crate::ir::{Atomic, AtomicOp, Builder, Op, Scalar, Subgroup, SubgroupOp, Type, Value};
+use crate::spv::Instruction;
 
 const BUFFERS: Semantics = Semantics::UNIFORM_MEMORY.union(Semantics::CROSS_WORKGROUP_MEMORY);
 const MEMORIES: Semantics = BUFFERS.union(Semantics::WORKGROUP_MEMORY).union(Semantics::IMAGE_MEMORY);
@@ -51,32 +51,29 @@ pub fn is_atomic(op: Spv) -> bool {
         )
 }
 
-/// The core subgroup opcode that `op` means, and whether `op` has a scope operand.
-pub fn subgroup_opcode(op: Spv) -> Option<(Spv, bool)> {
+/// The subgroup operation that `op` means, and whether `op` has a scope operand.
+pub fn subgroup_opcode(op: Spv) -> Option<(SubgroupOp, bool)> {
     use Spv::*;
     Some(match op {
-        _ if (GroupNonUniformElect..=GroupNonUniformQuadSwap).contains(&op) || op == GroupNonUniformRotateKHR => {
-            (op, true)
-        }
-        GroupAll => (GroupNonUniformAll, true),
-        GroupAny => (GroupNonUniformAny, true),
-        GroupBroadcast => (GroupNonUniformShuffle, true),
-        GroupIAdd => (GroupNonUniformIAdd, true),
-        GroupFAdd => (GroupNonUniformFAdd, true),
-        GroupFMin => (GroupNonUniformFMin, true),
-        GroupUMin => (GroupNonUniformUMin, true),
-        GroupSMin => (GroupNonUniformSMin, true),
-        GroupFMax => (GroupNonUniformFMax, true),
-        GroupUMax => (GroupNonUniformUMax, true),
-        GroupSMax => (GroupNonUniformSMax, true),
-        SubgroupBallotKHR => (GroupNonUniformBallot, false),
-        SubgroupFirstInvocationKHR => (GroupNonUniformBroadcastFirst, false),
-        SubgroupReadInvocationKHR | SubgroupShuffleINTEL => (GroupNonUniformShuffle, false),
-        SubgroupShuffleXorINTEL => (GroupNonUniformShuffleXor, false),
-        SubgroupAllKHR => (GroupNonUniformAll, false),
-        SubgroupAnyKHR => (GroupNonUniformAny, false),
-        SubgroupAllEqualKHR => (GroupNonUniformAllEqual, false),
-        _ => return None,
+        GroupAll => (SubgroupOp::All, true),
+        GroupAny => (SubgroupOp::Any, true),
+        GroupBroadcast => (SubgroupOp::Shuffle, true),
+        GroupIAdd => (SubgroupOp::IAdd, true),
+        GroupFAdd => (SubgroupOp::FAdd, true),
+        GroupFMin => (SubgroupOp::FMin, true),
+        GroupUMin => (SubgroupOp::UMin, true),
+        GroupSMin => (SubgroupOp::SMin, true),
+        GroupFMax => (SubgroupOp::FMax, true),
+        GroupUMax => (SubgroupOp::UMax, true),
+        GroupSMax => (SubgroupOp::SMax, true),
+        SubgroupBallotKHR => (SubgroupOp::Ballot, false),
+        SubgroupFirstInvocationKHR => (SubgroupOp::BroadcastFirst, false),
+        SubgroupReadInvocationKHR | SubgroupShuffleINTEL => (SubgroupOp::Shuffle, false),
+        SubgroupShuffleXorINTEL => (SubgroupOp::ShuffleXor, false),
+        SubgroupAllKHR => (SubgroupOp::All, false),
+        SubgroupAnyKHR => (SubgroupOp::Any, false),
+        SubgroupAllEqualKHR => (SubgroupOp::AllEqual, false),
+        _ => (SubgroupOp::from_spirv(op)?, true),
     })
 }
 
@@ -140,26 +137,31 @@ impl Reader<'_, '_> {
             given |= self.semantics_at(inst, at + 3)?;
         }
         let ty = result.as_ref().and_then(|ty| ty.single()).unwrap_or(Type::Void);
-        let (op, mut values): (Spv, Parts) = match inst.op {
-            AtomicLoad => (AtomicLoad, Parts::new()),
-            AtomicIIncrement => (AtomicIAdd, [self.b.constant(ty, 1)].into()),
-            AtomicIDecrement => (AtomicISub, [self.b.constant(ty, 1)].into()),
-            AtomicFlagTestAndSet => (AtomicExchange, [self.b.u32(1)].into()),
-            AtomicFlagClear => (AtomicStore, [self.b.u32(0)].into()),
+        let (op, mut values): (AtomicOp, Parts) = match inst.op {
+            AtomicLoad => (AtomicOp::Load, Parts::new()),
+            AtomicIIncrement => (AtomicOp::IAdd, [self.b.constant(ty, 1)].into()),
+            AtomicIDecrement => (AtomicOp::ISub, [self.b.constant(ty, 1)].into()),
+            AtomicFlagTestAndSet => (AtomicOp::Exchange, [self.b.u32(1)].into()),
+            AtomicFlagClear => (AtomicOp::Store, [self.b.u32(0)].into()),
             AtomicCompareExchange | AtomicCompareExchangeWeak => {
-                (AtomicCompareExchange, [self.single_at(inst, at + 4)?, self.single_at(inst, at + 5)?][..].into())
+                (AtomicOp::CompareExchange, [self.single_at(inst, at + 4)?, self.single_at(inst, at + 5)?][..].into())
             }
-            op => (op, [self.single_at(inst, at + 3)?].into()),
+            op => {
+                let op = AtomicOp::from_spirv(op).ok_or_else(|| inst.malformed("is not an atomic"))?;
+                (op, [self.single_at(inst, at + 3)?].into())
+            }
         };
         let mut accessed = values.first().map_or(ty, |&value| self.b.ty(value));
-        if matches!(op, AtomicLoad | AtomicStore | AtomicExchange | AtomicCompareExchange) {
+        if op.combiner().is_none() {
             accessed = accessed.to_int();
-            values.iter_mut().for_each(|value| *value = self.b.bits(*value));
+            for value in values.iter_mut() {
+                *value = self.b.bits(*value);
+            }
         }
         if accessed.scalar().bits() < 32 || accessed.lanes() > 1 {
             return Err(self.unsupported("atomics work on 32- and 64-bit scalars"));
         }
-        let semantics = canonical(given, scope, op != AtomicStore, op != AtomicLoad);
+        let semantics = canonical(given, scope, op != AtomicOp::Store, op != AtomicOp::Load);
         values.insert(0, pointer);
         let atomic = Op::Atomic(Atomic { op, scope, semantics: semantics | given & Semantics::VOLATILE });
         let old = self.b.emit(atomic, if result.is_some() { accessed } else { Type::Void }, &values);
@@ -172,19 +174,19 @@ impl Reader<'_, '_> {
         self.typed(inst, result, [old].into()).map(Some)
     }
 
-    pub fn subgroup(&mut self, inst: &Instruction, op: Spv, has_scope: bool) -> Result<Val> {
-        use Spv::*;
+    pub fn subgroup(&mut self, inst: &Instruction, op: SubgroupOp, has_scope: bool) -> Result<Val> {
+        use SubgroupOp::*;
         let result = self.type_at(inst, 0)?;
         if has_scope && self.scope_at(inst, 2)? != Scope::Subgroup {
             return Err(self.unsupported("only a subgroup can perform it"));
         }
         let mut at = 2 + usize::from(has_scope);
-        let is_arithmetic = (GroupNonUniformIAdd..=GroupNonUniformLogicalXor).contains(&op);
-        let has_operation = is_arithmetic || op == GroupNonUniformBallotBitCount;
+        let is_arithmetic = op.combiner().is_some();
+        let has_operation = is_arithmetic || op == BallotBitCount;
         let operation = has_operation.then(|| inst.enumerant(at, GroupOperation::from_u32)).transpose()?;
         at += usize::from(has_operation);
         let cluster_at = match op {
-            GroupNonUniformRotateKHR if inst.operands.len() > at + 2 => Some(at + 2),
+            Rotate if inst.operands.len() > at + 2 => Some(at + 2),
             _ => (operation == Some(GroupOperation::ClusteredReduce)).then_some(at + 1),
         };
         let cluster = cluster_at.map(|at| self.constant_at(inst, at)).transpose()?.map(|size| size.min(255) as u8);
@@ -192,21 +194,18 @@ impl Reader<'_, '_> {
         let second =
             (at + 1 < cluster_at.unwrap_or(inst.operands.len())).then(|| self.single_at(inst, at + 1)).transpose()?;
         let second = second.map(|index| self.b.resize(index, Scalar::I32));
-        if op == GroupNonUniformQuadSwap
-            && second.and_then(|direction| self.b.program.constant(direction)).is_none_or(|d| d > 2)
-        {
+        if op == QuadSwap && second.and_then(|direction| self.b.program.constant(direction)).is_none_or(|d| d > 2) {
             return Err(inst.malformed("needs the constant direction 0, 1 or 2"));
         }
         let types = self.part_types(&result)?;
-        let counts =
-            matches!(op, GroupNonUniformBallotBitCount | GroupNonUniformBallotFindLSB | GroupNonUniformBallotFindMSB);
+        let counts = matches!(op, BallotBitCount | BallotFindLSB | BallotFindMSB);
         let emit = |b: &mut Builder, ty: Type, first: Option<Value>| {
             let args: Parts = first.into_iter().chain(second).collect();
             let value = b.emit(subgroup, if counts { Type::I32 } else { ty }, &args);
             if counts { b.resize(value, ty.scalar()) } else { value }
         };
         let parts = match op {
-            GroupNonUniformElect => [emit(&mut self.b, Type::BOOL, None)].into(),
+            Elect => [emit(&mut self.b, Type::BOOL, None)].into(),
             _ => {
                 let value = self.value_at(inst, at)?;
                 if value.parts.len() != types.len() {

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use spirv::{AddressingModel, Decoration, Op, StorageClass};
 
-use super::binary::Instruction;
+use super::Reader;
 use super::values::Marks;
-use super::{Reader, grammar};
 use crate::ir::{Member, Opaque, OpaqueOperand, Scalar, Shape, ShapeKind, Type};
+use crate::spv::Instruction;
+use crate::spv::grammar;
 use crate::{Error, Result, limits};
 
 /// The room that a cooperative matrix is given among its neighbours. Only the driver knows its real size.

@@ -7,13 +7,13 @@ use smallvec::SmallVec;
 use spirv::Decoration;
 
 use super::Reader;
-use super::binary::Instruction;
 use super::coverage;
 use super::function::Function;
 use super::types::{Kind, MatrixLayout, Ty};
 use crate::front::expand::Parts;
 use crate::front::structurize::Node;
 use crate::ir::{Local, Type, Value, Var};
+use crate::spv::Instruction;
 use crate::{Error, Result, limits};
 
 /// A SPIR-V value.
@@ -245,7 +245,9 @@ impl<'m> Reader<'m, '_> {
             return Err(self.unsupported("it chooses among arrays of descriptors, or matrices of different layouts"));
         }
         *view = view.or(value.view);
-        carrier.locals.iter().zip(&value.parts).for_each(|(&local, &part)| self.b.set(local, part));
+        for (&local, &part) in carrier.locals.iter().zip(&value.parts) {
+            self.b.set(local, part);
+        }
         Ok(())
     }
 

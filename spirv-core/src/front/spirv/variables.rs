@@ -6,10 +6,10 @@ use spirv::{BuiltIn, Decoration, Op as Spv, StorageClass};
 
 use super::Reader;
 use super::access::{self, Place};
-use super::binary::Instruction;
 use super::types::{Kind, Ty, unsupported};
 use super::values::{Val, View};
-use crate::ir::{AccessFlags, Member, Op, Resource, Scalar, Shape, Space, Type, Value, Var, Variable, verify};
+use crate::ir::{AccessFlags, Builtin, Member, Op, Resource, Scalar, Shape, Space, Type, Value, Var, Variable};
+use crate::spv::Instruction;
 use crate::{Error, Result, limits};
 
 /// Makes a shape fit to be a whole buffer, which must be a struct.
@@ -249,18 +249,15 @@ impl Reader<'_, '_> {
         let lanes = match builtin {
             WorkgroupSize | EnqueuedWorkgroupSize | GlobalSize | GlobalOffset => 3,
             GlobalLinearId | WorkDim | SubgroupMaxSize | NumEnqueuedSubgroups | DeviceIndex => 1,
-            other => verify::builtin_type(other)
+            other => Builtin::from_spirv(other)
                 .ok_or_else(|| unsupported(inst, &format!("compute has no builtin {other:?}")))?
+                .ty()
                 .lanes(),
         };
         match data.single() {
             Some(Type::Data(scalar, count)) if scalar.is_int() && count == lanes => Ok((builtin, scalar)),
             _ => Err(inst.malformed(format_args!("has the wrong type for the builtin {builtin:?}"))),
         }
-    }
-
-    fn input(&mut self, builtin: BuiltIn) -> Value {
-        self.b.emit(Op::Builtin(builtin), verify::builtin_type(builtin).unwrap_or(Type::Void), &[])
     }
 
     fn builtin_value(&mut self, builtin: BuiltIn, scalar: Scalar) -> Value {
@@ -300,16 +297,19 @@ impl Reader<'_, '_> {
                 let first = self.b.mul(group, size);
                 self.b.add(first, local)
             }
-            SubgroupMaxSize => self.input(SubgroupSize),
-            NumEnqueuedSubgroups => self.input(NumSubgroups),
+            SubgroupMaxSize => self.b.builtin(Builtin::SubgroupSize),
+            NumEnqueuedSubgroups => self.b.builtin(Builtin::NumSubgroups),
             // OpenCL's is the size of this subgroup, and the last one may be partial.
             SubgroupSize if self.is_kernel => {
-                let (full, id) = (self.input(SubgroupSize), self.input(SubgroupId));
+                let (full, id) = (self.b.builtin(Builtin::SubgroupSize), self.b.builtin(Builtin::SubgroupId));
                 let (all, before) = (self.b.u32(self.b.program.workgroup_size.iter().product()), self.b.mul(full, id));
                 let left = self.b.sub(all, before);
                 self.b.umin(full, left)
             }
-            other => self.input(other),
+            other => match Builtin::from_spirv(other) {
+                Some(builtin) => self.b.builtin(builtin),
+                None => unreachable!("`check_builtin` admits no {other:?}"),
+            },
         };
         // Lane by lane, so that a later truncation of one lane folds.
         self.b.per_lane(&[value], |b, lane| b.resize(lane[0], scalar))

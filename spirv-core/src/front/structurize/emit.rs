@@ -15,7 +15,7 @@ const NESTED_ARMS: usize = 16;
 
 /// Somewhere that control can go.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Place {
+enum Destination {
     /// A follower, the next turn of a header's loop, or a case that is fallen into.
     Node(usize),
     /// The next guard in the sequence that follows this node.
@@ -37,9 +37,9 @@ pub fn emit(b: &mut Builder, nodes: Vec<Node>, tree: &Tree, call: Option<Label>)
         guarded: FxHashMap::default(),
         depth: 0,
     };
-    let Some(label) = call else { return emitter.sequence(0, Place::End) };
-    emitter.labels.insert(Place::End, label);
-    let body = emitter.nested(|emitter| emitter.sequence(0, Place::End))?;
+    let Some(label) = call else { return emitter.sequence(0, Destination::End) };
+    emitter.labels.insert(Destination::End, label);
+    let body = emitter.nested(|emitter| emitter.sequence(0, Destination::End))?;
     // The caller's statements come next, even if the function never returns.
     emitter.used.extend(body.last().is_some_and(Stmt::is_jump).then_some(label));
     emitter.close(label, body);
@@ -72,10 +72,10 @@ struct Emitter<'a, 'p> {
     nodes: Vec<Node>,
     tree: &'a Tree,
     /// The construct whose end is each place.
-    labels: FxHashMap<Place, Label>,
+    labels: FxHashMap<Destination, Label>,
     used: FxHashSet<Label>,
     /// What follows each declared loop that never repeats. Jumps there stay breaks from that loop.
-    loop_ends: FxHashSet<Place>,
+    loop_ends: FxHashSet<Destination>,
     /// For a node in a guarded sequence: whose it is, the variable that it tests, and the value that it looks for.
     guarded: FxHashMap<usize, (usize, Local, Value)>,
     depth: usize,
@@ -102,7 +102,7 @@ impl Emitter<'_, '_> {
     }
 
     /// What `fill` emits, such that its end is `place`.
-    fn until(&mut self, place: Place, fill: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    fn until(&mut self, place: Destination, fill: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let label = self.b.program.new_label();
         self.labels.insert(place, label);
         let body = self.nested(fill)?;
@@ -111,17 +111,19 @@ impl Emitter<'_, '_> {
     }
 
     /// Runs `fill` for a loop or a switch whose end is `next`, so that jumps there break from the construct itself.
-    fn breakable<R>(&mut self, next: Place, fill: impl FnOnce(&mut Self, Label) -> Result<R>) -> Result<R> {
+    fn breakable<R>(&mut self, next: Destination, fill: impl FnOnce(&mut Self, Label) -> Result<R>) -> Result<R> {
         let label = self.b.program.new_label();
         let outer =
             self.labels.get_mut(&next).filter(|_| !self.loop_ends.contains(&next)).map(|slot| replace(slot, label));
         let result = fill(self, label);
-        outer.into_iter().for_each(|outer| _ = self.labels.insert(next, outer));
+        if let Some(outer) = outer {
+            self.labels.insert(next, outer);
+        }
         result
     }
 
     /// Emits `node` and all that it dominates. Running off the end goes to `next`.
-    fn sequence(&mut self, mut node: usize, next: Place) -> Result<()> {
+    fn sequence(&mut self, mut node: usize, next: Destination) -> Result<()> {
         let tree = self.tree;
         loop {
             self.b.list.append(&mut self.nodes[node].stmts);
@@ -137,7 +139,7 @@ impl Emitter<'_, '_> {
                         Merge::Loop { hint: LoopHint::Irreducible, .. } => false,
                         merge => matches!(merge, Merge::Loop { latch: None, .. }),
                     };
-                    self.loop_ends.extend(never_repeats.then_some(Place::Node(*last)));
+                    self.loop_ends.extend(never_repeats.then_some(Destination::Node(*last)));
                     match followers.len() {
                         ..=NESTED_FOLLOWERS => self.nest_followers(node, followers)?,
                         _ => self.guard_followers(node, followers)?,
@@ -151,14 +153,14 @@ impl Emitter<'_, '_> {
         }
     }
 
-    fn exit_and_rest(&mut self, node: usize, next: Place) -> Result<()> {
+    fn exit_and_rest(&mut self, node: usize, next: Destination) -> Result<()> {
         self.exit(node, next)?.map_or(Ok(()), |inline| self.sequence(inline, next))
     }
 
     /// `block { block { branch } first } second`, up to but without the last follower.
     fn nest_followers(&mut self, node: usize, followers: &[usize]) -> Result<()> {
         let [earlier @ .., last] = followers else { return Ok(()) };
-        let place = Place::Node(*last);
+        let place = Destination::Node(*last);
         self.until(place, |this| match earlier.last() {
             None => this.exit_and_rest(node, place),
             Some(&previous) => this.nest_followers(node, earlier).and_then(|()| this.sequence(previous, place)),
@@ -171,7 +173,7 @@ impl Emitter<'_, '_> {
         for (ordinal, &follower) in (0..).zip(followers) {
             self.guarded.insert(follower, (node, variable, self.b.u32(ordinal)));
         }
-        let place = Place::Guards(node);
+        let place = Destination::Guards(node);
         self.until(place, |this| this.exit_and_rest(node, place))?;
         for &follower in &followers[..followers.len() - 1] {
             let wanted = self.b.get(variable);
@@ -183,10 +185,10 @@ impl Emitter<'_, '_> {
     }
 
     /// Emits a node's exit, and returns a node that is to follow it directly.
-    fn exit(&mut self, node: usize, next: Place) -> Result<Option<usize>> {
+    fn exit(&mut self, node: usize, next: Destination) -> Result<Option<usize>> {
         match take(&mut self.nodes[node].exit) {
             Exit::Stop => self.b.list.push(Stmt::Return),
-            Exit::Return => self.jump(Place::End, next),
+            Exit::Return => self.jump(Destination::End, next),
             Exit::Goto(target) => match self.tree.loop_hint[node] {
                 Some(hint) => self.repeat(target, hint, next)?,
                 None => return Ok(self.go(node, target, next)),
@@ -204,21 +206,21 @@ impl Emitter<'_, '_> {
     }
 
     /// Takes an edge. Returns its target if that stands right here.
-    fn go(&mut self, from: usize, to: usize, next: Place) -> Option<usize> {
+    fn go(&mut self, from: usize, to: usize, next: Destination) -> Option<usize> {
         if self.is_inline(from, to) {
             return Some(to);
         }
         match self.guarded.get(&to) {
             Some(&(owner, variable, ordinal)) => {
                 self.b.set(variable, ordinal);
-                self.jump(Place::Guards(owner), next);
+                self.jump(Destination::Guards(owner), next);
             }
-            None => self.jump(Place::Node(to), next),
+            None => self.jump(Destination::Node(to), next),
         }
         None
     }
 
-    fn jump(&mut self, to: Place, next: Place) {
+    fn jump(&mut self, to: Destination, next: Destination) {
         if to != next {
             // Only the end of the entry point has no label.
             let label = self.labels.get(&to).copied();
@@ -227,30 +229,36 @@ impl Emitter<'_, '_> {
         }
     }
 
-    fn arm(&mut self, from: usize, to: usize, next: Place) -> Result<Vec<Stmt>> {
+    fn arm(&mut self, from: usize, to: usize, next: Destination) -> Result<Vec<Stmt>> {
         self.nested(|this| this.go(from, to, next).map_or(Ok(()), |inline| this.sequence(inline, next)))
     }
 
-    fn repeat(&mut self, header: usize, hint: LoopHint, next: Place) -> Result<()> {
+    fn repeat(&mut self, header: usize, hint: LoopHint, next: Destination) -> Result<()> {
         self.breakable(next, |this, label| {
-            let again = Place::Node(header);
+            let again = Destination::Node(header);
             let body = this.nested(|this| this.until(again, |this| this.sequence(header, again)))?;
             this.b.list.push(Stmt::Loop { label, body, hint });
             Ok(())
         })
     }
 
-    fn branch(&mut self, node: usize, condition: Value, targets: [usize; 2], next: Place) -> Result<Option<usize>> {
+    fn branch(
+        &mut self,
+        node: usize,
+        condition: Value,
+        targets: [usize; 2],
+        next: Destination,
+    ) -> Result<Option<usize>> {
         let declared = if let Merge::Selection { hint, .. } = self.nodes[node].merge { Some(hint) } else { None };
         let weights = targets.map(|to| if self.is_inline(node, to) { self.tree.dominators.weight(to) } else { 0 });
         let heavy = usize::from(weights[1] > weights[0]);
         let light = targets[1 - heavy];
         let light_jumps_away =
-            weights[1 - heavy] == 0 && Place::Node(light) != next && !self.guarded.contains_key(&light);
+            weights[1 - heavy] == 0 && Destination::Node(light) != next && !self.guarded.contains_key(&light);
         let in_sequence = weights[heavy] > 0 && declared.is_none() && (light_jumps_away || self.depth > NESTED_ARMS);
         let mut arms = [Vec::new(), Vec::new()];
         if in_sequence {
-            arms[1 - heavy] = self.arm(node, light, Place::Nowhere)?;
+            arms[1 - heavy] = self.arm(node, light, Destination::Nowhere)?;
         } else {
             arms = [self.arm(node, targets[0], next)?, self.arm(node, targets[1], next)?];
         }
@@ -265,11 +273,13 @@ impl Emitter<'_, '_> {
         selector: Value,
         edges: &[(u32, usize)],
         default: usize,
-        next: Place,
+        next: Destination,
     ) -> Result<()> {
         let tree = self.tree;
         let mut literals: FxHashMap<usize, Vec<u32>> = FxHashMap::default();
-        edges.iter().for_each(|&(literal, target)| literals.entry(target).or_default().push(literal));
+        for &(literal, target) in edges.iter() {
+            literals.entry(target).or_default().push(literal);
+        }
         let targets = || edges.iter().map(|edge| edge.1).chain([default]);
         let falls_into = |this: &Self, case: usize| tree.falls_into[case].filter(|_| this.is_inline(node, case));
         let mut seen: FxHashSet<usize> = targets().filter_map(|case| falls_into(self, case)).collect();
@@ -279,7 +289,7 @@ impl Emitter<'_, '_> {
                 let mut chain = Some(first);
                 while let Some(case) = chain {
                     chain = falls_into(this, case);
-                    let mut body = match chain.map(Place::Node) {
+                    let mut body = match chain.map(Destination::Node) {
                         Some(into) => this.nested(|this| this.until(into, |this| this.sequence(case, into)))?,
                         None => this.arm(node, case, next)?,
                     };

@@ -115,7 +115,9 @@ fn lifted_edges(nodes: &[Node], flow: &Flow) -> Result<Vec<Edge>> {
 fn components(edges: &[Edge], flow: &Flow) -> (Vec<usize>, Vec<usize>) {
     let count = flow.successors.len();
     let mut successors = vec![Vec::new(); count];
-    edges.iter().for_each(|edge| successors[edge.lifted].push(edge.to));
+    for edge in edges.iter() {
+        successors[edge.lifted].push(edge.to);
+    }
     let search = Dominators::of(&successors);
     let (mut component, mut sizes) = (vec![usize::MAX; count], Vec::new());
     for &root in &search.order {

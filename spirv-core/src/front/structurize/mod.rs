@@ -6,7 +6,7 @@
 //! 3. The dominator tree of that acyclic graph is the statement tree. A node with one predecessor is inlined at the
 //!    branch to it; any other follows its dominator's branch, and is reached by leaving a block (`emit`).
 //!
-//! Values may end up used outside their scope; `ir::mend_scopes` mends that once the whole program is built.
+//! Values may end up used outside their scope; `ir::repair_scopes` mends that once the whole program is built.
 
 mod dominators;
 mod emit;
@@ -19,7 +19,7 @@ use spirv::SelectionControl;
 pub use dominators::Dominators;
 
 use crate::Result;
-use crate::ir::{Builder, Label, LoopHint, Stmt, Value};
+use crate::ir::{Builder, Label, LoopHint, Repairs, Stmt, Value};
 
 /// A graph is a list of these, entered at the first. Every node is reachable, and none branches to the first.
 #[derive(Default)]
@@ -65,14 +65,6 @@ pub enum Merge {
     },
 }
 
-/// How much of the structure had to be supplied.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Repairs {
-    pub missing_merges: usize,
-    pub wrong_merges: usize,
-    pub irreducible_loops: usize,
-}
-
 impl Exit {
     /// Each node that it may go to, once.
     pub fn targets(&self) -> Vec<usize> {
@@ -93,7 +85,9 @@ impl Exit {
             Self::Goto(target) => *target = map(*target),
             Self::Branch { then, otherwise, .. } => (*then, *otherwise) = (map(*then), map(*otherwise)),
             Self::Switch { cases, default, .. } => {
-                cases.iter_mut().map(|case| &mut case.1).chain([default]).for_each(|target| *target = map(*target));
+                for target in cases.iter_mut().map(|case| &mut case.1).chain([default]) {
+                    *target = map(*target);
+                }
             }
         }
     }

@@ -40,7 +40,9 @@ pub fn place(program: &Program, nodes: &mut Vec<Node>, flow: &Flow, repairs: &mu
     // Virtual edges come first, so that their targets come last in reverse postorder.
     let mut successors = after.edges;
     let mut pinned = vec![false; nodes.len()];
-    successors.iter().flatten().for_each(|&node| pinned[node] = true);
+    for &node in successors.iter().flatten() {
+        pinned[node] = true;
+    }
     for (from, node) in nodes.iter_mut().enumerate() {
         let is_forward = |to| from >= original || !flow.is_back_edge(from, to);
         let enter = |to| if from < original && is_forward(to) { entrance[to] } else { to };
@@ -90,7 +92,9 @@ impl Virtual<'_> {
             let owner = if is_loop { self.entrance[node] } else { node };
             for (from, to) in [(owner, merge), (node, latch.filter(|&latch| follows(latch)))] {
                 self.edges[from].extend(to.map(|to| self.entrance[to]));
-                to.into_iter().for_each(|to| is_named[to] = true);
+                if let Some(to) = to {
+                    is_named[to] = true;
+                }
             }
         }
         for (at, node) in nodes.iter().enumerate() {
@@ -148,7 +152,9 @@ impl Tree {
     fn adopt_children(&mut self, nodes: &[Node], pinned: &[bool]) {
         let order = self.dominators.order.clone();
         let mut children = vec![Vec::new(); nodes.len()];
-        order[1..].iter().for_each(|&node| children[self.dominators.parent[node]].push(node));
+        for &node in &order[1..] {
+            children[self.dominators.parent[node]].push(node);
+        }
         let mut depth = vec![0; nodes.len()];
         // The node whose guarded sequence each node stands in.
         let mut flattened_by = vec![None; nodes.len()];

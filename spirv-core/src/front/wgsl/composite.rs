@@ -10,14 +10,14 @@ use super::{Expr, Parts, Reader};
 use crate::Result;
 use crate::front::spirv::access;
 use crate::front::spirv::types::{Kind, Ty};
-use crate::ir::{Builder, Scalar, Space, SpvOp, Value, Var};
+use crate::ir::{Builder, Scalar, Space, Value, Var};
 
 /// A value with at most this many elements is indexed by selects, and a longer one through memory.
 const SELECTED_ELEMENTS: u32 = 4;
 
 impl Reader<'_, '_> {
     pub fn compose(&mut self, ty: Handle<naga::Type>, components: &[Expr]) -> Result<Parts> {
-        self.blame(SpvOp::CompositeConstruct);
+        self.blame(spirv::Op::CompositeConstruct);
         let ty = self.declared_type(ty)?;
         self.part_types(&ty)?;
         let mut parts = Vec::new();
@@ -43,7 +43,7 @@ impl Reader<'_, '_> {
     }
 
     pub fn access(&mut self, base: Expr, index: Value) -> Result<Val> {
-        self.blame(SpvOp::AccessChain);
+        self.blame(spirv::Op::AccessChain);
         if let Expression::GlobalVariable(global) = self.expressions()[base]
             && let TypeInner::BindingArray { .. } = self.module.types[self.module.global_variables[global].ty].inner
         {

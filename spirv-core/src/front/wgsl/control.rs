@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::expression::Val;
 use super::{Expr, Parts, Reader, with_stack};
-use crate::ir::{Case, Label, Local, LoopHint, Op, SpvOp, Stmt, Type, Value, walk};
+use crate::ir::{Case, Label, Local, LoopHint, Op, Stmt, Type, Value, walk};
 use crate::{Error, Result, limits};
 
 /// One call that is being inlined.
@@ -89,7 +89,7 @@ impl<'m> Reader<'m, '_> {
     }
 
     fn call(&mut self, function: Handle<Function>, arguments: &[Expr]) -> Result<Parts> {
-        self.blame(SpvOp::FunctionCall);
+        self.blame(spirv::Op::FunctionCall);
         self.source.counts.calls += usize::from(!self.wgsl.is_piece(&self.module.functions[function]));
         Error::check_limit("the depth of nested calls", self.frames.len(), limits::CALL_DEPTH)?;
         Error::check_limit("the number of calls after inlining", self.source.counts.calls, limits::CALLS)?;
@@ -98,7 +98,7 @@ impl<'m> Reader<'m, '_> {
     }
 
     fn return_from(&mut self, value: Option<Expr>) -> Result<()> {
-        self.blame(SpvOp::ReturnValue);
+        self.blame(spirv::Op::ReturnValue);
         let parts = value.map_or(Ok([].into()), |value| self.parts(value))?;
         if self.nesting == self.frame().nesting && self.frame().early_exit.is_none() {
             self.frame().result = Some(parts);
@@ -199,7 +199,7 @@ impl<'m> Reader<'m, '_> {
                 return self.cooperative_store(target, data).map(|()| Flow::Continues);
             }
             ControlBarrier(kinds) | MemoryBarrier(kinds) => {
-                self.blame(SpvOp::ControlBarrier);
+                self.blame(spirv::Op::ControlBarrier);
                 self.barrier(kinds, matches!(statement, ControlBarrier(_)));
                 return Ok(Flow::Continues);
             }

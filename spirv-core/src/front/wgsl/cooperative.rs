@@ -10,7 +10,7 @@ use super::images::Operands;
 use super::{Expr, Reader};
 use crate::Result;
 use crate::front::spirv::types::{Kind, OPAQUE_BYTES, Ty};
-use crate::ir::{Opaque, OpaqueOperand, Shape, ShapeKind, SpvOp, Value};
+use crate::ir::{Opaque, OpaqueOperand, Shape, ShapeKind, Value};
 
 /// Whether the module has any. One that is only loaded has no entry among the types.
 pub fn has_cooperative_matrices(module: &naga::Module) -> bool {
@@ -36,7 +36,7 @@ impl Reader<'_, '_> {
             operands.extend(
                 [Scope::Subgroup as u32, rows as u32, columns as u32, role as u32].map(OpaqueOperand::Constant),
             );
-            let ty = Opaque { opcode: SpvOp::TypeCooperativeMatrixKHR, result: None, operands };
+            let ty = Opaque { opcode: spirv::Op::TypeCooperativeMatrixKHR, result: None, operands };
             let (ty, component) = (self.b.program.opaque_types.push(ty), Some(component.shape(None)));
             Arc::new(Shape { kind: ShapeKind::Opaque { ty, component }, size: OPAQUE_BYTES })
         });
@@ -78,16 +78,16 @@ impl Reader<'_, '_> {
 
     pub fn cooperative_load(&mut self, result: Expr, data: &CooperativeData) -> Result<Value> {
         let (shape, operands) = (self.declared_shape(result)?, self.memory_operands(data, None)?);
-        Ok(self.emit_opaque(SpvOp::CooperativeMatrixLoadKHR, Some(shape), operands))
+        Ok(self.emit_opaque(spirv::Op::CooperativeMatrixLoadKHR, Some(shape), operands))
     }
 
     pub fn cooperative_store(&mut self, matrix: Expr, data: &CooperativeData) -> Result<()> {
         let operands = self.memory_operands(data, Some(matrix))?;
-        self.emit_opaque(SpvOp::CooperativeMatrixStoreKHR, None, operands);
+        self.emit_opaque(spirv::Op::CooperativeMatrixStoreKHR, None, operands);
         Ok(())
     }
 
-    pub fn cooperative_arithmetic(&mut self, opcode: SpvOp, result: Expr, arguments: &[Expr]) -> Result<Value> {
+    pub fn cooperative_arithmetic(&mut self, opcode: spirv::Op, result: Expr, arguments: &[Expr]) -> Result<Value> {
         let (shape, mut operands) = (self.declared_shape(result)?, Operands::default());
         self.push_expressions(&mut operands, arguments)?;
         Ok(self.emit_opaque(opcode, Some(shape), operands))
@@ -95,10 +95,10 @@ impl Reader<'_, '_> {
 
     pub fn cooperative_binary(&mut self, result: Expr, op: BinaryOperator, left: Expr, right: Expr) -> Result<Value> {
         let (opcode, arguments) = match (op, self.is_cooperative(left), self.is_cooperative(right)) {
-            (BinaryOperator::Add, true, true) => (SpvOp::FAdd, [left, right]),
-            (BinaryOperator::Subtract, true, true) => (SpvOp::FSub, [left, right]),
-            (BinaryOperator::Multiply, true, false) => (SpvOp::MatrixTimesScalar, [left, right]),
-            (BinaryOperator::Multiply, false, true) => (SpvOp::MatrixTimesScalar, [right, left]),
+            (BinaryOperator::Add, true, true) => (spirv::Op::FAdd, [left, right]),
+            (BinaryOperator::Subtract, true, true) => (spirv::Op::FSub, [left, right]),
+            (BinaryOperator::Multiply, true, false) => (spirv::Op::MatrixTimesScalar, [left, right]),
+            (BinaryOperator::Multiply, false, true) => (spirv::Op::MatrixTimesScalar, [right, left]),
             _ => return Err(self.ill_typed()),
         };
         self.cooperative_arithmetic(opcode, result, &arguments)

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::types::scalar_of;
 use super::{Expr, Parts, Reader, with_stack};
 use crate::front::spirv::types::Ty;
-use crate::ir::{SpvOp, Type, Value};
+use crate::ir::{Type, Value};
 use crate::{Error, Result, limits};
 
 /// What an expression stands for.
@@ -152,7 +152,7 @@ impl<'m> Reader<'m, '_> {
             }
             Load { pointer } => Val::Parts(self.read_through(pointer)?),
             ArrayLength(pointer) => {
-                self.blame(SpvOp::ArrayLength);
+                self.blame(spirv::Op::ArrayLength);
                 let pointer = self.single(pointer)?;
                 self.array_length(pointer)?.into()
             }
@@ -163,7 +163,7 @@ impl<'m> Reader<'m, '_> {
             }
             Binary { op, left, right } => Val::Parts(self.binary(result, op, left, right)?),
             Select { condition, accept, reject } => {
-                self.blame(SpvOp::Select);
+                self.blame(spirv::Op::Select);
                 let (condition, accept, reject) = (self.single(condition)?, self.single(accept)?, self.single(reject)?);
                 self.b.select(condition, accept, reject).into()
             }
@@ -176,13 +176,13 @@ impl<'m> Reader<'m, '_> {
             As { expr, target } => Val::Parts(self.convert(expr, target)?),
             Bitcast { expr, .. } => {
                 let operand = self.parts(expr)?;
-                Val::Parts(self.core(SpvOp::Bitcast, result, &[operand])?)
+                Val::Parts(self.core(spirv::Op::Bitcast, result, &[operand])?)
             }
 
             ImageSample { .. } | ImageLoad { .. } | ImageQuery { .. } => self.image_expression(result)?.into(),
             CooperativeLoad { ref data, .. } => self.cooperative_load(result, data)?.into(),
             CooperativeMultiplyAdd { a, b, c } => {
-                self.cooperative_arithmetic(SpvOp::CooperativeMatrixMulAddKHR, result, &[a, b, c])?.into()
+                self.cooperative_arithmetic(spirv::Op::CooperativeMatrixMulAddKHR, result, &[a, b, c])?.into()
             }
             Derivative { .. } => return Err(self.not_for_compute("a derivative")),
             RayQueryVertexPositions { .. }

@@ -9,7 +9,7 @@ use super::types::scalar_of;
 use super::{Expr, Reader};
 use crate::Result;
 use crate::front::spirv::types::Kind;
-use crate::ir::{GlOp, Op, Opaque, OpaqueOperand, Scalar, Shape, ShapeKind, SpvOp, Type, Value};
+use crate::ir::{Alu, Math, Op, Opaque, OpaqueOperand, Scalar, Shape, ShapeKind, Type, Value};
 
 /// A texture that an instruction uses.
 struct Image {
@@ -61,7 +61,7 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn opaque_shape(&mut self, opcode: SpvOp, operands: Vec<OpaqueOperand>) -> Arc<Shape> {
+    fn opaque_shape(&mut self, opcode: spirv::Op, operands: Vec<OpaqueOperand>) -> Arc<Shape> {
         let ty = self.b.program.opaque_types.push(Opaque { opcode, result: None, operands });
         Arc::new(Shape { kind: ShapeKind::Opaque { ty, component: None }, size: 8 })
     }
@@ -69,7 +69,7 @@ impl Reader<'_, '_> {
     /// The shape of a texture or of a sampler.
     pub fn handle_shape(&mut self, inner: &TypeInner) -> Result<Arc<Shape>> {
         let TypeInner::Image { dim, arrayed, class } = *inner else {
-            return Ok(self.opaque_shape(SpvOp::TypeSampler, Vec::new()));
+            return Ok(self.opaque_shape(spirv::Op::TypeSampler, Vec::new()));
         };
         let (is_storage, format) = match class {
             ImageClass::External => return Err(self.not_for_compute("an external texture")),
@@ -95,7 +95,7 @@ impl Reader<'_, '_> {
         let literals =
             [dim as u32, is_depth, arrayed.into(), is_multisampled, 1 + u32::from(is_storage), format as u32];
         let operands = [OpaqueOperand::Type(texel_shape(class, 1))].into_iter();
-        Ok(self.opaque_shape(SpvOp::TypeImage, operands.chain(literals.map(OpaqueOperand::Literal)).collect()))
+        Ok(self.opaque_shape(spirv::Op::TypeImage, operands.chain(literals.map(OpaqueOperand::Literal)).collect()))
     }
 
     fn image(&mut self, expression: Expr) -> Result<Image> {
@@ -131,7 +131,7 @@ impl Reader<'_, '_> {
         }
     }
 
-    pub fn emit_opaque(&mut self, opcode: SpvOp, result: Option<Arc<Shape>>, operands: Operands) -> Value {
+    pub fn emit_opaque(&mut self, opcode: spirv::Op, result: Option<Arc<Shape>>, operands: Operands) -> Value {
         self.blame(opcode);
         let ty = result.as_ref().and_then(|shape| shape.value_type()).unwrap_or(Type::Void);
         let id = self.b.program.opaque.push(Opaque { opcode, result, operands: operands.declared });
@@ -162,7 +162,7 @@ impl Reader<'_, '_> {
         self.push_value(&mut operands, coordinates);
         operands.declared.push(OpaqueOperand::Value(texel_shape(image.class, 4)));
         operands.values.push(self.single(value)?);
-        self.emit_opaque(SpvOp::ImageWrite, None, operands);
+        self.emit_opaque(spirv::Op::ImageWrite, None, operands);
         Ok(())
     }
 
@@ -183,7 +183,7 @@ impl Reader<'_, '_> {
                     self.need(Capability::StorageImageReadWithoutFormat);
                 }
                 let is_storage = matches!(image.class, ImageClass::Storage { .. });
-                let opcode = if is_storage { SpvOp::ImageRead } else { SpvOp::ImageFetch };
+                let opcode = if is_storage { spirv::Op::ImageRead } else { spirv::Op::ImageFetch };
                 let texel = self.emit_opaque(opcode, Some(texel_shape(image.class, 4)), operands);
                 Ok(if image.class.is_depth() { self.b.extract(texel, 0) } else { texel })
             }
@@ -199,13 +199,15 @@ impl Reader<'_, '_> {
         self.need(Capability::ImageQuery);
         let count = Some(Shape::data(Type::I32, false));
         let level = match query {
-            ImageQuery::NumLevels => return Ok(self.emit_opaque(SpvOp::ImageQueryLevels, count, image.operands())),
-            ImageQuery::NumSamples => return Ok(self.emit_opaque(SpvOp::ImageQuerySamples, count, image.operands())),
+            ImageQuery::NumLevels => return Ok(self.emit_opaque(spirv::Op::ImageQueryLevels, count, image.operands())),
+            ImageQuery::NumSamples => {
+                return Ok(self.emit_opaque(spirv::Op::ImageQuerySamples, count, image.operands()));
+            }
             ImageQuery::Size { level: Some(level) } => self.single(level)?,
             ImageQuery::Size { level: None } | ImageQuery::NumLayers => self.b.u32(0),
         };
         let mut operands = image.operands();
-        let opcode = if image.class.is_mipmapped() { SpvOp::ImageQuerySizeLod } else { SpvOp::ImageQuerySize };
+        let opcode = if image.class.is_mipmapped() { spirv::Op::ImageQuerySizeLod } else { spirv::Op::ImageQuerySize };
         if image.class.is_mipmapped() {
             self.push_value(&mut operands, level);
         }
@@ -235,7 +237,7 @@ impl Reader<'_, '_> {
             return Err(self.ill_typed());
         };
         let (image, sampler) = (self.image(image)?, self.single(sampler)?);
-        let combined = self.opaque_shape(SpvOp::TypeSampledImage, vec![OpaqueOperand::Type(image.shape.clone())]);
+        let combined = self.opaque_shape(spirv::Op::TypeSampledImage, vec![OpaqueOperand::Type(image.shape.clone())]);
         let mut operands =
             Operands { declared: vec![OpaqueOperand::Sampled(combined)], values: vec![image.pointer, sampler] };
         let mut coordinates = self.coordinates(coordinate, array_index)?;
@@ -264,10 +266,10 @@ impl Reader<'_, '_> {
         }
         self.push_optional(&mut operands, &optional);
         let (opcode, lanes) = match (gather, depth_ref) {
-            (Some(_), Some(_)) => (SpvOp::ImageDrefGather, 4),
-            (Some(_), None) => (SpvOp::ImageGather, 4),
-            (None, Some(_)) => (SpvOp::ImageSampleDrefExplicitLod, 1),
-            (None, None) => (SpvOp::ImageSampleExplicitLod, 4),
+            (Some(_), Some(_)) => (spirv::Op::ImageDrefGather, 4),
+            (Some(_), None) => (spirv::Op::ImageGather, 4),
+            (None, Some(_)) => (spirv::Op::ImageSampleDrefExplicitLod, 1),
+            (None, None) => (spirv::Op::ImageSampleExplicitLod, 4),
         };
         let texel = self.emit_opaque(opcode, Some(texel_shape(image.class, lanes)), operands);
         Ok(if image.class.is_depth() && gather.is_none() { self.b.extract(texel, 0) } else { texel })
@@ -277,11 +279,11 @@ impl Reader<'_, '_> {
     fn half_a_texel_inside(&mut self, image: &Image, coordinates: Value) -> Result<Value> {
         let size = self.query(image, ImageQuery::Size { level: None })?;
         let (b, ty) = (&mut self.b, Type::Data(Scalar::F32, 2));
-        let (size, half, one) = (b.convert(SpvOp::ConvertUToF, size, Scalar::F32), b.float(ty, 0.5), b.float(ty, 1.0));
+        let (size, half, one) = (b.convert(Alu::ConvertUToF, size, Scalar::F32), b.float(ty, 0.5), b.float(ty, 1.0));
         let low = b.fdiv(half, size);
         let high = b.fsub(one, low);
-        let raised = b.math(GlOp::FMax, ty, &[coordinates, low]);
-        Ok(b.math(GlOp::FMin, ty, &[raised, high]))
+        let raised = b.math(Math::FMax, ty, &[coordinates, low]);
+        Ok(b.math(Math::FMin, ty, &[raised, high]))
     }
 }
 

@@ -33,9 +33,8 @@ use rustc_hash::FxHashMap;
 pub use overrides::Unset;
 pub use parse::Wgsl;
 
-use super::spirv::Source;
 use super::spirv::types::Ty;
-use crate::ir::{Builder, Origin, Program, Shape, SpvOp, Value, Var, depth, mend_scopes};
+use crate::ir::{Builder, Origin, Program, Shape, Source, Value, Var, depth, repair_scopes};
 use crate::{Error, Options, Result, limits, stack};
 
 type Expr = Handle<naga::Expression>;
@@ -89,7 +88,7 @@ fn read_program(wgsl: &Wgsl, index: usize, options: &Options, unset: Unset) -> R
     // Vulkan allows them under no other memory model.
     program.vulkan_memory_model = cooperative::has_cooperative_matrices(&wgsl.module);
     // What passes add on their own is blamed on the entry point.
-    program.origins.push(Origin { opcode: SpvOp::EntryPoint, word_offset: 0, function: None, line: None });
+    program.origins.push(Origin { opcode: spirv::Op::EntryPoint, word_offset: 0, function: None, line: None });
     let mut reader = Reader {
         wgsl,
         module: &wgsl.module,
@@ -114,7 +113,7 @@ fn read_program(wgsl: &Wgsl, index: usize, options: &Options, unset: Unset) -> R
     program.body = body;
     Error::check_limit("the nesting of control flow", depth(&program.body), limits::NESTING)?;
     // A `continuing` block sees the values of its loop's body.
-    mend_scopes(&mut program);
+    repair_scopes(&mut program);
     Ok((program, source))
 }
 
@@ -157,11 +156,11 @@ impl Reader<'_, '_> {
             Some(line) => Some((self.file.clone(), line)),
             None => self.b.program.origins[self.b.origin].line.clone(),
         };
-        self.b.origin = self.b.program.origins.push(Origin { opcode: SpvOp::Nop, word_offset: 0, function, line });
+        self.b.origin = self.b.program.origins.push(Origin { opcode: spirv::Op::Nop, word_offset: 0, function, line });
     }
 
     /// Says which instruction the current expression or statement amounts to, for messages.
-    fn blame(&mut self, opcode: SpvOp) {
+    fn blame(&mut self, opcode: spirv::Op) {
         self.b.program.origins[self.b.origin].opcode = opcode;
     }
 

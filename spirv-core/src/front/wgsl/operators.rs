@@ -2,12 +2,13 @@
 
 use naga::{BinaryOperator, RelationalFunction, ScalarKind, TypeInner, UnaryOperator};
 use smallvec::SmallVec;
+use spirv::Op as Spv;
 
 use super::types::scalar_of;
 use super::{Expr, Parts, Reader};
 use crate::Result;
 use crate::front::expand::{self, Call, Expansion, Fault, Operand};
-use crate::ir::{Builder, GlOp, Scalar, SpvOp, Value};
+use crate::ir::{Alu, Builder, Scalar, Value};
 
 /// The choice for floats, for signed integers or for the rest.
 pub fn by_kind<T>(kind: ScalarKind, float: T, signed: T, unsigned: T) -> T {
@@ -20,14 +21,14 @@ pub fn by_kind<T>(kind: ScalarKind, float: T, signed: T, unsigned: T) -> T {
 
 impl Reader<'_, '_> {
     /// Expands a core instruction whose result has the type of the expression `result`.
-    pub fn core(&mut self, op: SpvOp, result: Expr, operands: &[Parts]) -> Result<Parts> {
+    pub fn core(&mut self, op: Spv, result: Expr, operands: &[Parts]) -> Result<Parts> {
         self.blame(op);
         self.expand(result, operands, |b, call| expand::core(b, op, call).unwrap_or(Err(Fault::IllTyped)))
     }
 
     /// As [`Self::core`], for `GLSL.std.450`.
-    pub fn glsl(&mut self, op: GlOp, result: Expr, operands: &[Parts]) -> Result<Parts> {
-        self.blame(SpvOp::ExtInst);
+    pub fn glsl(&mut self, op: spirv::GlslStd450Op, result: Expr, operands: &[Parts]) -> Result<Parts> {
+        self.blame(spirv::Op::ExtInst);
         self.expand(result, operands, |b, call| expand::glsl(b, op, call))
     }
 
@@ -51,9 +52,9 @@ impl Reader<'_, '_> {
 
     pub fn unary(&mut self, result: Expr, op: UnaryOperator, operand: Expr) -> Result<Parts> {
         let op = match op {
-            UnaryOperator::Negate => by_kind(self.kind(operand)?, SpvOp::FNegate, SpvOp::SNegate, SpvOp::SNegate),
-            UnaryOperator::LogicalNot => SpvOp::LogicalNot,
-            UnaryOperator::BitwiseNot => SpvOp::Not,
+            UnaryOperator::Negate => by_kind(self.kind(operand)?, Spv::FNegate, Spv::SNegate, Spv::SNegate),
+            UnaryOperator::LogicalNot => Spv::LogicalNot,
+            UnaryOperator::BitwiseNot => Spv::Not,
         };
         let operand = self.parts(operand)?;
         self.core(op, result, &[operand])
@@ -61,7 +62,7 @@ impl Reader<'_, '_> {
 
     /// WGSL's rules for division and for shifts are those of our contract.
     pub fn binary(&mut self, result: Expr, op: BinaryOperator, left: Expr, right: Expr) -> Result<Parts> {
-        use SpvOp::*;
+        use Spv::*;
         let mut operands = [self.parts(left)?, self.parts(right)?];
         let product = match (self.inner(left), self.inner(right)) {
             _ if op != BinaryOperator::Multiply => None,
@@ -110,10 +111,10 @@ impl Reader<'_, '_> {
 
     pub fn relational(&mut self, result: Expr, function: RelationalFunction, argument: Expr) -> Result<Parts> {
         let op = match function {
-            RelationalFunction::All => SpvOp::All,
-            RelationalFunction::Any => SpvOp::Any,
-            RelationalFunction::IsNan => SpvOp::IsNan,
-            RelationalFunction::IsInf => SpvOp::IsInf,
+            RelationalFunction::All => Spv::All,
+            RelationalFunction::Any => Spv::Any,
+            RelationalFunction::IsNan => Spv::IsNan,
+            RelationalFunction::IsInf => Spv::IsInf,
         };
         let argument = self.parts(argument)?;
         self.core(op, result, &[argument])
@@ -124,25 +125,25 @@ impl Reader<'_, '_> {
         use ScalarKind::{Bool, Float, Sint};
         let (from, to) = (self.kind(operand)?, scalar_of(target));
         let op = match (from, target.kind) {
-            (Bool, _) => SpvOp::Select,
-            (_, Bool) => by_kind(from, SpvOp::FUnordNotEqual, SpvOp::INotEqual, SpvOp::INotEqual),
-            (Float, _) => by_kind(target.kind, SpvOp::FConvert, SpvOp::ConvertFToS, SpvOp::ConvertFToU),
-            (Sint, _) => by_kind(target.kind, SpvOp::ConvertSToF, SpvOp::SConvert, SpvOp::SConvert),
-            _ => by_kind(target.kind, SpvOp::ConvertUToF, SpvOp::UConvert, SpvOp::UConvert),
+            (Bool, _) => Alu::Select,
+            (_, Bool) => by_kind(from, Alu::FUnordNotEqual, Alu::INotEqual, Alu::INotEqual),
+            (Float, _) => by_kind(target.kind, Alu::FConvert, Alu::ConvertFToS, Alu::ConvertFToU),
+            (Sint, _) => by_kind(target.kind, Alu::ConvertSToF, Alu::SConvert, Alu::SConvert),
+            _ => by_kind(target.kind, Alu::ConvertUToF, Alu::UConvert, Alu::UConvert),
         };
-        self.blame(op);
+        self.blame(op.to_spirv());
         let (parts, b) = (self.parts(operand)?, &mut self.b);
         let convert = |&part: &Value| match op {
-            SpvOp::Select => {
+            Alu::Select => {
                 let ty = b.ty(part).with_scalar(to);
                 let (one, zero) = (if to.is_float() { b.float(ty, 1.0) } else { b.constant(ty, 1) }, b.constant(ty, 0));
                 b.select(part, one, zero)
             }
-            SpvOp::FUnordNotEqual | SpvOp::INotEqual => {
+            Alu::FUnordNotEqual | Alu::INotEqual => {
                 let zero = b.like(part, 0);
                 b.compare(op, part, zero)
             }
-            SpvOp::ConvertFToS | SpvOp::ConvertFToU => float_to_integer(b, op, part, to),
+            Alu::ConvertFToS | Alu::ConvertFToU => float_to_integer(b, op, part, to),
             _ => b.convert(op, part, to),
         };
         Ok(parts.iter().map(convert).collect())
@@ -150,8 +151,8 @@ impl Reader<'_, '_> {
 }
 
 /// WGSL saturates at the last integers that the float's type can hold: `u32(1e20f)` is 4294967040.
-fn float_to_integer(b: &mut Builder, op: SpvOp, value: Value, to: Scalar) -> Value {
-    let (from, is_signed) = (b.ty(value).scalar(), op == SpvOp::ConvertFToS);
+fn float_to_integer(b: &mut Builder, op: Alu, value: Value, to: Scalar) -> Value {
+    let (from, is_signed) = (b.ty(value).scalar(), op == Alu::ConvertFToS);
     let integer_bits = to.bits() - u32::from(is_signed);
     let magnitude_bits = integer_bits.min(from.exponent_bias() as u32 + 1);
     let lost_bits = magnitude_bits.saturating_sub(from.fraction_bits() + 1);

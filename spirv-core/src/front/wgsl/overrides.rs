@@ -5,7 +5,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::types::scalar_of;
 use super::{Parts, Reader};
-use crate::ir::eval;
 use crate::{Error, Number, Options, Result, ScalarType, SpecConstant, limits};
 
 /// What becomes of an override that has neither a default nor a given value.
@@ -110,7 +109,7 @@ impl Reader<'_, '_> {
         let Some(bits) = self.b.program.constant(value[0]) else {
             return Err(Error::unsupported(what, "its expression cannot be evaluated before the kernel runs", None));
         };
-        let size = eval::signed(self.b.ty(value[0]).scalar(), bits);
+        let size = self.b.ty(value[0]).scalar().signed(bits);
         match u32::try_from(size) {
             Ok(size @ 1..) => Ok(size),
             _ if self.overrides.is_provisional => Ok(1),

@@ -6,7 +6,7 @@ use spirv::{GroupOperation, MemorySemantics, Scope};
 use super::operators::by_kind;
 use super::{Expr, Parts, Reader};
 use crate::Result;
-use crate::ir::{Atomic, Op, Scalar, SpvOp, Subgroup, Type, Value};
+use crate::ir::{Atomic, AtomicOp, Op, Scalar, Subgroup, SubgroupOp, Type, Value};
 
 impl Reader<'_, '_> {
     /// A barrier of WGSL orders memory no further than the invocations that it holds.
@@ -22,18 +22,18 @@ impl Reader<'_, '_> {
     }
 
     /// Every atomic of WGSL is relaxed. Those that only move bits do so as integers.
-    fn emit_atomic(&mut self, op: SpvOp, pointer: Expr, values: &[Value]) -> Result<Value> {
-        use SpvOp::*;
-        self.blame(op);
+    fn emit_atomic(&mut self, op: AtomicOp, pointer: Expr, values: &[Value]) -> Result<Value> {
+        self.blame(op.to_spirv());
         let declared = self.pointee(pointer)?.single().ok_or_else(|| self.ill_typed())?;
-        let moves_bits = matches!(op, AtomicLoad | AtomicStore | AtomicExchange | AtomicCompareExchange);
+        let moves_bits =
+            matches!(op, AtomicOp::Load | AtomicOp::Store | AtomicOp::Exchange | AtomicOp::CompareExchange);
         let accessed = if moves_bits { declared.to_int() } else { declared };
         let is_workgroup = self.inner(pointer).pointer_space() == Some(AddressSpace::WorkGroup);
         let scope = if is_workgroup { Scope::Workgroup } else { Scope::Device };
         let mut operands = vec![self.single(pointer)?];
         operands.extend(values.iter().map(|&value| self.b.bitcast(value, accessed)));
         let atomic = Op::Atomic(Atomic { op, scope, semantics: MemorySemantics::empty() });
-        if op == AtomicStore {
+        if op == AtomicOp::Store {
             return Ok(self.b.emit(atomic, Type::Void, &operands));
         }
         let old = self.b.emit(atomic, accessed, &operands);
@@ -43,9 +43,9 @@ impl Reader<'_, '_> {
     /// A load, which is atomic if what it points at is.
     pub fn read_through(&mut self, pointer: Expr) -> Result<Parts> {
         if self.inner(pointer).is_atomic_pointer(&self.module.types) {
-            return Ok([self.emit_atomic(SpvOp::AtomicLoad, pointer, &[])?].into());
+            return Ok([self.emit_atomic(AtomicOp::Load, pointer, &[])?].into());
         }
-        self.blame(SpvOp::Load);
+        self.blame(spirv::Op::Load);
         let (address, ty) = (self.single(pointer)?, self.pointee(pointer)?);
         self.load(address, &ty)
     }
@@ -54,33 +54,32 @@ impl Reader<'_, '_> {
     pub fn write_through(&mut self, pointer: Expr, value: Expr) -> Result<()> {
         if self.inner(pointer).is_atomic_pointer(&self.module.types) {
             let value = self.single(value)?;
-            return self.emit_atomic(SpvOp::AtomicStore, pointer, &[value]).map(drop);
+            return self.emit_atomic(AtomicOp::Store, pointer, &[value]).map(drop);
         }
-        self.blame(SpvOp::Store);
+        self.blame(spirv::Op::Store);
         let (address, ty) = (self.single(pointer)?, self.pointee(pointer)?);
         self.store(address, &ty, value)
     }
 
     /// The old value, and after a compare-exchange whether it was exchanged.
     pub fn atomic(&mut self, pointer: Expr, function: AtomicFunction, operand: Expr) -> Result<Parts> {
-        use SpvOp::*;
         let (kind, mut value) = (self.kind(operand)?, self.single(operand)?);
         let op = match function {
-            AtomicFunction::Add => by_kind(kind, AtomicFAddEXT, AtomicIAdd, AtomicIAdd),
+            AtomicFunction::Add => by_kind(kind, AtomicOp::FAdd, AtomicOp::IAdd, AtomicOp::IAdd),
             AtomicFunction::Subtract if kind == ScalarKind::Float => {
                 value = self.b.fnegate(value);
-                AtomicFAddEXT
+                AtomicOp::FAdd
             }
-            AtomicFunction::Subtract => AtomicISub,
-            AtomicFunction::And => AtomicAnd,
-            AtomicFunction::ExclusiveOr => AtomicXor,
-            AtomicFunction::InclusiveOr => AtomicOr,
-            AtomicFunction::Min => by_kind(kind, AtomicFMinEXT, AtomicSMin, AtomicUMin),
-            AtomicFunction::Max => by_kind(kind, AtomicFMaxEXT, AtomicSMax, AtomicUMax),
-            AtomicFunction::Exchange { compare: None } => AtomicExchange,
+            AtomicFunction::Subtract => AtomicOp::ISub,
+            AtomicFunction::And => AtomicOp::And,
+            AtomicFunction::ExclusiveOr => AtomicOp::Xor,
+            AtomicFunction::InclusiveOr => AtomicOp::Or,
+            AtomicFunction::Min => by_kind(kind, AtomicOp::FMin, AtomicOp::SMin, AtomicOp::UMin),
+            AtomicFunction::Max => by_kind(kind, AtomicOp::FMax, AtomicOp::SMax, AtomicOp::UMax),
+            AtomicFunction::Exchange { compare: None } => AtomicOp::Exchange,
             AtomicFunction::Exchange { compare: Some(expected) } => {
                 let expected = self.single(expected)?;
-                let old = self.emit_atomic(AtomicCompareExchange, pointer, &[value, expected])?;
+                let old = self.emit_atomic(AtomicOp::CompareExchange, pointer, &[value, expected])?;
                 let [found, expected] = [old, expected].map(|value| self.b.bits(value));
                 return Ok([old, self.b.eq(found, expected)].into());
             }
@@ -95,8 +94,14 @@ impl Reader<'_, '_> {
         Ok(value)
     }
 
-    fn emit_subgroup(&mut self, op: SpvOp, operation: Option<GroupOperation>, ty: Type, operands: &[Value]) -> Parts {
-        self.blame(op);
+    fn emit_subgroup(
+        &mut self,
+        op: SubgroupOp,
+        operation: Option<GroupOperation>,
+        ty: Type,
+        operands: &[Value],
+    ) -> Parts {
+        self.blame(op.to_spirv());
         [self.b.emit(Op::Subgroup(Subgroup { op, operation, cluster: None }), ty, operands)].into()
     }
 
@@ -105,51 +110,49 @@ impl Reader<'_, '_> {
             Some(predicate) => self.single(predicate)?,
             None => self.b.bool(true),
         };
-        Ok(self.emit_subgroup(SpvOp::GroupNonUniformBallot, None, Type::Data(Scalar::I32, 4), &[predicate]))
+        Ok(self.emit_subgroup(SubgroupOp::Ballot, None, Type::Data(Scalar::I32, 4), &[predicate]))
     }
 
     pub fn find_in_ballot(&mut self, order: naga::BallotFindBitOrder, ballot: Expr) -> Result<Parts> {
         let op = match order {
-            naga::BallotFindBitOrder::Lsb => SpvOp::GroupNonUniformBallotFindLSB,
-            naga::BallotFindBitOrder::Msb => SpvOp::GroupNonUniformBallotFindMSB,
+            naga::BallotFindBitOrder::Lsb => SubgroupOp::BallotFindLSB,
+            naga::BallotFindBitOrder::Msb => SubgroupOp::BallotFindMSB,
         };
         let ballot = self.single(ballot)?;
         Ok(self.emit_subgroup(op, None, Type::I32, &[ballot]))
     }
 
     pub fn gather(&mut self, mode: GatherMode, argument: Expr) -> Result<Parts> {
-        use SpvOp::*;
         let value = self.single(argument)?;
         let (op, index) = match mode {
-            GatherMode::BroadcastFirst => (GroupNonUniformBroadcastFirst, None),
+            GatherMode::BroadcastFirst => (SubgroupOp::BroadcastFirst, None),
             // Before SPIR-V 1.5, a broadcast takes only a constant.
             GatherMode::Broadcast(index) | GatherMode::Shuffle(index) => {
-                (GroupNonUniformShuffle, Some(self.single(index)?))
+                (SubgroupOp::Shuffle, Some(self.single(index)?))
             }
-            GatherMode::ShuffleDown(delta) => (GroupNonUniformShuffleDown, Some(self.single(delta)?)),
-            GatherMode::ShuffleUp(delta) => (GroupNonUniformShuffleUp, Some(self.single(delta)?)),
-            GatherMode::ShuffleXor(mask) => (GroupNonUniformShuffleXor, Some(self.single(mask)?)),
-            GatherMode::QuadBroadcast(index) => (GroupNonUniformQuadBroadcast, Some(self.single(index)?)),
-            GatherMode::QuadSwap(direction) => (GroupNonUniformQuadSwap, Some(self.b.u32(direction as u32))),
+            GatherMode::ShuffleDown(delta) => (SubgroupOp::ShuffleDown, Some(self.single(delta)?)),
+            GatherMode::ShuffleUp(delta) => (SubgroupOp::ShuffleUp, Some(self.single(delta)?)),
+            GatherMode::ShuffleXor(mask) => (SubgroupOp::ShuffleXor, Some(self.single(mask)?)),
+            GatherMode::QuadBroadcast(index) => (SubgroupOp::QuadBroadcast, Some(self.single(index)?)),
+            GatherMode::QuadSwap(direction) => (SubgroupOp::QuadSwap, Some(self.b.u32(direction as u32))),
         };
         let operands: Vec<Value> = std::iter::once(value).chain(index).collect();
         Ok(self.emit_subgroup(op, None, self.b.ty(value), &operands))
     }
 
     pub fn collective(&mut self, op: SubgroupOperation, extent: CollectiveOperation, argument: Expr) -> Result<Parts> {
-        use SpvOp::*;
         let (kind, value) = (self.kind(argument)?, self.single(argument)?);
         let bitwise = |logical, bitwise| if kind == ScalarKind::Bool { logical } else { bitwise };
         let op = match op {
-            SubgroupOperation::All => return Ok(self.emit_subgroup(GroupNonUniformAll, None, Type::BOOL, &[value])),
-            SubgroupOperation::Any => return Ok(self.emit_subgroup(GroupNonUniformAny, None, Type::BOOL, &[value])),
-            SubgroupOperation::Add => by_kind(kind, GroupNonUniformFAdd, GroupNonUniformIAdd, GroupNonUniformIAdd),
-            SubgroupOperation::Mul => by_kind(kind, GroupNonUniformFMul, GroupNonUniformIMul, GroupNonUniformIMul),
-            SubgroupOperation::Min => by_kind(kind, GroupNonUniformFMin, GroupNonUniformSMin, GroupNonUniformUMin),
-            SubgroupOperation::Max => by_kind(kind, GroupNonUniformFMax, GroupNonUniformSMax, GroupNonUniformUMax),
-            SubgroupOperation::And => bitwise(GroupNonUniformLogicalAnd, GroupNonUniformBitwiseAnd),
-            SubgroupOperation::Or => bitwise(GroupNonUniformLogicalOr, GroupNonUniformBitwiseOr),
-            SubgroupOperation::Xor => bitwise(GroupNonUniformLogicalXor, GroupNonUniformBitwiseXor),
+            SubgroupOperation::All => return Ok(self.emit_subgroup(SubgroupOp::All, None, Type::BOOL, &[value])),
+            SubgroupOperation::Any => return Ok(self.emit_subgroup(SubgroupOp::Any, None, Type::BOOL, &[value])),
+            SubgroupOperation::Add => by_kind(kind, SubgroupOp::FAdd, SubgroupOp::IAdd, SubgroupOp::IAdd),
+            SubgroupOperation::Mul => by_kind(kind, SubgroupOp::FMul, SubgroupOp::IMul, SubgroupOp::IMul),
+            SubgroupOperation::Min => by_kind(kind, SubgroupOp::FMin, SubgroupOp::SMin, SubgroupOp::UMin),
+            SubgroupOperation::Max => by_kind(kind, SubgroupOp::FMax, SubgroupOp::SMax, SubgroupOp::UMax),
+            SubgroupOperation::And => bitwise(SubgroupOp::LogicalAnd, SubgroupOp::BitwiseAnd),
+            SubgroupOperation::Or => bitwise(SubgroupOp::LogicalOr, SubgroupOp::BitwiseOr),
+            SubgroupOperation::Xor => bitwise(SubgroupOp::LogicalXor, SubgroupOp::BitwiseXor),
         };
         let operation = match extent {
             CollectiveOperation::Reduce => GroupOperation::Reduce,

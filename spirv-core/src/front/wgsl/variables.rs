@@ -1,13 +1,13 @@
 //! Variables and builtins, and the accesses that move whole values.
 
 use naga::{AddressSpace, Binding, GlobalVariable, Handle, LocalVariable, MemoryDecorations, TypeInner};
-use spirv::{BuiltIn, Scope};
+use spirv::Scope;
 
 use super::{Expr, Parts, Reader};
 use crate::front::spirv::access::{self, Place};
 use crate::front::spirv::types::{Kind, Ty};
 use crate::front::spirv::variables::resource;
-use crate::ir::{AccessFlags, Builder, Member, Op, Shape, Space, SpvOp, Type, Value, Var, Variable, verify};
+use crate::ir::{AccessFlags, Builder, Builtin, Member, Op, Shape, Space, Type, Value, Var, Variable};
 use crate::{Error, Result, limits};
 
 /// An array of more parts than this is cleared by a loop. Smaller ones stay fit to be promoted to registers.
@@ -41,7 +41,7 @@ impl Reader<'_, '_> {
         let variables = &self.module.global_variables;
         for (handle, variable) in variables.iter() {
             self.begin(variables.get_span(handle));
-            self.blame(SpvOp::Variable);
+            self.blame(spirv::Op::Variable);
             let global = self.declare_global(variable);
             self.globals.push(global);
         }
@@ -118,7 +118,7 @@ impl Reader<'_, '_> {
 
     /// Declares a variable of the current function, gives it its first value, and returns its address.
     pub fn declare_local(&mut self, declared: &LocalVariable) -> Result<Value> {
-        self.blame(SpvOp::Variable);
+        self.blame(spirv::Op::Variable);
         let ty = self.declared_type(declared.ty)?;
         let var = self.own_variable(declared.name.clone(), Space::Private, &ty)?;
         let address = self.address(var, None);
@@ -195,10 +195,6 @@ impl Reader<'_, '_> {
         Ok(self.b.emit(Op::ArrayLength { offset, stride }, Type::I32, &[buffer]))
     }
 
-    fn builtin(&mut self, builtin: BuiltIn) -> Value {
-        self.b.emit(Op::Builtin(builtin), verify::builtin_type(builtin).unwrap_or(Type::Void), &[])
-    }
-
     /// The value of an entry point's parameter: a builtin, or a struct of them.
     pub fn input(&mut self, ty: Handle<naga::Type>, binding: &Option<Binding>) -> Result<Parts> {
         use naga::BuiltIn::*;
@@ -212,20 +208,20 @@ impl Reader<'_, '_> {
                 return Ok([self.b.construct(&lanes)].into());
             }
             (Some(Binding::BuiltIn(builtin)), _) => match builtin {
-                GlobalInvocationId => BuiltIn::GlobalInvocationId,
-                LocalInvocationId => BuiltIn::LocalInvocationId,
-                LocalInvocationIndex => BuiltIn::LocalInvocationIndex,
-                WorkGroupId => BuiltIn::WorkgroupId,
-                NumWorkGroups => BuiltIn::NumWorkgroups,
-                NumSubgroups => BuiltIn::NumSubgroups,
-                SubgroupId => BuiltIn::SubgroupId,
-                SubgroupSize => BuiltIn::SubgroupSize,
-                SubgroupInvocationId => BuiltIn::SubgroupLocalInvocationId,
+                GlobalInvocationId => Builtin::GlobalInvocationId,
+                LocalInvocationId => Builtin::LocalInvocationId,
+                LocalInvocationIndex => Builtin::LocalInvocationIndex,
+                WorkGroupId => Builtin::WorkgroupId,
+                NumWorkGroups => Builtin::NumWorkgroups,
+                NumSubgroups => Builtin::NumSubgroups,
+                SubgroupId => Builtin::SubgroupId,
+                SubgroupSize => Builtin::SubgroupSize,
+                SubgroupInvocationId => Builtin::SubgroupLocalInvocationId,
                 other => return Err(self.not_for_compute(&format!("the builtin {other:?}"))),
             },
             _ => return Err(self.not_for_compute("an input with a @location")),
         };
-        Ok([self.builtin(builtin)].into())
+        Ok([self.b.builtin(builtin)].into())
     }
 }
 

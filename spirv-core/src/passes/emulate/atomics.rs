@@ -12,7 +12,7 @@
 use rustc_hash::FxHashSet;
 use spirv::MemorySemantics;
 
-use crate::ir::{Atomic, Builder, GlOp, Op, Program, Rewrite, Scalar, Space, SpvOp, Type, Value};
+use crate::ir::{Atomic, AtomicOp, Builder, Op, Program, Rewrite, Scalar, Space, Type, Value};
 use crate::passes::context::Context;
 use crate::passes::pointers::Provenance;
 use crate::{Feature, Result};
@@ -22,7 +22,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let in_workgroup = workgroup_atomics(program, cx)?;
     let count = program.rewrite(|b, value, inst| {
         let Op::Atomic(atomic) = inst.op else { return Ok(Rewrite::Keep) };
-        let scalar = inst.args.get(1).map_or(inst.ty, |&operand| b.ty(operand)).scalar();
+        let scalar = b.program.accessed_type(inst).scalar();
         let missing = [Feature::Int64Atomics, Feature::Int64].into_iter().find(|&feature| !target.has(feature));
         if let (64, Some(feature)) = (scalar.bits(), missing) {
             return Err(b.program.refuse_without(value, feature));
@@ -32,17 +32,14 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
             return Err(b.program.refuse_without(value, Feature::WorkgroupInt64Atomics));
         }
         let has_addition = target.has(Feature::Float32AtomicAdd) && reaches(Feature::WorkgroupFloat32AtomicAdd);
-        let native = scalar == Scalar::F32 && atomic.op == SpvOp::AtomicFAddEXT && has_addition;
-        if native || !scalar.is_float() {
+        let native = scalar == Scalar::F32 && atomic.op == AtomicOp::FAdd && has_addition;
+        let (Some(combiner), Some(operand), true) = (atomic.op.combiner(), inst.stored(), scalar.is_float() && !native)
+        else {
             return Ok(Rewrite::Keep);
-        }
-        let old = update(b, atomic, inst.args[0], inst.ty.to_int(), |b, old| {
-            let operands = [b.bitcast(old, inst.ty), inst.args[1]];
-            let new = match atomic.op {
-                SpvOp::AtomicFMinEXT => b.math(GlOp::NMin, inst.ty, &operands),
-                SpvOp::AtomicFMaxEXT => b.math(GlOp::NMax, inst.ty, &operands),
-                _ => b.alu(SpvOp::FAdd, inst.ty, &operands),
-            };
+        };
+        let old = update(b, atomic, inst.pointer(), inst.ty.to_int(), |b, old| {
+            let operands = [b.bitcast(old, inst.ty), operand];
+            let new = b.emit(combiner, inst.ty, &operands);
             b.bits(new)
         });
         Ok(Rewrite::Replace(b.bitcast(old, inst.ty)))
@@ -79,13 +76,13 @@ fn update(
     ty: Type,
     change: impl FnOnce(&mut Builder, Value) -> Value,
 ) -> Value {
-    let load = Atomic { op: SpvOp::AtomicLoad, semantics: MemorySemantics::empty(), ..atomic };
+    let load = Atomic { op: AtomicOp::Load, semantics: MemorySemantics::empty(), ..atomic };
     let first = b.emit(Op::Atomic(load), ty, &[pointer]);
     let latest = b.local_with(first);
     b.repeat(|b, label| {
         let expected = b.get(latest);
         let new = change(b, expected);
-        let exchange = Atomic { op: SpvOp::AtomicCompareExchange, ..atomic };
+        let exchange = Atomic { op: AtomicOp::CompareExchange, ..atomic };
         let seen = b.emit(Op::Atomic(exchange), ty, &[pointer, new, expected]);
         b.set(latest, seen);
         let done = b.eq(seen, expected);

@@ -12,7 +12,7 @@ use spirv::{ExecutionMode, FPRoundingMode};
 
 use super::retype::Retyping;
 use crate::formulas::convert;
-use crate::ir::{Builder, GlOp, Inst, Op, Program, Scalar, SpvOp, Type, Value};
+use crate::ir::{Alu, Builder, Inst, Math, Op, Program, Scalar, Type, Value};
 use crate::passes::context::Context;
 use crate::{Error, Feature, Result};
 
@@ -41,14 +41,14 @@ fn compute(b: &mut Builder, inst: &Inst, args: &[Value]) -> Option<Value> {
     let gives_half = inst.ty.scalar() == Scalar::F16;
     let magnitude = |b: &mut Builder| b.with_constant(Builder::and, args[0], SIGN - 1);
     Some(match inst.op {
-        Op::Alu(SpvOp::Bitcast) => b.bitcast(args[0], if gives_half { inst.ty.to_int() } else { inst.ty }),
-        Op::Alu(SpvOp::FNegate) => b.with_constant(Builder::xor, args[0], SIGN),
-        Op::Math(GlOp::FAbs) => magnitude(b),
-        Op::Alu(op @ (SpvOp::IsNan | SpvOp::IsInf)) => {
+        Op::Alu(Alu::Bitcast) => b.bitcast(args[0], if gives_half { inst.ty.to_int() } else { inst.ty }),
+        Op::Alu(Alu::FNegate) => b.with_constant(Builder::xor, args[0], SIGN),
+        Op::Math(Math::FAbs) => magnitude(b),
+        Op::Alu(op @ (Alu::IsNan | Alu::IsInf)) => {
             let (magnitude, infinity) = (magnitude(b), b.like(args[0], INFINITY));
-            b.compare(if op == SpvOp::IsNan { SpvOp::UGreaterThan } else { SpvOp::IEqual }, magnitude, infinity)
+            b.compare(if op == Alu::IsNan { Alu::UGreaterThan } else { Alu::IEqual }, magnitude, infinity)
         }
-        Op::Alu(SpvOp::FConvert) if gives_half && b.ty(inst.args[0]) != inst.ty => narrow(b, args[0]),
+        Op::Alu(Alu::FConvert) if gives_half && b.ty(inst.args[0]) != inst.ty => narrow(b, args[0]),
         Op::Alu(_) | Op::Math(_) => {
             let operands: SmallVec<[Value; 4]> = (inst.args.iter().zip(args))
                 .map(|(&old, &new)| if b.ty(old).scalar() == Scalar::F16 { widen(b, new) } else { new })
@@ -69,7 +69,7 @@ fn widen(b: &mut Builder, half: Value) -> Value {
     b.per_lane(&[words], |b, word| match b.program.constant(word[0]) {
         Some(bits) => b.float(Type::F32, half::f16::from_bits(bits as u16).to_f64()),
         None => {
-            let pair = b.math(GlOp::UnpackHalf2x16, Type::F32.with_lanes(2), word);
+            let pair = b.math(Math::UnpackHalf2x16, Type::F32.with_lanes(2), word);
             b.extract(pair, 0)
         }
     })

@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 use super::pair::{Pair, Pairs};
 use super::retype::{Parts, Retyping};
 use crate::Result;
-use crate::ir::{Builder, GlOp, Inst, Op, Program, Scalar, SpvOp, Type, Value};
+use crate::ir::{Alu, Builder, Inst, Math, Op, Program, Scalar, Type, Value};
 use crate::passes::context::Context;
 
 const WORDS: Type = Type::Data(Scalar::I32, 2);
@@ -42,7 +42,7 @@ impl Pairs<'_, '_> {
     }
 
     fn unary(&mut self, op: Op, x: Pair) -> Option<Pair> {
-        use SpvOp::*;
+        use Alu::*;
         match op {
             Op::Alu(SNegate) => Some(self.negate(x)),
             Op::Alu(Not) => Some(x.map(|half| self.b.not(half))),
@@ -52,7 +52,7 @@ impl Pairs<'_, '_> {
     }
 
     fn binary(&mut self, op: Op, x: Pair, y: Pair) -> Option<Pair> {
-        use SpvOp::*;
+        use Alu::*;
         Some(match op {
             Op::Alu(IAdd) => self.add(x, y),
             Op::Alu(ISub) => self.sub(x, y),
@@ -65,9 +65,9 @@ impl Pairs<'_, '_> {
                 let [x, y] = [x, y].map(|operand| operand.map(|half| pairs.b.extract(half, lane)));
                 pairs.division(op, x, y)
             }),
-            Op::Math(op @ (GlOp::UMin | GlOp::UMax | GlOp::SMin | GlOp::SMax)) => {
-                let less = self.less(x, y, matches!(op, GlOp::SMin | GlOp::SMax));
-                if matches!(op, GlOp::UMin | GlOp::SMin) { self.select(less, x, y) } else { self.select(less, y, x) }
+            Op::Math(op @ (Math::UMin | Math::UMax | Math::SMin | Math::SMax)) => {
+                let less = self.less(x, y, matches!(op, Math::SMin | Math::SMax));
+                if matches!(op, Math::UMin | Math::SMin) { self.select(less, x, y) } else { self.select(less, y, x) }
             }
             _ => return None,
         })
@@ -79,19 +79,19 @@ impl Pairs<'_, '_> {
         Pair { low, high }.map(|lanes| self.b.construct(&lanes))
     }
 
-    fn division(&mut self, op: SpvOp, x: Pair, y: Pair) -> Pair {
-        if let SpvOp::UDiv | SpvOp::UMod = op {
+    fn division(&mut self, op: Alu, x: Pair, y: Pair) -> Pair {
+        if let Alu::UDiv | Alu::UMod = op {
             let (quotient, remainder) = self.divide(x, y);
-            return if op == SpvOp::UDiv { quotient } else { remainder };
+            return if op == Alu::UDiv { quotient } else { remainder };
         }
         let ((x_negative, dividend), (y_negative, divisor)) = (self.sign_and_magnitude(x), self.sign_and_magnitude(y));
         let (quotient, remainder) = self.divide(dividend, divisor);
         let signs_differ = self.b.xor(x_negative, y_negative);
-        if op == SpvOp::SDiv {
+        if op == Alu::SDiv {
             return self.negate_if(signs_differ, quotient);
         }
         let remainder = self.negate_if(x_negative, remainder);
-        if op == SpvOp::SRem {
+        if op == Alu::SRem {
             return remainder;
         }
         let (divides, signs_agree) = (self.is_zero(remainder), self.b.not(signs_differ));
@@ -100,7 +100,7 @@ impl Pairs<'_, '_> {
     }
 
     fn compare(&mut self, op: Op, x: Pair, y: Pair) -> Option<Value> {
-        use SpvOp::*;
+        use Alu::*;
         let Op::Alu(op) = op else { return None };
         let signed = matches!(op, SLessThan | SLessThanEqual | SGreaterThan | SGreaterThanEqual);
         let test = match op {
@@ -114,7 +114,7 @@ impl Pairs<'_, '_> {
 
     /// A conversion from another type.
     fn widen(&mut self, op: Op, value: Value) -> Option<Pair> {
-        use SpvOp::*;
+        use Alu::*;
         let ty = self.b.ty(value);
         Some(match op {
             Op::Alu(UConvert) => Pair { low: self.b.resize(value, Scalar::I32), ..self.constant(value, 0) },
@@ -138,7 +138,7 @@ impl Pairs<'_, '_> {
 
     /// A conversion to another type.
     fn narrow(&mut self, op: Op, x: Pair, ty: Type) -> Option<Value> {
-        use SpvOp::*;
+        use Alu::*;
         Some(match op {
             Op::Physical => {
                 let words = self.b.construct(&[x.low, x.high]);
@@ -171,33 +171,33 @@ impl Pairs<'_, '_> {
     fn round_to_float(&mut self, x: Pair, ty: Type) -> Value {
         if ty.scalar() == Scalar::F64 {
             // Only the sum rounds.
-            let halves = x.map(|half| self.b.convert(SpvOp::ConvertUToF, half, Scalar::F64));
+            let halves = x.map(|half| self.b.convert(Alu::ConvertUToF, half, Scalar::F64));
             let scale = self.b.float(ty, TWO_TO_32);
             let high = self.b.fmul(halves.high, scale);
             return self.b.fadd(high, halves.low);
         }
         // The top 32 bits round as the whole does, once their last bit tells whether any below it was set.
-        let highest = self.b.math(GlOp::FindUMsb, self.b.ty(x.high), &[x.high]);
+        let highest = self.b.math(Math::FindUMsb, self.b.ty(x.high), &[x.high]);
         let dropped = self.b.with_constant(Builder::add, highest, 1);
-        let top = self.shift(SpvOp::ShiftRightLogical, x, dropped);
-        let restored = self.shift(SpvOp::ShiftLeftLogical, top, dropped);
+        let top = self.shift(Alu::ShiftRightLogical, x, dropped);
+        let restored = self.shift(Alu::ShiftLeftLogical, top, dropped);
         let b = &mut *self.b;
         let inexact = b.ne(restored.low, x.low);
         let sticky = b.one_if(inexact, Scalar::I32);
         let top = b.or(top.low, sticky);
-        let float = b.convert(SpvOp::ConvertUToF, top, Scalar::F32);
+        let float = b.convert(Alu::ConvertUToF, top, Scalar::F32);
         let (bits, exponent) = (b.bits(float), b.with_constant(Builder::shl, dropped, 23));
         let scaled = b.add(bits, exponent);
         let scaled = b.bitcast(scaled, b.ty(float));
         // Whatever a 32-bit float has to round is infinite as a 16-bit one.
-        b.convert(SpvOp::FConvert, scaled, ty.scalar())
+        b.convert(Alu::FConvert, scaled, ty.scalar())
     }
 
     /// Saturates, and gives zero for a NaN, which fails every comparison.
     fn truncate_float(&mut self, value: Value, signed: bool) -> Pair {
         let b = &mut *self.b;
         b.exact = true;
-        let value = b.convert(SpvOp::FConvert, value, b.ty(value).scalar().max(Scalar::F32));
+        let value = b.convert(Alu::FConvert, value, b.ty(value).scalar().max(Scalar::F32));
         let ty = b.ty(value);
         let (zero, limit) = (b.float(ty, 0.0), b.float(ty, TWO_TO_32 * TWO_TO_32 / if signed { 2.0 } else { 1.0 }));
         let negative = b.flt(value, zero);
@@ -207,11 +207,11 @@ impl Pairs<'_, '_> {
         // Each step is exact: it only scales by a power of two, or removes leading bits.
         let (down, up) = (b.float(ty, TWO_TO_32.recip()), b.float(ty, TWO_TO_32));
         let scaled = b.fmul(magnitude, down);
-        let high = b.convert(SpvOp::ConvertFToU, scaled, Scalar::I32);
-        let taken = b.convert(SpvOp::ConvertUToF, high, ty.scalar());
+        let high = b.convert(Alu::ConvertFToU, scaled, Scalar::I32);
+        let taken = b.convert(Alu::ConvertUToF, high, ty.scalar());
         let taken = b.fmul(taken, up);
         let rest = b.fsub(magnitude, taken);
-        let mut result = Pair { low: b.convert(SpvOp::ConvertFToU, rest, Scalar::I32), high };
+        let mut result = Pair { low: b.convert(Alu::ConvertFToU, rest, Scalar::I32), high };
         let mut extreme = self.constant(value, u64::MAX);
         if signed {
             let [least, greatest] = [i64::MIN, i64::MAX].map(|bound| self.constant(value, bound as u64));

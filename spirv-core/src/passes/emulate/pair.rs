@@ -2,7 +2,7 @@
 
 use super::wide;
 use crate::Target;
-use crate::ir::{Builder, GlOp, Local, Scalar, SpvOp, Value};
+use crate::ir::{Alu, Builder, Local, Math, Scalar, Value};
 
 #[derive(Clone, Copy)]
 pub struct Pair<T = Value> {
@@ -47,13 +47,13 @@ impl Pairs<'_, '_> {
 
     pub fn add(&mut self, x: Pair, y: Pair) -> Pair {
         let sum = x.zip(y, |x, y| self.b.add(x, y));
-        let carry = wide::emit(self.b, self.target, SpvOp::IAddCarry, x.low, y.low);
+        let carry = wide::emit(self.b, self.target, Alu::IAddCarry, x.low, y.low);
         Pair { high: self.b.add(sum.high, carry), ..sum }
     }
 
     pub fn sub(&mut self, x: Pair, y: Pair) -> Pair {
         let difference = x.zip(y, |x, y| self.b.sub(x, y));
-        let borrow = wide::emit(self.b, self.target, SpvOp::ISubBorrow, x.low, y.low);
+        let borrow = wide::emit(self.b, self.target, Alu::ISubBorrow, x.low, y.low);
         Pair { high: self.b.sub(difference.high, borrow), ..difference }
     }
 
@@ -74,7 +74,7 @@ impl Pairs<'_, '_> {
     }
 
     pub fn mul(&mut self, x: Pair, y: Pair) -> Pair {
-        let carried = wide::emit(self.b, self.target, SpvOp::UMulExtended, x.low, y.low);
+        let carried = wide::emit(self.b, self.target, Alu::UMulExtended, x.low, y.low);
         let (first, second) = (self.b.mul(x.low, y.high), self.b.mul(x.high, y.low));
         let crossed = self.b.add(first, second);
         Pair { low: self.b.mul(x.low, y.low), high: self.b.add(carried, crossed) }
@@ -91,20 +91,20 @@ impl Pairs<'_, '_> {
     }
 
     pub fn less(&mut self, x: Pair, y: Pair, signed: bool) -> Value {
-        let high_less = self.b.compare(if signed { SpvOp::SLessThan } else { SpvOp::ULessThan }, x.high, y.high);
+        let high_less = self.b.compare(if signed { Alu::SLessThan } else { Alu::ULessThan }, x.high, y.high);
         let (high_same, low_less) = (self.b.eq(x.high, y.high), self.b.ult(x.low, y.low));
         let low_decides = self.b.and(high_same, low_less);
         self.b.or(high_less, low_decides)
     }
 
     /// Any of the three shifts, by a 32-bit count taken modulo 64.
-    pub fn shift(&mut self, op: SpvOp, x: Pair, count: Value) -> Pair {
+    pub fn shift(&mut self, op: Alu, x: Pair, count: Value) -> Pair {
         let b = &mut *self.b;
-        let (ty, left) = (b.ty(count), op == SpvOp::ShiftLeftLogical);
+        let (ty, left) = (b.ty(count), op == Alu::ShiftLeftLogical);
         // Bits leave the giving half and enter the taking one.
         let (giver, taker, forward, back) = match left {
-            true => (x.low, x.high, SpvOp::ShiftLeftLogical, SpvOp::ShiftRightLogical),
-            false => (x.high, x.low, SpvOp::ShiftRightLogical, SpvOp::ShiftLeftLogical),
+            true => (x.low, x.high, Alu::ShiftLeftLogical, Alu::ShiftRightLogical),
+            false => (x.high, x.low, Alu::ShiftRightLogical, Alu::ShiftLeftLogical),
         };
         let within = b.with_constant(Builder::and, count, 31);
         let crossing = match b.program.constant(within) {
@@ -121,7 +121,7 @@ impl Pairs<'_, '_> {
         let (given, moved) = (b.alu(op, ty, &[giver, within]), b.alu(forward, ty, &[taker, within]));
         let taken = b.or(moved, crossing);
         let fill = match op {
-            SpvOp::ShiftRightArithmetic => b.with_constant(Builder::sar, giver, 31),
+            Alu::ShiftRightArithmetic => b.with_constant(Builder::sar, giver, 31),
             _ => b.like(count, 0),
         };
         let whole_word = b.with_constant(Builder::and, count, 32);
@@ -132,7 +132,7 @@ impl Pairs<'_, '_> {
 
     /// The index of the highest set bit, or -1.
     fn highest_bit(&mut self, x: Pair) -> Value {
-        let found = x.map(|half| self.b.math(GlOp::FindUMsb, self.b.ty(half), &[half]));
+        let found = x.map(|half| self.b.math(Math::FindUMsb, self.b.ty(half), &[half]));
         let in_high = self.b.with_constant(Builder::add, found.high, 32);
         let is_small = self.b.with_constant(Builder::eq, x.high, 0);
         self.b.select(is_small, found.low, in_high)
@@ -149,7 +149,7 @@ impl Pairs<'_, '_> {
         {
             let (count, mask) = (self.b.u32(bits.ilog2()), self.constant(one, bits - 1));
             let remainder = dividend.zip(mask, |half, mask| self.b.and(half, mask));
-            return (self.shift(SpvOp::ShiftRightLogical, dividend, count), remainder);
+            return (self.shift(Alu::ShiftRightLogical, dividend, count), remainder);
         }
         let quotient = self.constant(one, 0).map(|zero| self.b.local_with(zero));
         let remainder = dividend.map(|half| self.b.local_with(half));
@@ -159,7 +159,7 @@ impl Pairs<'_, '_> {
         self.b.when(is_small, |b| {
             // A driver may fold a division by a constant zero even where it is never reached.
             let divisor = b.umax(divisor.low, one);
-            for (op, local) in [(SpvOp::UDiv, quotient.low), (SpvOp::UMod, remainder.low)] {
+            for (op, local) in [(Alu::UDiv, quotient.low), (Alu::UMod, remainder.low)] {
                 let result = b.alu(op, b.ty(one), &[dividend.low, divisor]);
                 b.set(local, result);
             }
@@ -176,7 +176,7 @@ impl Pairs<'_, '_> {
         let (top, bottom) = (self.highest_bit(dividend), self.highest_bit(divisor));
         let gap = self.b.sub(top, bottom);
         let gap = self.b.smax(gap, zero);
-        let aligned = self.shift(SpvOp::ShiftLeftLogical, divisor, gap).map(|half| self.b.local_with(half));
+        let aligned = self.shift(Alu::ShiftLeftLogical, divisor, gap).map(|half| self.b.local_with(half));
         let turns = self.b.add(gap, one);
         self.b.count(zero, turns, one, |b, _| {
             let mut pairs = Pairs { b, target };
@@ -185,11 +185,11 @@ impl Pairs<'_, '_> {
             let reduced = pairs.sub(rest, step);
             let rest = pairs.select(too_large, rest, reduced);
             pairs.set(remainder, rest);
-            let doubled = pairs.shift(SpvOp::ShiftLeftLogical, so_far, one);
+            let doubled = pairs.shift(Alu::ShiftLeftLogical, so_far, one);
             let bit = pairs.b.select(too_large, zero, one);
             let low = pairs.b.or(doubled.low, bit);
             pairs.set(quotient, Pair { low, ..doubled });
-            let halved = pairs.shift(SpvOp::ShiftRightLogical, step, one);
+            let halved = pairs.shift(Alu::ShiftRightLogical, step, one);
             pairs.set(aligned, halved);
         });
     }

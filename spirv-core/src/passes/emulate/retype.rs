@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::lacking;
-use crate::ir::{Builder, Inst, Local, Op, Program, Rewrite, Scalar, SideTable, SpvOp, Type, Value};
+use crate::ir::{Alu, Builder, Inst, Local, Op, Program, Rewrite, Scalar, SideTable, Type, Value};
 use crate::{Result, Target};
 
 /// What stands for one value, least significant part first. A value that is not emulated stands for itself.
@@ -55,11 +55,13 @@ impl Retyping<'_> {
             }
             let parts = match inst.op {
                 Op::Set(local) => {
-                    locals[local].iter().zip(&args[0]).for_each(|(&local, &part)| b.set(local, part));
+                    for (&local, &part) in locals[local].iter().zip(&args[0]) {
+                        b.set(local, part);
+                    }
                     return Ok(Rewrite::Remove);
                 }
                 Op::Get(local) => locals[local].iter().map(|&local| b.get(local)).collect(),
-                Op::Construct | Op::Extract(_) | Op::Alu(SpvOp::Select) => (0..self.part_count(ty) as usize)
+                Op::Construct | Op::Extract(_) | Op::Alu(Alu::Select) => (0..self.part_count(ty) as usize)
                     .map(|at| {
                         // A condition has one part, which serves for all.
                         let args: SmallVec<[Value; 4]> = args.iter().map(|parts| parts[at % parts.len()]).collect();

@@ -11,7 +11,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::retype::Retyping;
 use crate::Result;
-use crate::ir::{Builder, GlOp, Inst, Op, Program, Scalar, SpvOp, Type, Value};
+use crate::ir::{Alu, Builder, Inst, Math, Op, Program, Scalar, Traits, Type, Value};
 use crate::passes::context::Context;
 
 type Values = SmallVec<[Value; 4]>;
@@ -27,7 +27,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
 }
 
 fn compute(b: &mut Builder, retyping: &Retyping, inst: &Inst, mut args: Values) -> Option<Value> {
-    use SpvOp::*;
+    use Alu::*;
     let (Op::Alu(_) | Op::Math(_)) = inst.op else { return None };
     let (from, to) = (b.ty(inst.args[0]), inst.ty.scalar());
     let held = if retyping.emulates(inst.ty) { inst.ty.with_scalar(Scalar::I32) } else { inst.ty };
@@ -36,19 +36,21 @@ fn compute(b: &mut Builder, retyping: &Retyping, inst: &Inst, mut args: Values) 
         let value = from_words(b, &words, inst.ty);
         return Some(if to.is_int() { b.resize(value, held.scalar()) } else { value });
     }
-    let is_shift = matches!(inst.op, Op::Alu(ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic));
+    let is_shift = inst.op.is(Traits::SHIFT);
     if is_shift {
         args[1] = b.with_constant(Builder::and, args[1], (to.bits() - 1).into());
     }
-    if is_signed(inst.op) && retyping.emulates(from) {
+    if inst.op.is(Traits::SIGNED) && retyping.emulates(from) {
         let extended = if is_shift { &mut args[..1] } else { &mut args[..] };
-        extended.iter_mut().for_each(|arg| *arg = sign_extend(b, *arg, from.scalar()));
+        for arg in extended.iter_mut() {
+            *arg = sign_extend(b, *arg, from.scalar());
+        }
     }
     let result = b.emit(inst.op, held, &args);
     Some(match inst.op {
         _ if !retyping.emulates(inst.ty) => result,
         Op::Alu(BitwiseAnd | BitwiseOr | BitwiseXor | ShiftRightLogical | UDiv | UMod) => result,
-        Op::Math(GlOp::UMin | GlOp::UMax) => result,
+        Op::Math(Math::UMin | Math::UMax) => result,
         Op::Alu(UConvert) if from.scalar().bits() < to.bits() => result,
         Op::Alu(ConvertFToU) => b.with_constant(Builder::umin, result, to.mask()),
         Op::Alu(ConvertFToS) => {
@@ -58,16 +60,6 @@ fn compute(b: &mut Builder, retyping: &Retyping, inst: &Inst, mut args: Values) 
         }
         _ => b.with_constant(Builder::and, result, to.mask()),
     })
-}
-
-fn is_signed(op: Op) -> bool {
-    use SpvOp::*;
-    matches!(
-        op,
-        Op::Alu(SDiv | SRem | SMod | ShiftRightArithmetic | SConvert | ConvertSToF)
-            | Op::Alu(SLessThan | SLessThanEqual | SGreaterThan | SGreaterThanEqual)
-            | Op::Math(GlOp::SMin | GlOp::SMax)
-    )
 }
 
 fn sign_extend(b: &mut Builder, value: Value, scalar: Scalar) -> Value {

@@ -2,8 +2,8 @@
 
 use super::super::context::Context;
 use super::{arithmetic, lacking};
-use crate::ir::{Builder, GlOp, Label, Local, Op, Origin, Program, Scalar, SideTable, SpvOp, Stmt, Type, Value};
-use crate::ir::{Inst, eval, verify};
+use crate::ir::{Alu, Builder, Label, Local, Math, Op, Origin, Program, Scalar, SideTable, Stmt, Type, Value};
+use crate::ir::{Inst, eval, well_typed};
 use crate::{Feature, Target};
 
 const SCALARS: [Scalar; 7] = [Scalar::I8, Scalar::I16, Scalar::I32, Scalar::I64, Scalar::F16, Scalar::F32, Scalar::F64];
@@ -24,7 +24,9 @@ impl Machine {
         list.iter().try_for_each(|stmt| match stmt {
             Stmt::Inst(value) => {
                 let mut inst = self.program[*value].clone();
-                inst.args.iter_mut().for_each(|arg| *arg = self.value(*arg));
+                for arg in &mut inst.args {
+                    *arg = self.value(*arg);
+                }
                 match inst.op {
                     Op::Get(local) => self.values[*value] = self.locals[local],
                     Op::Set(local) => self.locals[local] = Some(inst.args[0]),
@@ -47,8 +49,8 @@ impl Machine {
     fn compute(&mut self, inst: &Inst) -> Value {
         let lanes = |at: usize| self.program.constant_lanes(inst.args[at]).unwrap();
         let bits = match inst.op {
-            Op::Math(GlOp::FAbs) => lanes(0).map(|bits| bits & !inst.ty.scalar().sign_bit()),
-            Op::Math(GlOp::UnpackHalf2x16) => {
+            Op::Math(Math::FAbs) => lanes(0).map(|bits| bits & !inst.ty.scalar().sign_bit()),
+            Op::Math(Math::UnpackHalf2x16) => {
                 [0, 16, 0, 0].map(|shift| eval::from_f64(Scalar::F32, eval::to_f64(Scalar::F16, lanes(0)[0] >> shift)))
             }
             Op::PackedDot { a_signed, b_signed } => {
@@ -57,7 +59,7 @@ impl Machine {
                 };
                 [bytes(0, a_signed).iter().zip(bytes(1, b_signed)).map(|(x, y)| x * y).sum::<i64>() as u64; 4]
             }
-            Op::Alu(SpvOp::ShiftLeftLogical | SpvOp::ShiftRightLogical | SpvOp::ShiftRightArithmetic)
+            Op::Alu(Alu::ShiftLeftLogical | Alu::ShiftRightLogical | Alu::ShiftRightArithmetic)
                 if inst.ty.scalar() == Scalar::I32 =>
             {
                 assert!(lanes(1).iter().all(|&count| count < 32), "an oversized shift");
@@ -81,7 +83,7 @@ type Pair = [Local; 2];
 impl Case {
     fn new(op: Op, ty: Type, operands: &[Type]) -> Option<Self> {
         let mut program = Program::default();
-        program.origins.push(Origin { opcode: SpvOp::Nop, word_offset: 0, function: None, line: None });
+        program.origins.push(Origin { opcode: spirv::Op::Nop, word_offset: 0, function: None, line: None });
         let mut b = Builder::new(&mut program);
         let mut inputs = Vec::new();
         let mut args = Vec::new();
@@ -94,7 +96,7 @@ impl Case {
             args.push(b.get(local));
             inputs.push(words);
         }
-        if !verify::well_typed(b.program, op, ty, &args) {
+        if !well_typed(b.program, op, ty, &args) {
             return None;
         }
         let result = b.emit(op, ty, &args);
@@ -181,11 +183,11 @@ fn check(op: Op, ty: Type, operands: &[Type]) -> bool {
         arithmetic(&mut program, &mut Context::new(&target, true, None)).unwrap();
         for inst in program.instructions().into_iter().map(|value| &program[value]) {
             assert_eq!(lacking(&target, inst.ty.scalar()), None, "{op:?} left {inst:?}");
-            let is_wide = matches!(inst.op, Op::Alu(SpvOp::IAddCarry | SpvOp::ISubBorrow | SpvOp::UMulExtended));
+            let is_wide = matches!(inst.op, Op::Alu(Alu::IAddCarry | Alu::ISubBorrow | Alu::UMulExtended));
             assert!(!is_wide || target.has(WideArithmetic), "{op:?} left {inst:?}");
         }
         let canonical = |lanes: &[u64]| -> Vec<Option<u64>> {
-            let any_nan = ty.scalar().is_float() && op != Op::Alu(SpvOp::Bitcast);
+            let any_nan = ty.scalar().is_float() && op != Op::Alu(Alu::Bitcast);
             lanes.iter().map(|&bits| (!any_nan || !eval::to_f64(ty.scalar(), bits).is_nan()).then_some(bits)).collect()
         };
         for ((got, expected), sample) in case.run(&program, &samples).iter().zip(&expected).zip(&samples) {
@@ -195,11 +197,15 @@ fn check(op: Op, ty: Type, operands: &[Type]) -> bool {
     true
 }
 
+fn between(first: spirv::Op, last: spirv::Op) -> impl Iterator<Item = Alu> {
+    Alu::ALL.iter().copied().filter(move |op| (first..=last).contains(&op.to_spirv()))
+}
+
 #[test]
 fn lane_wise_operations_keep_their_values() {
-    let alu = (SpvOp::SNegate as u32..=SpvOp::Not as u32).filter_map(SpvOp::from_u32);
-    let alu = alu.filter(|&op| op != SpvOp::Dot).map(Op::Alu);
-    let math = [GlOp::UMin, GlOp::UMax, GlOp::SMin, GlOp::SMax, GlOp::FAbs].map(Op::Math);
+    let alu = between(spirv::Op::SNegate, spirv::Op::Not);
+    let alu = alu.filter(|&op| op != Alu::Dot).map(Op::Alu);
+    let math = [Math::UMin, Math::UMax, Math::SMin, Math::SMax, Math::FAbs].map(Op::Math);
     let mut checked = 0;
     for op in alu.chain(math) {
         for scalar in [Scalar::I8, Scalar::I16, Scalar::I64, Scalar::F16] {
@@ -216,7 +222,7 @@ fn lane_wise_operations_keep_their_values() {
 
 #[test]
 fn wide_products_and_dot_products_keep_their_values() {
-    for op in [SpvOp::IAddCarry, SpvOp::ISubBorrow, SpvOp::UMulExtended, SpvOp::SMulExtended] {
+    for op in [Alu::IAddCarry, Alu::ISubBorrow, Alu::UMulExtended, Alu::SMulExtended] {
         assert!(check(Op::Alu(op), Type::I32, &[Type::I32; 2]));
     }
     for (a_signed, b_signed) in [(false, false), (true, false), (true, true)] {
@@ -227,7 +233,7 @@ fn wide_products_and_dot_products_keep_their_values() {
 #[test]
 fn conversions_round_once_and_saturate() {
     let mut checked = 0;
-    for op in (SpvOp::ConvertFToU as u32..=SpvOp::FConvert as u32).filter_map(SpvOp::from_u32) {
+    for op in between(spirv::Op::ConvertFToU, spirv::Op::FConvert) {
         for (from, to) in SCALARS.into_iter().flat_map(|from| SCALARS.map(|to| (from, to))) {
             for lanes in [1, 2] {
                 checked += usize::from(check(Op::Alu(op), Type::Data(to, lanes), &[Type::Data(from, lanes)]));
@@ -241,6 +247,6 @@ fn conversions_round_once_and_saturate() {
 fn bitcasts_keep_every_bit() {
     let types = || SCALARS.into_iter().flat_map(|scalar| (1..=4).map(move |lanes| Type::Data(scalar, lanes)));
     for (from, to) in types().flat_map(|from| types().map(move |to| (from, to))) {
-        assert_eq!(check(Op::Alu(SpvOp::Bitcast), to, &[from]), from.bytes() == to.bytes());
+        assert_eq!(check(Op::Alu(Alu::Bitcast), to, &[from]), from.bytes() == to.bytes());
     }
 }

@@ -8,18 +8,15 @@
 //! ```
 
 use super::lacking;
-use crate::ir::{Builder, Op, Program, Rewrite, Scalar, SpvOp, Value};
+use crate::ir::{Alu, Builder, Op, Program, Rewrite, Scalar, Traits, Value};
 use crate::passes::context::Context;
 use crate::{Feature, Result, Target};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
-    use SpvOp::{IAddCarry, ISubBorrow, SMulExtended, UMulExtended};
     let target = cx.target;
     let count = program.rewrite(|b, _, inst| {
         Ok(match (inst.op, &inst.args[..]) {
-            (Op::Alu(op @ (IAddCarry | ISubBorrow | UMulExtended | SMulExtended)), &[x, y])
-                if !is_native(target, inst.ty.scalar()) =>
-            {
+            (Op::Alu(op), &[x, y]) if inst.op.is(Traits::WIDE) && !is_native(target, inst.ty.scalar()) => {
                 Rewrite::Replace(emit(b, target, op, x, y))
             }
             (Op::PackedDot { a_signed, b_signed }, &[x, y]) if !target.has(Feature::DotProduct) => {
@@ -42,7 +39,7 @@ fn is_native(target: &Target, scalar: Scalar) -> bool {
 }
 
 /// A carry, a borrow or a high product, in the best way that the target has.
-pub fn emit(b: &mut Builder, target: &Target, op: SpvOp, x: Value, y: Value) -> Value {
+pub fn emit(b: &mut Builder, target: &Target, op: Alu, x: Value, y: Value) -> Value {
     let scalar = b.ty(x).scalar();
     let doubled = match scalar {
         Scalar::I8 | Scalar::I16 => Some(Scalar::I32),
@@ -51,23 +48,23 @@ pub fn emit(b: &mut Builder, target: &Target, op: SpvOp, x: Value, y: Value) -> 
     };
     match (op, doubled) {
         _ if is_native(target, scalar) => b.alu(op, b.ty(x), &[x, y]),
-        (SpvOp::IAddCarry, _) => {
+        (Alu::IAddCarry, _) => {
             let sum = b.add(x, y);
             let wrapped = b.ult(sum, x);
             b.one_if(wrapped, scalar)
         }
-        (SpvOp::ISubBorrow, _) => {
+        (Alu::ISubBorrow, _) => {
             let wraps = b.ult(x, y);
             b.one_if(wraps, scalar)
         }
         (_, Some(doubled)) => {
-            let extend = if op == SpvOp::SMulExtended { SpvOp::SConvert } else { SpvOp::UConvert };
+            let extend = if op == Alu::SMulExtended { Alu::SConvert } else { Alu::UConvert };
             let [x, y] = [x, y].map(|operand| b.convert(extend, operand, doubled));
             let product = b.mul(x, y);
             let high = b.with_constant(Builder::shr, product, scalar.bits().into());
             b.resize(high, scalar)
         }
-        (SpvOp::UMulExtended, None) => high_product(b, x, y),
+        (Alu::UMulExtended, None) => high_product(b, x, y),
         // Read as unsigned, a negative factor is too large by 2^width, which adds the other factor to the high half.
         (_, None) => [(x, y), (y, x)].into_iter().fold(high_product(b, x, y), |high, (factor, other)| {
             let negative = b.with_constant(Builder::sar, factor, (scalar.bits() - 1).into());

@@ -1,6 +1,6 @@
 //! Takes control flow away from wherever it nests deeper than the target allows, and in WGSL from around barriers.
 //!
-//! Every invocation then goes through the same outline of loops and barriers. One that would have jumped notes in
+//! Every invocation then goes through the same skeleton of loops and barriers. One that would have jumped notes in
 //! `waiting` where to, and skips all work until it gets there. A loop with a barrier turns until a vote finds that no
 //! invocation is left in it. The order of each invocation's work, and who does it together, stay as they were.
 //!
@@ -19,18 +19,11 @@ pub mod nesting;
 use spirv::{MemorySemantics, Scope};
 
 use crate::ir::{
-    Atomic, Builder, Case, Key, Label, Local, Op, Program, Rewrite, Shape, SideTable, Space, SpvOp, Stmt, Type, Value,
-    Var, Variable,
+    Atomic, AtomicOp, Builder, Case, Key, Label, Local, Op, Program, Rewrite, Shape, SideTable, Space, Stmt, Type,
+    Value, Var, Variable,
 };
 use crate::passes::context::Context;
 use crate::{Error, Flavour, Result};
-
-/// `workgroupUniformLoad`: a load between two barriers. No other atomic keeps any semantics in WGSL.
-pub const UNIFORM_LOAD: Atomic = Atomic {
-    op: SpvOp::AtomicLoad,
-    scope: Scope::Workgroup,
-    semantics: MemorySemantics::ACQUIRE.union(MemorySemantics::WORKGROUP_MEMORY),
-};
 
 /// What `waiting` holds in an invocation that is at work, and in one that has returned. Labels follow.
 const ACTIVE: u32 = 0;
@@ -62,16 +55,16 @@ fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let vote = Variable::new(Some("last_busy_round".into()), Space::Workgroup, Shape::data(Type::I32, false));
     let vote = program.variables.push(Variable { atomic: true, ..vote });
 
-    let mut outline = Outline { waiting, round, vote, work: Vec::new(), flattened: SideTable::default(), count: 0 };
+    let mut skeleton = Skeleton { waiting, round, vote, work: Vec::new(), flattened: SideTable::default(), count: 0 };
     let mut b = Builder::new(program);
     let zero = b.u32(ACTIVE);
     b.set(waiting, zero);
     b.set(round, zero);
-    outline.list(&mut b, body, plans);
-    outline.flush(&mut b);
+    skeleton.list(&mut b, body, plans);
+    skeleton.flush(&mut b);
     program.body = b.list;
-    crate::ir::mend_scopes(program);
-    cx.repaired("constructs flattened for uniform barriers or shallow nesting", outline.count);
+    crate::ir::repair_scopes(program);
+    cx.repaired("constructs flattened for uniform barriers or shallow nesting", skeleton.count);
     Ok(())
 }
 
@@ -93,7 +86,7 @@ fn point_at_each_access(program: &mut Program) -> Result<usize> {
 
 enum Plan {
     Keep,
-    /// The statement joins the outline. `lists` has a plan for each statement in each of its lists.
+    /// The statement joins the skeleton. `lists` has a plan for each statement in each of its lists.
     Flatten {
         lists: Vec<Vec<Plan>>,
         has_barrier: bool,
@@ -116,7 +109,7 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    /// `depth` is that of the enclosing loops, which are all that stays of the outline's nesting.
+    /// `depth` is that of the enclosing loops, which are all that stays of the skeleton's nesting.
     fn list(&self, list: &[Stmt], depth: usize) -> Planned {
         let mut all = Planned::default();
         for stmt in list {
@@ -138,12 +131,12 @@ impl Planner<'_> {
     }
 }
 
-struct Outline {
+struct Skeleton {
     waiting: Local,
     /// Counts the votes, so that the variable which they share is never cleared.
     round: Local,
     vote: Var,
-    /// The statements since the last piece of the outline, which only active invocations run.
+    /// The statements since the last piece of the skeleton, which only active invocations run.
     work: Vec<Stmt>,
     flattened: SideTable<Label, bool>,
     count: usize,
@@ -153,7 +146,7 @@ fn code(label: Label) -> u32 {
     RETURNED + 1 + label.index() as u32
 }
 
-impl Outline {
+impl Skeleton {
     fn list(&mut self, b: &mut Builder, list: Vec<Stmt>, plans: Vec<Plan>) {
         for (stmt, plan) in list.into_iter().zip(plans) {
             match plan {
@@ -185,7 +178,9 @@ impl Outline {
                 self.flush(b);
                 let label = b.program.new_label();
                 let (body, ()) = b.nested(|b| {
-                    arms.into_iter().for_each(|(body, plans)| self.list(b, body, plans));
+                    for (body, plans) in arms {
+                        self.list(b, body, plans);
+                    }
                     self.flush(b);
                     let active = self.is_active(b);
                     let goes_on = if has_barrier { self.any(b, active) } else { active };
@@ -197,10 +192,14 @@ impl Outline {
             Stmt::Block { .. } => arms.into_iter().for_each(|(body, plans)| self.list(b, body, plans)),
             mut choice => {
                 let is_if = matches!(choice, Stmt::If { .. });
-                choice.lists_mut().zip(&starts).for_each(|(arm, &start)| *arm = self.wait_for(b, code(start)));
+                for (arm, &start) in choice.lists_mut().zip(&starts) {
+                    *arm = self.wait_for(b, code(start));
+                }
                 if let Stmt::Switch { label, cases, .. } = &mut choice {
                     *label = b.program.new_label();
-                    cases.iter_mut().for_each(|Case { body, .. }| body.push(Stmt::Break(*label)));
+                    for Case { body, .. } in cases.iter_mut() {
+                        body.push(Stmt::Break(*label));
+                    }
                 }
                 self.work.push(choice);
                 for (at, ((body, plans), start)) in arms.into_iter().zip(starts).enumerate() {
@@ -239,17 +238,17 @@ impl Outline {
         let previous = b.get(self.round);
         let round = b.with_constant(Builder::add, previous, 1);
         b.set(self.round, round);
-        let store = Atomic { op: SpvOp::AtomicStore, scope: Scope::Workgroup, semantics: MemorySemantics::empty() };
+        let store = Atomic { op: AtomicOp::Store, scope: Scope::Workgroup, semantics: MemorySemantics::empty() };
         b.when(condition, |b| {
             let pointer = b.emit(Op::Element(self.vote), Type::Pointer, &[]);
             b.emit(Op::Atomic(store), Type::Void, &[pointer, round]);
         });
         let pointer = b.emit(Op::Element(self.vote), Type::Pointer, &[]);
-        let last_busy = b.emit(Op::Atomic(UNIFORM_LOAD), Type::I32, &[pointer]);
+        let last_busy = b.emit(Op::Atomic(Atomic::UNIFORM_LOAD), Type::I32, &[pointer]);
         b.eq(last_busy, round)
     }
 
-    /// Adds the pending work to the outline.
+    /// Adds the pending work to the skeleton.
     fn flush(&mut self, b: &mut Builder) {
         let mut body = std::mem::take(&mut self.work);
         if !body.is_empty() {
@@ -260,9 +259,11 @@ impl Outline {
         }
     }
 
-    /// Turns each jump to the outline into a note of where to, and a break from `work`.
+    /// Turns each jump to the skeleton into a note of where to, and a break from `work`.
     fn redirect(&self, b: &mut Builder, list: &mut Vec<Stmt>, work: Label) {
-        list.iter_mut().flat_map(Stmt::lists_mut).for_each(|nested| self.redirect(b, nested, work));
+        for nested in list.iter_mut().flat_map(Stmt::lists_mut) {
+            self.redirect(b, nested, work);
+        }
         let target = match list.last() {
             Some(Stmt::Return) => RETURNED,
             Some(&Stmt::Break(label)) if self.flattened[label] => code(label),

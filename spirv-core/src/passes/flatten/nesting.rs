@@ -1,7 +1,7 @@
 //! How deeply statements nest, in half levels: Chromium counts each statement and each pair of braces.
 
 use crate::Target;
-use crate::ir::{Op, Program, SpvOp, Stmt};
+use crate::ir::{AtomicOp, Op, Program, Stmt};
 
 pub const LOOP: usize = 2;
 const IF: usize = 2;
@@ -23,7 +23,7 @@ pub fn cost(program: &Program, stmt: &Stmt) -> usize {
         // What follows a block may be printed within `continuing`.
         Stmt::Loop { body, .. } => LOOP + usize::from(body.iter().any(|stmt| matches!(stmt, Stmt::Block { .. }))),
         Stmt::Inst(value) => match program[*value].op {
-            Op::Atomic(atomic) if atomic.op == SpvOp::AtomicCompareExchange => LOOP + IF,
+            Op::Atomic(atomic) if atomic.op == AtomicOp::CompareExchange => LOOP + IF,
             _ => 0,
         },
         Stmt::Break(_) | Stmt::Return => 0,

@@ -46,7 +46,9 @@ pub fn linearize(program: &Program, most_terms: usize) -> SideTable<Value, Optio
                 let (Some(mut form), index) = (forms[inst.args[0]].clone(), inst.args[1]) else { continue };
                 if bound == Bound::Variable {
                     form.strays = false;
-                    form.bytes.terms.iter_mut().for_each(|term| term.bound = Bound::Variable);
+                    for term in &mut form.bytes.terms {
+                        term.bound = Bound::Variable;
+                    }
                 }
                 match program.signed_constant(index) {
                     Some(index) => {

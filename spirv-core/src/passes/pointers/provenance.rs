@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 
-use crate::ir::{Local, Op, Program, Shape, ShapeKind, SideTable, Space, SpvOp, Type, Value, Var};
+use crate::ir::{Alu, Local, Op, Program, Shape, ShapeKind, SideTable, Space, Type, Value, Var};
 use crate::{Error, Result, limits};
 
 /// The address of every variable is a multiple of this, so lower bits say nothing about which variable it is.
@@ -51,18 +51,18 @@ pub fn gcd(mut a: u64, mut b: u64) -> u64 {
 
 /// A power of two that divides an index, as far as the instruction that made it shows.
 pub fn known_factor(program: &Program, mut index: Value) -> u64 {
-    while let Op::Alu(SpvOp::UConvert | SpvOp::SConvert) = program[index].op {
+    while let Op::Alu(Alu::UConvert | Alu::SConvert) = program[index].op {
         index = program[index].args[0];
-        if !matches!(program[index].op, Op::Alu(SpvOp::IMul | SpvOp::ShiftLeftLogical | SpvOp::BitwiseAnd)) {
+        if !matches!(program[index].op, Op::Alu(Alu::IMul | Alu::ShiftLeftLogical | Alu::BitwiseAnd)) {
             return 1;
         }
     }
     let inst = &program[index];
     let zeros = match inst.op {
-        Op::Alu(SpvOp::IMul | SpvOp::BitwiseAnd) => {
+        Op::Alu(Alu::IMul | Alu::BitwiseAnd) => {
             inst.args.iter().find_map(|&arg| program.constant(arg)).map(u64::trailing_zeros)
         }
-        Op::Alu(SpvOp::ShiftLeftLogical) => {
+        Op::Alu(Alu::ShiftLeftLogical) => {
             program.constant(inst.args[1]).map(|count| count as u32 % inst.ty.scalar().bits())
         }
         _ => None,
@@ -187,7 +187,9 @@ impl Provenance {
         provenance.propagate(program, &mut readers, relevant.iter().copied().collect())?;
         // Only now is it known which integers never came from a pointer.
         relevant.retain(|&value| program[value].op == Op::FromInteger && provenance.facts[value].roots.is_empty());
-        relevant.iter().for_each(|&value| provenance.facts[value] = Fact { modulus: 1, ..Fact::of(Root::Physical) });
+        for &value in relevant.iter() {
+            provenance.facts[value] = Fact { modulus: 1, ..Fact::of(Root::Physical) };
+        }
         let users = relevant.iter().flat_map(|&value| readers.of_value[value].clone()).collect();
         provenance.propagate(program, &mut readers, users)?;
         Ok(provenance)
@@ -195,7 +197,9 @@ impl Provenance {
 
     fn propagate(&mut self, program: &Program, readers: &mut Readers, mut queue: VecDeque<Value>) -> Result<()> {
         let mut queued = SideTable::<Value, bool>::default();
-        queue.iter().for_each(|&value| queued[value] = true);
+        for &value in queue.iter() {
+            queued[value] = true;
+        }
         let mut registered = rustc_hash::FxHashSet::default();
         while let Some(value) = queue.pop_front() {
             queued[value] = false;
@@ -222,7 +226,7 @@ impl Provenance {
                         leak.get_or_insert(value);
                     }
                     for var in targets {
-                        let bytes = inst.args.get(1).map_or(inst.ty, |&operand| program[operand].ty).bytes();
+                        let bytes = program.accessed_type(inst).bytes();
                         let field = Field::of(&program[var].shape, &self.facts[pointer], bytes);
                         if self.store(var, field, &stored) {
                             wake(&readers.of_contents[var]);
@@ -277,7 +281,9 @@ impl Provenance {
         let arg = |at: usize| &self.facts[inst.args[at]];
         let union = |args: &[Value]| {
             let mut fact = Fact::default();
-            args.iter().for_each(|&arg| _ = fact.join(&self.facts[arg]));
+            for &arg in args.iter() {
+                fact.join(&self.facts[arg]);
+            }
             fact
         };
         let has_small_constant =
@@ -302,14 +308,14 @@ impl Provenance {
             }
             Op::FromInteger => Fact { nullable: true, ..Fact::default() },
             Op::Unwritten { .. } => Fact { nullable: inst.ty == Type::Pointer, ..Fact::default() },
-            Op::Alu(SpvOp::Select) => union(&inst.args[1..]),
+            Op::Alu(Alu::Select) => union(&inst.args[1..]),
             // A comparison, a distance within one variable, and a few low bits do not depend on where variables lie.
             _ if inst.ty.scalar() == crate::ir::Scalar::Bool => Fact::default(),
-            Op::Alu(SpvOp::ISub) if arg(0).kind == Kind::Address && arg(1).kind == Kind::Address => {
+            Op::Alu(Alu::ISub) if arg(0).kind == Kind::Address && arg(1).kind == Kind::Address => {
                 let roots: SmallVec<_> = union(&inst.args).variables().map(Root::Variable).collect();
                 if roots.len() > 1 { Fact { roots, modulus: 1, ..Fact::default() } } else { Fact::default() }
             }
-            Op::Alu(SpvOp::BitwiseAnd | SpvOp::UMod) if has_small_constant() => Fact::default(),
+            Op::Alu(Alu::BitwiseAnd | Alu::UMod) if has_small_constant() => Fact::default(),
             _ => Fact { modulus: 1, ..union(&inst.args) },
         }
     }

@@ -12,9 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::confine::{self, ADDRESSABLE};
 use super::provenance::{ADDRESS_ALIGNMENT, Fact, Provenance, Root};
-use crate::ir::{
-    Bound, Builder, Inst, Local, Op, Program, Rewrite, Scalar, SideTable, Space, SpvOp, Stmt, Type, Value,
-};
+use crate::ir::{Alu, Bound, Builder, Inst, Local, Op, Program, Rewrite, Scalar, SideTable, Space, Stmt, Type, Value};
 use crate::passes::context::Context;
 use crate::{Error, Feature, Flavour, Result, limits};
 
@@ -93,7 +91,9 @@ fn use_real_addresses(program: &mut Program, cx: &mut Context, provenance: &Prov
     }
     let mut addressed = SideTable::<_, bool>::default();
     for value in program.instructions().into_iter().filter(|&value| program[value].op == Op::ToInteger) {
-        provenance.facts[value].variables().for_each(|var| addressed[var] = program[var].space == Space::Storage);
+        for var in provenance.facts[value].variables() {
+            addressed[var] = program[var].space == Space::Storage;
+        }
     }
     let count = program.rewrite(|b, _, inst| match inst.op {
         Op::Address(var) if addressed[var] && inst.args.is_empty() => {
@@ -155,10 +155,9 @@ impl<'a> Resolver<'a> {
                     program[var].size as usize,
                     room as usize,
                 )?;
-                program[var]
-                    .resource
-                    .iter_mut()
-                    .for_each(|resource| resource.max_size = resource.max_size.min(room as u32));
+                if let Some(resource) = &mut program[var].resource {
+                    resource.max_size = resource.max_size.min(room as u32);
+                }
             }
         }
         let (fat, plain, locals) = Default::default();
@@ -238,7 +237,7 @@ impl<'a> Resolver<'a> {
                 let fat = self.fatten(b, pointer);
                 self.advance(b, fat, index, (stride, bound), facts[value].is_physical())
             }
-            (Op::Alu(SpvOp::Select), &[condition, then, otherwise]) if inst.ty == Type::Pointer => {
+            (Op::Alu(Alu::Select), &[condition, then, otherwise]) if inst.ty == Type::Pointer => {
                 let (then, otherwise) = (self.fatten(b, then), self.fatten(b, otherwise));
                 self.choices += usize::from(facts[value].variables().next().is_some());
                 let (then, otherwise) = (then.parts(), otherwise.parts());
@@ -398,7 +397,7 @@ impl<'a> Resolver<'a> {
         let start = b.emit(Op::Address(var), Type::Pointer, element.as_slice());
         let promised = match access.op {
             Op::Load(flags) | Op::Store(flags) => 1 << flags.align_log2.min(4),
-            Op::Atomic(_) => access.args.get(1).map_or(access.ty, |&operand| b.ty(operand)).bytes(),
+            Op::Atomic(_) => b.program.accessed_type(access).bytes(),
             _ => 1,
         };
         let (stride, residue) = match u32::try_from(fact.modulus) {

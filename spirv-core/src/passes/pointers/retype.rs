@@ -10,11 +10,11 @@ use spirv::Scope;
 
 use super::confine;
 use super::linear::{Linear, Sum};
-use super::views::{Access, Purpose, collect, plan, row_length};
+use super::views::{MemoryUse, Purpose, collect, plan, row_length};
 use super::words::Words;
+use crate::abi::layout;
 use crate::ir::{Builder, Inst, Op, Program, Rewrite, Scalar, SideTable, Space, Type, Value, Var};
 use crate::passes::context::Context;
-use crate::passes::layout;
 use crate::{Flavour, Result, Target};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
@@ -30,10 +30,12 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let mut replaced = SideTable::<Value, Option<Value>>::default();
     program.rewrite(|b, value, inst| {
         let mut access_at = |operand| {
-            let mut access: Access = by_operand.remove(&(value, operand))?;
+            let mut access: MemoryUse = by_operand.remove(&(value, operand))?;
             let Linear { descriptor, bytes, .. } = &mut access.place;
             let indices = bytes.terms.iter_mut().map(|term| &mut term.index).chain(descriptor);
-            indices.for_each(|index| *index = replaced[*index].unwrap_or(*index));
+            for index in indices {
+                *index = replaced[*index].unwrap_or(*index);
+            }
             Some(access)
         };
         let outcome = match inst.op {
@@ -66,7 +68,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
 }
 
 /// Whether `guard_bounds` will test the access's open index against a length, just as it stands.
-fn length_decides(b: &Builder, cx: &Context, access: &Access) -> bool {
+fn length_decides(b: &Builder, cx: &Context, access: &MemoryUse) -> bool {
     let (variable, bytes) = (&b.program[access.place.var], &access.place.bytes);
     if cx.device_bounds_buffers() && variable.space.is_buffer() {
         return false;
@@ -93,7 +95,7 @@ fn element_pointer(b: &mut Builder, view: Var, descriptor: Option<Value>, index:
 }
 
 /// The pointer for an access that is made in one piece, and the type that it points at.
-fn exact_pointer(b: &mut Builder, access: &Access) -> (Value, Type) {
+fn exact_pointer(b: &mut Builder, access: &MemoryUse) -> (Value, Type) {
     let Linear { var, descriptor, ref bytes, .. } = access.place;
     if let Some((view, element)) = access.view {
         let index = bytes.emit_divided(b, element.bytes());
@@ -105,7 +107,7 @@ fn exact_pointer(b: &mut Builder, access: &Access) -> (Value, Type) {
 }
 
 /// Gives the access's result, or any value if it has none.
-fn lower(b: &mut Builder, cx: &Context, inst: &Inst, access: &Access) -> Value {
+fn lower(b: &mut Builder, cx: &Context, inst: &Inst, access: &MemoryUse) -> Value {
     let Linear { var, descriptor, ref bytes, .. } = access.place;
     if let Purpose::Length(offset, stride) = access.purpose {
         let size = match access.view {
@@ -168,7 +170,7 @@ fn lower_physical(b: &mut Builder, target: &Target, value: Value, inst: &Inst) -
         Op::Atomic(_) => return Ok(Rewrite::Keep),
         _ => return Err(b.program.refuse(value, "memory at a physical address has no length")),
     };
-    let (ty, align) = (inst.args.get(1).map_or(inst.ty, |&stored| b.ty(stored)), 1u32 << flags.align_log2);
+    let (ty, align) = (b.program.accessed_type(inst), 1u32 << flags.align_log2);
     if ty.data().is_none() {
         return Err(b.program.refuse(value, "an opaque value cannot lie at a physical address"));
     }

@@ -14,11 +14,11 @@ use rustc_hash::FxHashMap;
 
 use super::linear::{Linear, linearize};
 use super::words::piece_bytes;
+use crate::abi::layout;
 use crate::ir::{
     Member, Op, OpaqueOperand, Program, Scalar, Shape, ShapeKind, SideTable, Space, Type, Value, Var, Variable,
 };
 use crate::passes::context::Context;
-use crate::passes::layout;
 use crate::{Flavour, Result, Target};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +31,7 @@ pub enum Purpose {
     Length(u32, u32),
 }
 
-pub struct Access {
+pub struct MemoryUse {
     pub inst: Value,
     /// Which operand the pointer is.
     pub operand: usize,
@@ -44,7 +44,7 @@ pub struct Access {
 }
 
 /// Every use of a variable's memory. Variables that must be one are made one here.
-pub fn collect(program: &mut Program, target: &Target) -> Result<Vec<Access>> {
+pub fn collect(program: &mut Program, target: &Target) -> Result<Vec<MemoryUse>> {
     let forms = linearize(program, usize::MAX);
     let mut leaders = FxHashMap::default();
     let mut leader_of = SideTable::<Var, Option<Var>>::default();
@@ -62,17 +62,17 @@ pub fn collect(program: &mut Program, target: &Target) -> Result<Vec<Access>> {
     let mut accesses = Vec::new();
     for value in program.instructions() {
         let inst = &program[value];
-        let moved = inst.args.get(1).map_or(inst.ty, |&operand| program[operand].ty);
+        let moved = || program.accessed_type(inst);
         let mut add = |operand: usize, ty: Type, promised: u32, purpose| {
             let Some(mut place) = forms[inst.args[operand]].clone() else { return };
             place.var = leader_of[place.var].unwrap_or(place.var);
             let known = place.bytes.alignment(program);
             let align = if place.bytes.terms.is_empty() { known } else { known.max(promised) };
-            accesses.push(Access { inst: value, operand, ty, align, purpose, place, view: None });
+            accesses.push(MemoryUse { inst: value, operand, ty, align, purpose, place, view: None });
         };
         match inst.op {
-            Op::Load(flags) | Op::Store(flags) => add(0, moved, 1 << flags.align_log2, Purpose::Move),
-            Op::Atomic(_) => add(0, moved, moved.bytes(), Purpose::Exact),
+            Op::Load(flags) | Op::Store(flags) => add(0, moved(), 1 << flags.align_log2, Purpose::Move),
+            Op::Atomic(_) => add(0, moved(), moved().bytes(), Purpose::Exact),
             Op::ArrayLength { offset, stride } => {
                 let unit = Scalar::int(8 << (offset | stride | 4).trailing_zeros()).unwrap_or(Scalar::I32);
                 add(0, unit.into(), 4, Purpose::Length(offset, stride));
@@ -93,7 +93,7 @@ pub fn collect(program: &mut Program, target: &Target) -> Result<Vec<Access>> {
     Ok(accesses)
 }
 
-impl Access {
+impl MemoryUse {
     /// Whether it moves exactly one whole `element` of a view.
     pub fn is_one(&self, element: Type) -> bool {
         element.bytes() == self.ty.bytes() && self.align >= element.bytes()
@@ -127,7 +127,7 @@ impl Access {
 }
 
 /// Chooses the views of one variable, and says whether it needs any.
-pub fn plan(program: &mut Program, cx: &Context, accesses: &mut [Access]) -> Result<bool> {
+pub fn plan(program: &mut Program, cx: &Context, accesses: &mut [MemoryUse]) -> Result<bool> {
     let (var, target, exact_sizes) = (accesses[0].place.var, cx.target, cx.has_exact_sizes());
     let is_polled = is_polled(program, target, accesses);
     program[var].atomic = is_polled || accesses.iter().any(|access| matches!(program[access.inst].op, Op::Atomic(_)));
@@ -135,7 +135,7 @@ pub fn plan(program: &mut Program, cx: &Context, accesses: &mut [Access]) -> Res
     let is_joined = variable.resource.is_some_and(|resource| cx.overlap_leader(resource).is_some());
     let only_words = || !variable.shape.any(&mut |shape| shape.value_type().is_some_and(|ty| ty != Type::I32));
     let fits = layout::can_keep(&variable, target) && !is_joined && (!is_polled || only_words());
-    let keeps = |access: &Access| fits && access.has_path(&variable, exact_sizes);
+    let keeps = |access: &MemoryUse| fits && access.has_path(&variable, exact_sizes);
     if accesses.iter().all(keeps) {
         return Ok(false);
     }
@@ -158,7 +158,9 @@ pub fn plan(program: &mut Program, cx: &Context, accesses: &mut [Access]) -> Res
         let in_words = is_joined || is_polled && !has_atomics;
         let element = if in_words { Type::I32 } else { common_element(program, target, &variable, accesses)? };
         program[var] = as_array(&variable, element, target);
-        accesses.iter_mut().for_each(|access| access.view = Some((var, element)));
+        for access in accesses.iter_mut() {
+            access.view = Some((var, element));
+        }
     }
     for access in accesses {
         if let Some((view, element)) = access.view {
@@ -182,7 +184,7 @@ pub fn plan(program: &mut Program, cx: &Context, accesses: &mut [Access]) -> Res
 }
 
 /// Whether the target keeps the variable's volatile or coherent accesses only if they are written as atomics.
-fn is_polled(program: &Program, target: &Target, accesses: &[Access]) -> bool {
+fn is_polled(program: &Program, target: &Target, accesses: &[MemoryUse]) -> bool {
     let variable = &program[accesses[0].place.var];
     let any = |test: &dyn Fn(Op) -> bool| accesses.iter().any(|access| test(program[access.inst].op));
     match (target.flavour, variable.space) {
@@ -199,13 +201,13 @@ fn is_polled(program: &Program, target: &Target, accesses: &[Access]) -> bool {
     }
 }
 
-fn common_element(program: &Program, target: &Target, variable: &Variable, accesses: &[Access]) -> Result<Type> {
+fn common_element(program: &Program, target: &Target, variable: &Variable, accesses: &[MemoryUse]) -> Result<Type> {
     if matches!(variable.space, Space::Uniform | Space::Push) {
         return Ok(Type::I32);
     }
     let mut elements = accesses.iter().map(|access| access.element(target, variable.space));
     let first = elements.clone().next().unwrap_or(Type::I32);
-    let is_split = |access: &Access| piece_bytes(Scalar::I32, access.ty, access.align) < 4;
+    let is_split = |access: &MemoryUse| piece_bytes(Scalar::I32, access.ty, access.align) < 4;
     match accesses.iter().find(|access| access.purpose == Purpose::Exact) {
         // Other accesses may need to write part of an element, which takes integer atomics on 32 bits or more.
         Some(exact)

@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 use spirv::{MemorySemantics, Scope};
 
-use crate::ir::{AccessFlags, Atomic, Builder, Op, Scalar, SpvOp, Type, Value};
+use crate::ir::{AccessFlags, Atomic, AtomicOp, Builder, Op, Scalar, Type, Value};
 
 type Pieces = SmallVec<[Value; 4]>;
 
@@ -80,7 +80,7 @@ impl Words<'_> {
             if let Some(scope) = self.shared {
                 // Clearing only the bits that must go lets several invocations store the same value at once.
                 let kept = b.or(others, bits);
-                for (op, operand) in [(SpvOp::AtomicAnd, kept), (SpvOp::AtomicOr, bits)] {
+                for (op, operand) in [(AtomicOp::And, kept), (AtomicOp::Or, bits)] {
                     b.emit(
                         Op::Atomic(Atomic { op, scope, semantics: MemorySemantics::empty() }),
                         b.ty(bits),

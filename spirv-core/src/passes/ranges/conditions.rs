@@ -1,14 +1,14 @@
 //! What a condition's truth says about the integers that it compares.
 
 use super::{Analysis, Fact, Range};
-use crate::ir::{Op, SpvOp, Value};
+use crate::ir::{Alu, Op, Value};
 
 /// How many instructions deep a condition, or a compared value, is taken apart.
 pub const DEPTH: u32 = 5;
 
 impl Analysis<'_> {
     pub(super) fn assume(&mut self, condition: Value, truth: bool, depth: u32) {
-        use SpvOp::*;
+        use Alu::*;
         let program = self.program;
         let (inst, Some(depth)) = (&program[condition], depth.checked_sub(1)) else { return };
         if let Some(operands) = self.locals.choice[condition] {
@@ -89,9 +89,9 @@ impl Analysis<'_> {
         let width = |value: Value| self.program[value].ty.scalar().bits();
         let (source, implied) = match (inst.op, &inst.args[..]) {
             _ if depth == 0 => return,
-            (Op::Alu(SpvOp::IAdd), &[a, b]) => (a, range.alu(SpvOp::ISub, self.range(b, 0))),
-            (Op::Alu(SpvOp::ISub), &[a, b]) => (a, range.alu(SpvOp::IAdd, self.range(b, 0))),
-            (Op::Alu(SpvOp::UConvert | SpvOp::SConvert), &[a]) if width(a) < width(value) => {
+            (Op::Alu(Alu::IAdd), &[a, b]) => (a, range.alu(Alu::ISub, self.range(b, 0))),
+            (Op::Alu(Alu::ISub), &[a, b]) => (a, range.alu(Alu::IAdd, self.range(b, 0))),
+            (Op::Alu(Alu::UConvert | Alu::SConvert), &[a]) if width(a) < width(value) => {
                 (a, range.resize(false, width(a)))
             }
             _ => return,

@@ -1,6 +1,6 @@
 //! What the last few instructions say about a float: enough to see its sign, or that it was clamped.
 
-use crate::ir::{GlOp, Op, Program, Scalar, SpvOp, Value, eval};
+use crate::ir::{Alu, Math, Op, Program, Scalar, Value, eval};
 
 #[derive(Clone, Copy)]
 pub struct FloatSpan {
@@ -83,8 +83,8 @@ impl FloatSpan {
         }
         match (inst.op, &inst.args[..]) {
             _ if depth == 0 => Self::ANY,
-            (Op::Math(op @ (GlOp::FMin | GlOp::FMax)), &[a, b]) => {
-                let (a, b, pick) = (operand(a), operand(b), if op == GlOp::FMin { f64::min } else { f64::max });
+            (Op::Math(op @ (Math::FMin | Math::FMax)), &[a, b]) => {
+                let (a, b, pick) = (operand(a), operand(b), if op == Math::FMin { f64::min } else { f64::max });
                 // With a NaN, the result is either operand.
                 let (low, high) = match (a.maybe_nan, b.maybe_nan) {
                     (false, false) => (pick(a.low, b.low), pick(a.high, b.high)),
@@ -94,40 +94,40 @@ impl FloatSpan {
                 };
                 Self { low, high, maybe_nan: a.maybe_nan || b.maybe_nan }
             }
-            (Op::Math(GlOp::Floor | GlOp::Ceil | GlOp::Trunc | GlOp::RoundEven), &[a]) => {
+            (Op::Math(Math::Floor | Math::Ceil | Math::Trunc | Math::RoundEven), &[a]) => {
                 let a = operand(a);
                 Self { low: a.low.floor(), high: a.high.ceil(), ..a }
             }
-            (Op::Math(op @ (GlOp::NMin | GlOp::NMax)), &[a, b]) => {
-                let (a, b, pick) = (operand(a), operand(b), if op == GlOp::NMin { f64::min } else { f64::max });
+            (Op::Math(op @ (Math::NMin | Math::NMax)), &[a, b]) => {
+                let (a, b, pick) = (operand(a), operand(b), if op == Math::NMin { f64::min } else { f64::max });
                 let mut span = Self { low: pick(a.low, b.low), high: pick(a.high, b.high), maybe_nan: false };
                 for (_, other) in [(a, b), (b, a)].into_iter().filter(|(own, _)| own.maybe_nan) {
                     span = span.union(other);
                 }
                 Self { maybe_nan: a.maybe_nan && b.maybe_nan, ..span }
             }
-            (Op::Math(GlOp::FAbs), &[a]) => operand(a).magnitude(),
-            (Op::Alu(SpvOp::FNegate), &[a]) => {
+            (Op::Math(Math::FAbs), &[a]) => operand(a).magnitude(),
+            (Op::Alu(Alu::FNegate), &[a]) => {
                 let a = operand(a);
                 Self { low: -a.high, high: -a.low, ..a }
             }
-            (Op::Alu(SpvOp::FAdd), &[a, b]) => operand(a).sum(operand(b), scalar),
-            (Op::Alu(SpvOp::FMul), &[a, b]) if a == b => {
+            (Op::Alu(Alu::FAdd), &[a, b]) => operand(a).sum(operand(b), scalar),
+            (Op::Alu(Alu::FMul), &[a, b]) if a == b => {
                 let size = operand(a).magnitude();
                 size.product(size, scalar)
             }
-            (Op::Alu(SpvOp::FMul), &[a, b]) => operand(a).product(operand(b), scalar),
-            (Op::Alu(SpvOp::Dot), &[a, b]) if a == b => Self { low: 0.0, ..Self::ANY },
-            (Op::Math(GlOp::Sqrt | GlOp::Exp | GlOp::Exp2), _) => Self { low: 0.0, ..Self::ANY },
-            (Op::Alu(SpvOp::FConvert), &[a]) => operand(a).rounded(scalar),
-            (Op::Alu(op @ (SpvOp::ConvertUToF | SpvOp::ConvertSToF)), &[a]) => {
+            (Op::Alu(Alu::FMul), &[a, b]) => operand(a).product(operand(b), scalar),
+            (Op::Alu(Alu::Dot), &[a, b]) if a == b => Self { low: 0.0, ..Self::ANY },
+            (Op::Math(Math::Sqrt | Math::Exp | Math::Exp2), _) => Self { low: 0.0, ..Self::ANY },
+            (Op::Alu(Alu::FConvert), &[a]) => operand(a).rounded(scalar),
+            (Op::Alu(op @ (Alu::ConvertUToF | Alu::ConvertSToF)), &[a]) => {
                 let high = 2f64.powi(program[a].ty.scalar().bits() as i32);
-                Self { low: if op == SpvOp::ConvertUToF { 0.0 } else { -high }, high, maybe_nan: false }.rounded(scalar)
+                Self { low: if op == Alu::ConvertUToF { 0.0 } else { -high }, high, maybe_nan: false }.rounded(scalar)
             }
             (Op::Construct | Op::ConstantVector | Op::Extract(_), [first, rest @ ..]) => {
                 rest.iter().filter(|&lane| lane != first).fold(operand(*first), |span, &lane| span.union(operand(lane)))
             }
-            (Op::Alu(SpvOp::Select), &[test, zero, x]) if program.constant(zero) == Some(0) => {
+            (Op::Alu(Alu::Select), &[test, zero, x]) if program.constant(zero) == Some(0) => {
                 Self { maybe_nan: !tests_for_nan(program, test, x), ..Self::ANY }
             }
             _ => Self::ANY,
@@ -138,14 +138,12 @@ impl FloatSpan {
 /// Whether `test` is what `guard_arithmetic` emits for `x`.
 fn tests_for_nan(program: &Program, test: Value, x: Value) -> bool {
     let scalar = program[x].ty.scalar();
-    let source = |value: Value, op: SpvOp, constant: u64| match program[value].args[..] {
+    let source = |value: Value, op: Alu, constant: u64| match program[value].args[..] {
         [a, b] if program[value].op == Op::Alu(op) && program.constant(b) == Some(constant) => Some(a),
         _ => None,
     };
-    source(test, SpvOp::UGreaterThan, scalar.infinity())
-        .and_then(|size| source(size, SpvOp::BitwiseAnd, scalar.sign_bit() - 1))
+    source(test, Alu::UGreaterThan, scalar.infinity())
+        .and_then(|size| source(size, Alu::BitwiseAnd, scalar.sign_bit() - 1))
         .map(|bits| &program[bits])
-        .is_some_and(|bits| {
-            bits.op == Op::Alu(SpvOp::Bitcast) && bits.args[0] == x && bits.ty == program[x].ty.to_int()
-        })
+        .is_some_and(|bits| bits.op == Op::Alu(Alu::Bitcast) && bits.args[0] == x && bits.ty == program[x].ty.to_int())
 }

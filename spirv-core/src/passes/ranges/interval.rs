@@ -1,6 +1,6 @@
 //! What is known of one integer, and what each operation makes of it.
 
-use crate::ir::{GlOp, SpvOp};
+use crate::ir::{Alu, Math};
 
 /// The multiples of `2^zeros` from `low` to `high`, taken modulo `2^bits`.
 ///
@@ -153,8 +153,8 @@ impl Range {
     }
 
     /// The result of a binary instruction, as the contract defines it.
-    pub fn alu(self, op: SpvOp, other: Self) -> Self {
-        use SpvOp::*;
+    pub fn alu(self, op: Alu, other: Self) -> Self {
+        use Alu::*;
         let (bits, zeros) = (self.bits, self.zeros.min(other.zeros));
         let (a, b) = (self.bounds(false), other.bounds(false));
         let (signed_a, signed_b) = (self.bounds(true), other.bounds(true));
@@ -188,11 +188,11 @@ impl Range {
         Self::aligned(bits, bounds, zeros)
     }
 
-    pub fn math(self, op: GlOp, other: Self) -> Self {
-        let signed = matches!(op, GlOp::SMin | GlOp::SMax);
+    pub fn math(self, op: Math, other: Self) -> Self {
+        let signed = matches!(op, Math::SMin | Math::SMax);
         let pick = match op {
-            GlOp::UMin | GlOp::SMin => i128::min,
-            GlOp::UMax | GlOp::SMax => i128::max,
+            Math::UMin | Math::SMin => i128::min,
+            Math::UMax | Math::SMax => i128::max,
             _ => return Self::any(self.bits),
         };
         Self::aligned(self.bits, corners(self.bounds(signed), other.bounds(signed), pick), self.zeros.min(other.zeros))
@@ -226,7 +226,7 @@ mod tests {
 
     #[test]
     fn every_result_lies_in_the_computed_range() {
-        use SpvOp::*;
+        use Alu::*;
         let ops = [IAdd, ISub, IMul, UDiv, SDiv, UMod, SRem, SMod, BitwiseAnd, BitwiseOr, BitwiseXor];
         let shifts = [ShiftLeftLogical, ShiftRightLogical, ShiftRightArithmetic];
         let samples = samples();
@@ -244,8 +244,8 @@ mod tests {
             for op in ops.into_iter().chain(shifts) {
                 check(&op, a.alu(op, *b), &|x, y| eval::alu(op, Scalar::I8, Scalar::I8, x, y));
             }
-            for op in [GlOp::UMin, GlOp::UMax, GlOp::SMin, GlOp::SMax] {
-                check(&op, a.math(op, *b), &|x, y| eval::integer_math(op, Scalar::I8, x, y));
+            for op in [Math::UMin, Math::UMax, Math::SMin, Math::SMax] {
+                check(&op, a.math(op, *b), &|x, y| eval::math(op, Scalar::I8, [x, y, 0]));
             }
             check(&"union", a.union(*b), &|x, _| Some(x));
             check(&"widen", b.widen(a.union(*b), &[-128, 0, 127]), &|x, _| Some(x));

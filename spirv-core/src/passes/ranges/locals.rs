@@ -16,8 +16,8 @@ pub struct Locals {
     /// body therefore holds for that value: `do { .. i = i + 1 } while (i < 16)` never reads 16.
     pub for_next_turn: SideTable<Value, bool>,
     /// For each `Get`: how many `Set`s of its local stand before it, and its innermost loop. Where one `Get` leads to
-    /// another of the same local and era, both give the same value.
-    pub era: SideTable<Value, (usize, Option<Label>)>,
+    /// another of the same local and version, both give the same value.
+    pub version: SideTable<Value, (usize, Option<Label>)>,
     /// The `Get`s that join the arms of an `If`, as `a && b` does, with the operands of the equal `Select`.
     pub choice: SideTable<Value, Option<[Value; 3]>>,
 }
@@ -95,7 +95,7 @@ impl Survey<'_> {
                         if !self.set[local] {
                             self.found.unset_read[local].get_or_insert(value);
                         }
-                        self.found.era[value] = (self.sets_so_far[local], self.innermost_loop);
+                        self.found.version[value] = (self.sets_so_far[local], self.innermost_loop);
                         self.found.choice[value] = self.choice(local, &list[..at]);
                     }
                     Op::Set(local) => {
@@ -165,10 +165,14 @@ impl Survey<'_> {
                 }
                 _ => {}
             }
-            self.log.drain(start..).for_each(|local| self.set[local] = false);
+            for local in self.log.drain(start..) {
+                self.set[local] = false;
+            }
         }
         self.innermost_loop = outer_loop;
         let common = stmt.label().map_or(join.common, |label| self.exits[label].common.take());
-        common.into_iter().flatten().for_each(|local| self.assign(local));
+        for local in common.into_iter().flatten() {
+            self.assign(local);
+        }
     }
 }

@@ -16,13 +16,12 @@ mod tests;
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
-use spirv::BuiltIn;
 
 use self::conditions::DEPTH;
 pub use self::floats::FloatSpan;
 pub use self::interval::Range;
 use self::locals::Locals;
-use crate::ir::{GlOp, Inst, Label, Local, Op, Program, SideTable, SpvOp, Stmt, Value, Var};
+use crate::ir::{Alu, Builtin, Inst, Label, Local, Math, Op, Program, SideTable, Stmt, Value, Var};
 
 const WALKS: usize = 8;
 
@@ -113,7 +112,9 @@ impl Analysis<'_> {
     }
 
     fn list(&mut self, list: &[Stmt]) {
-        list.iter().for_each(|stmt| self.stmt(stmt));
+        for stmt in list.iter() {
+            self.stmt(stmt);
+        }
     }
 
     fn stmt(&mut self, stmt: &Stmt) {
@@ -184,7 +185,7 @@ impl Analysis<'_> {
         }
         self.ranges[value] = match (inst.op, &inst.args[..], inst.ty.lanes()) {
             (Op::Get(local), _, 1) => [self.get(value, local)].into(),
-            (Op::Alu(SpvOp::Select), &[condition, then, otherwise], 1) => {
+            (Op::Alu(Alu::Select), &[condition, then, otherwise], 1) => {
                 let [a, b] = [(then, true), (otherwise, false)].map(|(arm, truth)| {
                     let kept = self.facts.len();
                     self.assume(condition, truth, DEPTH);
@@ -200,7 +201,7 @@ impl Analysis<'_> {
     }
 
     fn likely_stop(&self, value: Value, inst: &Inst) -> Option<i128> {
-        use SpvOp::*;
+        use Alu::*;
         let greatest = |value: Value| self.range(value, 0).bounds(true).1;
         match (inst.op, &inst.args[..]) {
             (Op::Get(local), _) => self.stop[self.earlier_read(value, local)?],
@@ -215,7 +216,8 @@ impl Analysis<'_> {
 
     /// Another `Get` that gives what this one does.
     fn earlier_read(&self, value: Value, local: Local) -> Option<Value> {
-        self.last_read[local].filter(|&earlier| earlier != value && self.locals.era[earlier] == self.locals.era[value])
+        self.last_read[local]
+            .filter(|&earlier| earlier != value && self.locals.version[earlier] == self.locals.version[value])
     }
 
     fn get(&mut self, value: Value, local: Local) -> Range {
@@ -276,7 +278,7 @@ impl Analysis<'_> {
     }
 
     fn compute(&self, inst: &Inst, lane: u8, depth: u32) -> Range {
-        use SpvOp::*;
+        use Alu::*;
         let bits = inst.ty.scalar().bits();
         let operand = |value: Value| self.afresh(value, lane, depth);
         match (inst.op, &inst.args[..]) {
@@ -288,7 +290,7 @@ impl Analysis<'_> {
             (Op::Alu(SNegate), &[a]) => Range::exactly(bits, 0).alu(ISub, operand(a)),
             (Op::Alu(Not), &[a]) => Range::exactly(bits, u64::MAX).alu(ISub, operand(a)),
             (Op::Alu(BitCount), _) => Range::new(bits, (0, 32)),
-            (Op::Math(GlOp::FindUMsb | GlOp::FindILsb), &[a]) => {
+            (Op::Math(Math::FindUMsb | Math::FindILsb), &[a]) => {
                 Range::new(bits, (-i128::from(operand(a).may_be(0)), 31))
             }
             (Op::Alu(op), &[a, b]) => operand(a).alu(op, operand(b)),
@@ -297,16 +299,16 @@ impl Analysis<'_> {
         }
     }
 
-    fn builtin(&self, builtin: BuiltIn, lane: u8) -> Range {
+    fn builtin(&self, builtin: Builtin, lane: u8) -> Range {
         let size = self.program.workgroup_size.map(i128::from);
         let invocations = size.iter().product::<i128>();
         let bounds = match builtin {
-            BuiltIn::LocalInvocationId => (0, size[usize::from(lane)] - 1),
-            BuiltIn::LocalInvocationIndex | BuiltIn::SubgroupId => (0, invocations - 1),
-            BuiltIn::NumSubgroups => (1, invocations),
-            BuiltIn::SubgroupSize => (1, MAX_SUBGROUP_SIZE),
-            BuiltIn::SubgroupLocalInvocationId => (0, MAX_SUBGROUP_SIZE - 1),
-            BuiltIn::NumWorkgroups => (1, u32::MAX.into()),
+            Builtin::LocalInvocationId => (0, size[usize::from(lane)] - 1),
+            Builtin::LocalInvocationIndex | Builtin::SubgroupId => (0, invocations - 1),
+            Builtin::NumSubgroups => (1, invocations),
+            Builtin::SubgroupSize => (1, MAX_SUBGROUP_SIZE),
+            Builtin::SubgroupLocalInvocationId => (0, MAX_SUBGROUP_SIZE - 1),
+            Builtin::NumWorkgroups => (1, u32::MAX.into()),
             _ => return Range::any(32),
         };
         Range::new(32, bounds)

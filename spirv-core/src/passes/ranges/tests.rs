@@ -3,7 +3,7 @@
 //! They compute on bytes, which wrap round and meet their bounds far more often than words do.
 
 use super::{Known, operands};
-use crate::ir::{Builder, Case, GlOp, Label, Local, LoopHint, Op, Origin, Program, Scalar, SideTable, SpvOp, Stmt};
+use crate::ir::{Alu, Builder, Case, Label, Local, LoopHint, Math, Op, Origin, Program, Scalar, SideTable, Stmt};
 use crate::ir::{Type, Value, eval};
 
 const BYTE: Type = Type::Data(Scalar::I8, 1);
@@ -45,7 +45,7 @@ impl Generator<'_> {
     }
 
     fn condition(&mut self) -> Value {
-        use SpvOp::*;
+        use Alu::*;
         let (a, b) = (self.operand(), self.operand());
         let op = self.random.pick(&[IEqual, INotEqual, ULessThan, UGreaterThanEqual, SLessThanEqual, SGreaterThan]);
         let first = self.b.compare(op, a, b);
@@ -71,10 +71,10 @@ impl Generator<'_> {
     }
 
     fn value(&mut self) -> Value {
-        use SpvOp::*;
+        use Alu::*;
         let (a, b) = (self.operand(), self.operand());
         let value = match self.random.below(8) {
-            0 => self.b.math(self.random.pick(&[GlOp::UMin, GlOp::SMax]), BYTE, &[a, b]),
+            0 => self.b.math(self.random.pick(&[Math::UMin, Math::SMax]), BYTE, &[a, b]),
             1 => {
                 let condition = self.condition();
                 self.b.select(condition, a, b)
@@ -99,7 +99,9 @@ impl Generator<'_> {
 
     fn list(&mut self, depth: usize, may_jump: bool) -> Vec<Stmt> {
         self.nested(|this| {
-            (0..this.random.below(5)).for_each(|_| this.stmt(depth));
+            for _ in 0..this.random.below(5) {
+                this.stmt(depth);
+            }
             if may_jump && this.random.below(2) == 0 {
                 let label = this.labels.get(this.random.below(this.labels.len() + 1));
                 this.b.list.push(label.map_or(Stmt::Return, |&label| Stmt::Break(label)));
@@ -218,9 +220,9 @@ impl Machine<'_> {
         self.values[value] = match inst.op {
             Op::Get(local) => self.locals[local],
             Op::Set(local) => std::mem::replace(&mut self.locals[local], args[0]),
-            Op::Alu(SpvOp::Select) => args[if args[0] != 0 { 1 } else { 2 }],
+            Op::Alu(Alu::Select) => args[if args[0] != 0 { 1 } else { 2 }],
             Op::Alu(op) => eval::alu(op, from, inst.ty.scalar(), args[0], args[1]).unwrap(),
-            Op::Math(op) => eval::integer_math(op, from, args[0], args[1]).unwrap(),
+            Op::Math(op) => eval::math(op, from, [args[0], args[1], 0]).unwrap(),
             op => unreachable!("{op:?} is never generated"),
         };
     }
@@ -231,14 +233,16 @@ fn no_operand_leaves_its_range() {
     let mut bounded = 0;
     for seed in 0..3000 {
         let mut program = Program::default();
-        program.origins.push(Origin { opcode: SpvOp::Nop, word_offset: 0, function: None, line: None });
+        program.origins.push(Origin { opcode: spirv::Op::Nop, word_offset: 0, function: None, line: None });
         let mut b = Builder::new(&mut program);
         // The last is the program's input: nothing sets it first.
         let mut locals: Vec<_> =
             [0, 1, 16].map(|start| b.constant(BYTE, start)).map(|start| b.local_with(start)).into();
         locals.push(b.local(BYTE));
         let mut generator = Generator { b, random: Random(seed), locals, labels: Vec::new(), visible: Vec::new() };
-        (0..3).for_each(|_| generator.stmt(2));
+        for _ in 0..3 {
+            generator.stmt(2);
+        }
         let (body, input) = (generator.b.list, generator.locals[3]);
         program.body = body;
 

@@ -2,8 +2,8 @@
 //!
 //! Many devices allow more, if the application asks, so none of them is a reason to refuse.
 
+use crate::abi::Layout;
 use crate::ir::{Program, Space, Stmt, walk};
-use crate::legalized::Layout;
 use crate::passes::context::Context;
 use crate::passes::features::memory_on;
 use crate::{BindingKind, Result};

@@ -7,12 +7,12 @@
 //! ```
 
 use crate::Result;
-use crate::ir::{Builder, Inst, Op, Program, Rewrite, SpvOp};
+use crate::ir::{Alu, Builder, Inst, Op, Program, Rewrite};
 use crate::passes::context::Context;
 use crate::passes::opaque_zero::OpaqueZero;
 
 fn may_be_fused(inst: &Inst) -> bool {
-    matches!(inst.op, Op::Alu(SpvOp::FAdd | SpvOp::FSub | SpvOp::FMul | SpvOp::FDiv | SpvOp::Dot))
+    matches!(inst.op, Op::Alu(Alu::FAdd | Alu::FSub | Alu::FMul | Alu::FDiv | Alu::Dot))
 }
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
@@ -28,12 +28,12 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
             let result = b.alu(op, b.ty(x), &[x, y]);
             zero.hide(b, result)
         };
-        if op != SpvOp::Dot {
+        if op != Alu::Dot {
             return Ok(Rewrite::Replace(rounded(b, op, x, y)));
         }
-        let products = rounded(b, SpvOp::FMul, x, y);
+        let products = rounded(b, Alu::FMul, x, y);
         let terms = b.lanes(products);
-        Ok(Rewrite::Replace(terms[1..].iter().fold(terms[0], |sum, &term| rounded(b, SpvOp::FAdd, sum, term))))
+        Ok(Rewrite::Replace(terms[1..].iter().fold(terms[0], |sum, &term| rounded(b, Alu::FAdd, sum, term))))
     })?;
     cx.changed("float operations kept from fusing", count);
     Ok(())

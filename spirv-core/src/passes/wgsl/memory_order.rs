@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{MemorySemantics as Semantics, Scope};
 
 use crate::Result;
-use crate::ir::{Atomic, Builder, Op, Program, Rewrite, SideTable, Space, SpvOp, Stmt, Type, Value, Var, walk};
+use crate::ir::{Atomic, AtomicOp, Builder, Op, Program, Rewrite, SideTable, Space, Stmt, Type, Value, Var, walk};
 use crate::passes::context::Context;
 
 const STORAGE: Semantics = Semantics::UNIFORM_MEMORY.union(Semantics::CROSS_WORKGROUP_MEMORY);
@@ -116,7 +116,7 @@ impl When {
 
 /// An access to memory that other invocations can write.
 #[derive(Clone, Copy)]
-struct Access {
+struct SharedAccess {
     when: When,
     var: Var,
     pointer: Value,
@@ -142,7 +142,7 @@ struct Ordering {
 }
 
 struct Timeline {
-    accesses: Vec<Access>,
+    accesses: Vec<SharedAccess>,
     orderings: Vec<Ordering>,
 }
 
@@ -187,7 +187,7 @@ impl Timeline {
                 }
                 Op::Load(_) => (None, false),
                 Op::Store(_) => (None, true),
-                Op::Atomic(atomic) => (Some(atomic), atomic.op != SpvOp::AtomicLoad),
+                Op::Atomic(atomic) => (Some(atomic), atomic.op != AtomicOp::Load),
                 _ => continue,
             };
             let (pointer, is_atomic) = (inst.args[0], atomic.is_some());
@@ -197,7 +197,7 @@ impl Timeline {
                 let is_polled =
                     matches!(inst.op, Op::Load(flags) | Op::Store(flags) if program[var].is_polled_by(flags));
                 let (observes, spins) = (used[value], spinning.contains(&value));
-                accesses.push(Access { when, var, pointer, writes, is_atomic, is_polled, observes, spins });
+                accesses.push(SharedAccess { when, var, pointer, writes, is_atomic, is_polled, observes, spins });
                 first_open = orderings.len();
             }
             if let Some(Atomic { scope, semantics, .. }) =
@@ -274,27 +274,27 @@ fn reads_a_local(program: &Program, value: Value, depth: u32) -> bool {
 ///
 /// Most such locations are plain data that a barrier shares. So a read counts as that of a flag only if it spins, or if
 /// a fence follows it that does more than serve a barrier.
-fn by_flag(program: &Program, orderings: &[&Ordering], accesses: &[&Access]) -> Option<Value> {
+fn by_flag(program: &Program, orderings: &[&Ordering], accesses: &[&SharedAccess]) -> Option<Value> {
     let has_spin = accesses.iter().any(|access| access.is_polled && access.spins);
     let fences: Vec<_> = orderings.iter().copied().filter(|point| has_spin || !point.meets).collect();
     let last_fence = fences.iter().map(|point| point.when.last).max()?;
-    let as_atomic = |access: &&Access| {
+    let as_atomic = |access: &&SharedAccess| {
         let is_flag = access.writes || access.spins || access.when.first < last_fence;
-        Access { is_atomic: access.is_atomic || access.is_polled && is_flag, ..**access }
+        SharedAccess { is_atomic: access.is_atomic || access.is_polled && is_flag, ..**access }
     };
-    let as_atomics: Vec<Access> = accesses.iter().map(as_atomic).collect();
+    let as_atomics: Vec<SharedAccess> = accesses.iter().map(as_atomic).collect();
     hand_over(program, &fences, &as_atomics.iter().collect::<Vec<_>>())
 }
 
 /// One of `orderings` that may be handing data over: one invocation touches a variable and then writes an atomic,
 /// another reads an atomic and then touches that variable, and one of the two touches is a write.
-fn hand_over(program: &Program, orderings: &[&Ordering], accesses: &[&Access]) -> Option<Value> {
+fn hand_over(program: &Program, orderings: &[&Ordering], accesses: &[&SharedAccess]) -> Option<Value> {
     let atomics = || accesses.iter().filter(|access| access.is_atomic);
     let signal = atomics().filter(|access| access.writes).map(|access| access.when.last).max()?;
     let observer = atomics().filter(|access| access.observes).map(|access| access.when.first).min()?;
 
     // Even relaxed atomics keep their order on one location.
-    let location = |access: &&Access| (access.var, &program[access.pointer].args);
+    let location = |access: &&SharedAccess| (access.var, &program[access.pointer].args);
     let one_location = atomics().all(|access| Some(location(access)) == atomics().next().map(location));
     let mut touches: FxHashMap<Option<Var>, (When, When)> = FxHashMap::default();
     for access in accesses.iter().filter(|access| !(access.is_atomic && one_location)) {

@@ -17,7 +17,7 @@ use crate::{Error, Result};
 /// Needs `bind_interface` and `lower_subgroups`. Runs before the emulations, whose own atomics hand nothing over.
 pub fn lower(program: &mut Program, cx: &mut Context) -> Result<()> {
     // A guard's own use of an atomic's result must not count as the kernel's.
-    cx.run("prune", program, super::prune::run)?;
+    cx.run("dce", program, super::dce::run)?;
     cx.run("memory_order", program, memory_order::run)?;
     cx.run("signed_atomics", program, signed_atomics::run)?;
     cx.run("fallthrough", program, fallthrough::run)

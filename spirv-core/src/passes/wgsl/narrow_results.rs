@@ -9,18 +9,18 @@
 use smallvec::SmallVec;
 
 use crate::Result;
-use crate::ir::{GlOp, Op, Program, Rewrite, Scalar, SpvOp, Value};
+use crate::ir::{Alu, Math, Op, Program, Rewrite, Scalar, Value};
 use crate::passes::context::Context;
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
-    use SpvOp::*;
+    use Alu::*;
     let count = program.rewrite(|b, _, inst| {
         let conversion = match inst.op {
             _ if inst.ty.scalar() != Scalar::I16 => return Ok(Rewrite::Keep),
-            Op::Alu(SDiv | ShiftRightArithmetic) | Op::Math(GlOp::SMin | GlOp::SMax) => SConvert,
+            Op::Alu(SDiv | ShiftRightArithmetic) | Op::Math(Math::SMin | Math::SMax) => SConvert,
             Op::Alu(IAdd | ISub | IMul | UDiv | UMod | SNegate | Not | BitwiseAnd | BitwiseOr | BitwiseXor)
             | Op::Alu(ShiftLeftLogical | ShiftRightLogical)
-            | Op::Math(GlOp::UMin | GlOp::UMax) => UConvert,
+            | Op::Math(Math::UMin | Math::UMax) => UConvert,
             _ => return Ok(Rewrite::Keep),
         };
         let args: SmallVec<[Value; 2]> = inst.args.iter().map(|&arg| b.convert(conversion, arg, Scalar::I32)).collect();

@@ -5,12 +5,12 @@
 //! ```
 
 use crate::Result;
-use crate::ir::{Builder, Op, Program, Rewrite, Scalar, SpvOp, Type, Value};
+use crate::ir::{Alu, Builder, Op, Program, Rewrite, Scalar, Type, Value};
 use crate::passes::context::Context;
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let count = program.rewrite(|b, _, inst| {
-        let (Op::Alu(SpvOp::Bitcast), &[value]) = (inst.op, &inst.args[..]) else { return Ok(Rewrite::Keep) };
+        let (Op::Alu(Alu::Bitcast), &[value]) = (inst.op, &inst.args[..]) else { return Ok(Rewrite::Keep) };
         let sides = [b.ty(value), inst.ty];
         // That writer has no bitcast of a 64-bit float at all, and NVIDIA's driver gets the shifts of one wrong.
         let is_double = sides.iter().any(|ty| ty.scalar() == Scalar::F64);

@@ -10,10 +10,12 @@
 
 mod written_first;
 
-use spirv::{BuiltIn, MemorySemantics, Scope};
+use spirv::{MemorySemantics, Scope};
 
 use super::context::Context;
-use crate::ir::{AccessFlags, Builder, Op, Program, Rewrite, Shape, ShapeKind, SideTable, Space, Type, Value, Var};
+use crate::ir::{
+    AccessFlags, Builder, Builtin, Op, Program, Rewrite, Shape, ShapeKind, SideTable, Space, Type, Value, Var,
+};
 use crate::{Flavour, Result};
 
 /// A private variable up to this size is cleared by one store, which leaves a driver free to keep it in registers.
@@ -42,7 +44,9 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let mut variables: Vec<Var> = program.used_variables().into_iter().filter(needs_zeros).collect();
     written_first::remove_from(program, &mut variables);
     let mut is_pending = SideTable::<Var, bool>::default();
-    variables.iter().for_each(|&var| is_pending[var] = true);
+    for &var in variables.iter() {
+        is_pending[var] = true;
+    }
     program.rewrite(|b, _, inst| {
         let Op::Clear(var) = inst.op else { return Ok(Rewrite::Keep) };
         if std::mem::take(&mut is_pending[var]) {
@@ -79,7 +83,7 @@ fn clear_workgroup(b: &mut Builder, variables: &[Var]) {
     if variables.is_empty() {
         return;
     }
-    let index = b.emit(Op::Builtin(BuiltIn::LocalInvocationIndex), Type::I32, &[]);
+    let index = b.builtin(Builtin::LocalInvocationIndex);
     let invocations = b.program.workgroup_size.iter().product();
     for &var in variables {
         let shape = b.program[var].shape.clone();
@@ -139,7 +143,7 @@ fn digits(b: &mut Builder, mut number: Value, lengths: &[u32]) -> Vec<Value> {
     let mut digits = Vec::new();
     for (level, &length) in lengths.iter().enumerate().rev() {
         let length = b.u32(length);
-        digits.push(if level == 0 { number } else { b.alu(crate::ir::SpvOp::UMod, Type::I32, &[number, length]) });
+        digits.push(if level == 0 { number } else { b.alu(crate::ir::Alu::UMod, Type::I32, &[number, length]) });
         number = b.udiv(number, length);
     }
     digits.reverse();

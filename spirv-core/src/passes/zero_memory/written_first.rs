@@ -7,9 +7,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use spirv::{BuiltIn, Scope};
+use spirv::Scope;
 
-use crate::ir::{Label, Local, Op, Program, Shape, ShapeKind, SideTable, Space, SpvOp, Stmt, Value, Var, eval, walk};
+use crate::ir::{
+    Alu, Builtin, Label, Local, Op, Program, Shape, ShapeKind, SideTable, Space, Stmt, Value, Var, eval, walk,
+};
 use crate::passes::uniformity::barriers_are_uniform;
 
 /// Stores and turns of loops that are tried in all, which bounds the time.
@@ -333,15 +335,15 @@ impl<'a> Prover<'a> {
             _ if inst.ty.lanes() > 1 => None,
             Op::Constant(bits) => Some(bits),
             Op::Get(_) => point.counters.iter().find(|read| read.0 == value).map(|read| read.1),
-            Op::Builtin(BuiltIn::LocalInvocationIndex) => point.lane.map(u64::from),
-            Op::Extract(axis) if self.program[inst.args[0]].op == Op::Builtin(BuiltIn::LocalInvocationId) => {
+            Op::Builtin(Builtin::LocalInvocationIndex) => point.lane.map(u64::from),
+            Op::Extract(axis) if self.program[inst.args[0]].op == Op::Builtin(Builtin::LocalInvocationId) => {
                 let (lane, [x, y, _]) = (point.lane?, self.program.workgroup_size);
                 Some([lane % x, lane / x % y, lane / x / y][usize::from(axis)].into())
             }
             Op::InBounds => Some((operand(0)? < operand(1)?).into()),
-            Op::Alu(SpvOp::Select) => operand(if operand(0)? != 0 { 1 } else { 2 }),
+            Op::Alu(Alu::Select) => operand(if operand(0)? != 0 { 1 } else { 2 }),
             Op::Alu(op) => eval::alu(op, from(), inst.ty.scalar(), operand(0)?, operand(1)?),
-            Op::Math(op) => eval::integer_math(op, from(), operand(0)?, operand(1)?),
+            Op::Math(op) => eval::math(op, from(), [operand(0)?, operand(1)?, 0]),
             _ => None,
         }
     }
@@ -368,7 +370,9 @@ impl<'a> Prover<'a> {
         self.budget.checked_sub(1)?;
         walk(body, &mut |stmt| {
             size += 1;
-            stmt.label().into_iter().for_each(|label| own_labels[label] = true);
+            if let Some(label) = stmt.label() {
+                own_labels[label] = true;
+            }
             sets += usize::from(set_value(stmt).is_some());
             jumps += usize::from(
                 matches!(*stmt, Stmt::Break(target) if !own_labels[target]) || matches!(stmt, Stmt::Return),

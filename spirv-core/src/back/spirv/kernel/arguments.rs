@@ -4,10 +4,10 @@ use spirv::{Decoration, FunctionParameterAttribute, Op as Spv, StorageClass};
 
 use super::Writer;
 use super::memory::{Base, unit_of};
-use crate::back::spirv::assembler::Id;
+use crate::abi::layout::can_hold;
+use crate::abi::{Hidden, Layout, PushArgument};
 use crate::ir::{Scalar, Space, Type};
-use crate::legalized::{Hidden, Layout, PushArgument};
-use crate::passes::can_hold;
+use crate::spv::assembler::Id;
 use crate::{Error, Feature, PushConstant, Reflection, Result, SlotSource, Target};
 
 /// The most parameters that SPIR-V allows a function.
@@ -83,8 +83,12 @@ impl Parameters {
 
     fn add(&mut self, w: &mut Writer, ty: Id, name: Option<&str>, attribute: Option<FunctionParameterAttribute>) -> Id {
         let id = w.asm.id();
-        name.into_iter().for_each(|name| w.asm.name(id, None, name));
-        attribute.into_iter().for_each(|it| w.asm.decorate(id, None, Decoration::FuncParamAttr, &[it as u32]));
+        if let Some(name) = name {
+            w.asm.name(id, None, name);
+        }
+        if let Some(it) = attribute {
+            w.asm.decorate(id, None, Decoration::FuncParamAttr, &[it as u32]);
+        }
         self.all.push((ty, id));
         id
     }

@@ -4,63 +4,62 @@ use spirv::{Capability, Op as Spv, OpenclStd100Op as Cl, StorageClass};
 
 use super::{Kernel, Writer};
 use crate::Feature;
-use crate::back::spirv::assembler::Id;
-use crate::ir::{GlOp, Inst, Scalar, Type};
+use crate::ir::{Inst, Math, Scalar, Type};
+use crate::spv::assembler::Id;
 
 impl Kernel<'_> {
-    pub fn extended(&mut self, w: &mut Writer, op: GlOp, inst: &Inst) -> Id {
+    pub fn extended(&mut self, w: &mut Writer, op: Math, inst: &Inst) -> Id {
         let (ty, args) = (inst.ty, w.values(&inst.args));
         let function = match op {
-            GlOp::FindUMsb => return highest_bit(w, ty, args[0]),
+            Math::FindUMsb => return highest_bit(w, ty, args[0]),
             // `ctz` is newer than some drivers.
-            GlOp::FindILsb => {
+            Math::FindILsb => {
                 let negated = w.emit(Spv::SNegate, ty, &args);
                 let lowest = w.emit(Spv::BitwiseAnd, ty, &[args[0], negated]);
                 return highest_bit(w, ty, lowest);
             }
-            GlOp::PackHalf2x16 => {
+            Math::PackHalf2x16 => {
                 let (word, [offset, halves]) = self.scratch_halves(w);
                 call(w, Cl::vstore_halfn, Type::Void, &[args[0], offset, halves]);
                 return w.emit(Spv::Load, ty, &[word]);
             }
-            GlOp::UnpackHalf2x16 => {
+            Math::UnpackHalf2x16 => {
                 let (word, [offset, halves]) = self.scratch_halves(w);
                 w.asm.code.push(Spv::Store, &[&[word, args[0]]]);
                 return call(w, Cl::vload_halfn, ty, &[offset, halves, 2]);
             }
-            GlOp::RoundEven => Cl::rint,
-            GlOp::Trunc => Cl::trunc,
-            GlOp::Floor => Cl::floor,
-            GlOp::Ceil => Cl::ceil,
-            GlOp::FAbs => Cl::fabs,
-            GlOp::Sqrt => Cl::sqrt,
-            GlOp::InverseSqrt => Cl::rsqrt,
-            GlOp::Sin => Cl::sin,
-            GlOp::Cos => Cl::cos,
-            GlOp::Tan => Cl::tan,
-            GlOp::Asin => Cl::asin,
-            GlOp::Acos => Cl::acos,
-            GlOp::Atan => Cl::atan,
-            GlOp::Sinh => Cl::sinh,
-            GlOp::Cosh => Cl::cosh,
-            GlOp::Tanh => Cl::tanh,
-            GlOp::Asinh => Cl::asinh,
-            GlOp::Acosh => Cl::acosh,
-            GlOp::Atanh => Cl::atanh,
-            GlOp::Exp => Cl::exp,
-            GlOp::Log => Cl::log,
-            GlOp::Exp2 => Cl::exp2,
-            GlOp::Log2 => Cl::log2,
-            GlOp::Atan2 => Cl::atan2,
-            GlOp::Pow => Cl::pow,
-            GlOp::FMin | GlOp::NMin => Cl::fmin,
-            GlOp::FMax | GlOp::NMax => Cl::fmax,
-            GlOp::Fma => Cl::fma,
-            GlOp::UMin => Cl::u_min,
-            GlOp::UMax => Cl::u_max,
-            GlOp::SMin => Cl::s_min,
-            GlOp::SMax => Cl::s_max,
-            _ => unreachable!("the verifier admits no {op:?}"),
+            Math::RoundEven => Cl::rint,
+            Math::Trunc => Cl::trunc,
+            Math::Floor => Cl::floor,
+            Math::Ceil => Cl::ceil,
+            Math::FAbs => Cl::fabs,
+            Math::Sqrt => Cl::sqrt,
+            Math::InverseSqrt => Cl::rsqrt,
+            Math::Sin => Cl::sin,
+            Math::Cos => Cl::cos,
+            Math::Tan => Cl::tan,
+            Math::Asin => Cl::asin,
+            Math::Acos => Cl::acos,
+            Math::Atan => Cl::atan,
+            Math::Sinh => Cl::sinh,
+            Math::Cosh => Cl::cosh,
+            Math::Tanh => Cl::tanh,
+            Math::Asinh => Cl::asinh,
+            Math::Acosh => Cl::acosh,
+            Math::Atanh => Cl::atanh,
+            Math::Exp => Cl::exp,
+            Math::Log => Cl::log,
+            Math::Exp2 => Cl::exp2,
+            Math::Log2 => Cl::log2,
+            Math::Atan2 => Cl::atan2,
+            Math::Pow => Cl::pow,
+            Math::FMin | Math::NMin => Cl::fmin,
+            Math::FMax | Math::NMax => Cl::fmax,
+            Math::Fma => Cl::fma,
+            Math::UMin => Cl::u_min,
+            Math::UMax => Cl::u_max,
+            Math::SMin => Cl::s_min,
+            Math::SMax => Cl::s_max,
         };
         call(w, function, ty, &args)
     }

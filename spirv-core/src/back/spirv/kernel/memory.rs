@@ -5,10 +5,10 @@ use spirv::{Decoration, MemoryAccess, Op as Spv, StorageClass};
 
 use super::{Kernel, Writer, global};
 use crate::Target;
-use crate::back::spirv::assembler::Id;
+use crate::abi::layout::can_hold;
 use crate::back::spirv::values::Ids;
 use crate::ir::{AccessFlags, Inst, Op, Scalar, Shape, ShapeKind, SideTable, Space, Type, Value, Var, Variable};
-use crate::passes::can_hold;
+use crate::spv::assembler::Id;
 
 /// What every variable starts at a multiple of. For a buffer it is the launcher's promise.
 const ALIGNMENT: u32 = 16;
@@ -69,14 +69,14 @@ pub fn unit_of(shape: &Shape, target: &Target) -> Scalar {
 }
 
 /// Where an access lands.
-pub struct Place {
+pub struct Address {
     start: Base,
     /// What the address is known to be a multiple of.
     alignment: u32,
     volatile: bool,
 }
 
-impl Place {
+impl Address {
     pub fn cast(&self, w: &mut Writer, ty: Type) -> Id {
         self.start.cast(w, ty)
     }
@@ -111,7 +111,9 @@ impl Kernel<'_> {
         let name = variable.name.as_ref().map(|name| format!("{}.{name}", self.name));
         let start = |w: &mut Writer, class, id| {
             w.asm.decorate(id, None, Decoration::Alignment, &[ALIGNMENT]);
-            name.iter().filter(|_| class != StorageClass::Function).for_each(|name| w.asm.name(id, None, name));
+            for name in name.iter().filter(|_| class != StorageClass::Function) {
+                w.asm.name(id, None, name);
+            }
             Base { id: cast(w, id, class, unit.into()), class, unit }
         };
         let table = variable.initializer.as_ref().map(|bytes| {
@@ -142,7 +144,7 @@ impl Kernel<'_> {
         });
     }
 
-    pub fn clear(&self, w: &mut Writer, var: Var) {
+    pub fn write_clear(&self, w: &mut Writer, var: Var) {
         let Some(base) = self.bases[var] else { return };
         let array = array_type(w, base.unit, length_in(&w.program[var], base.unit));
         let (pointer, zeros) = (w.asm.pointer(base.class, array), w.asm.constant(Spv::ConstantNull, array, &[]));
@@ -151,7 +153,7 @@ impl Kernel<'_> {
     }
 
     /// `promised` is the logarithm of the alignment that the access states.
-    pub fn locate(&self, w: &mut Writer, pointer: Value, ty: Type, promised: u8) -> Place {
+    pub fn locate(&self, w: &mut Writer, pointer: Value, ty: Type, promised: u8) -> Address {
         let Inst { op, args, .. } = &w.program[pointer];
         let Some((variable, base)) = op.variable().and_then(|var| Some((&w.program[var], self.bases[var]?))) else {
             let mut address = w.value(args[0]);
@@ -161,7 +163,7 @@ impl Kernel<'_> {
             let (class, unit, pointee) = (StorageClass::CrossWorkgroup, ty.scalar(), w.ty(ty.with_lanes(1)));
             let ty = w.asm.pointer(class, pointee);
             let start = Base { id: w.asm.emit(Spv::ConvertUToPtr, ty, &[address]), class, unit };
-            return Place { start, alignment: 1 << promised, volatile: false };
+            return Address { start, alignment: 1 << promised, volatile: false };
         };
         // No variable reaches 4 GiB, so the sum is taken in 32 bits, which GPUs prefer.
         let (mut shape, mut offset, mut strides, mut sum) = (Some(variable.shape.clone()), 0u32, ALIGNMENT, None);
@@ -193,10 +195,10 @@ impl Kernel<'_> {
             base.indexed(w, index)
         });
         let alignment = 1 << (strides | offset).trailing_zeros();
-        Place { start: start.advanced(w, offset), alignment, volatile: variable.volatile || variable.coherent }
+        Address { start: start.advanced(w, offset), alignment, volatile: variable.volatile || variable.coherent }
     }
 
-    pub fn load(&self, w: &mut Writer, inst: &Inst, flags: AccessFlags) -> Id {
+    pub fn write_load(&self, w: &mut Writer, inst: &Inst, flags: AccessFlags) -> Id {
         let pieces = self.locate(w, inst.args[0], inst.ty, flags.align_log2).pieces(w, inst.ty, flags);
         let load = |(pointer, ty, [access, alignment]): (Id, Type, [u32; 2])| {
             w.emit(Spv::Load, ty, &[pointer, access, alignment])
@@ -207,7 +209,7 @@ impl Kernel<'_> {
         }
     }
 
-    pub fn store(&self, w: &mut Writer, inst: &Inst, flags: AccessFlags) {
+    pub fn write_store(&self, w: &mut Writer, inst: &Inst, flags: AccessFlags) {
         let (whole, value) = (w.program[inst.args[1]].ty, w.value(inst.args[1]));
         let pieces = self.locate(w, inst.args[0], whole, flags.align_log2).pieces(w, whole, flags);
         for (lane, (pointer, ty, operands)) in (0..).zip(pieces) {

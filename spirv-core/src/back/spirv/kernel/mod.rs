@@ -5,13 +5,13 @@ mod math;
 mod memory;
 
 use rustc_hash::FxHashMap;
-use spirv::{AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl};
+use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl};
 use spirv::{MemoryModel, MemorySemantics, Op as Spv, Scope, StorageClass};
 
-use super::assembler::{Id, string};
-use super::{Dialect, Writer};
-use crate::ir::{Atomic, GlOp, Inst, Op, Program, SideTable, Type, Value, Var};
-use crate::legalized::Layout;
+use super::{Dialect, Ordering, Writer};
+use crate::abi::Layout;
+use crate::ir::{AccessFlags, Alu, Builtin, Inst, Math, Program, SideTable, Type, Value, Var};
+use crate::spv::assembler::{Id, string};
 use crate::{Reflection, Result, Target};
 use arguments::Parameters;
 use memory::Base;
@@ -22,7 +22,7 @@ struct Kernel<'a> {
     parameters: Parameters,
     bases: SideTable<Var, Option<Base>>,
     written: SideTable<Var, bool>,
-    builtins: FxHashMap<BuiltIn, Id>,
+    builtins: FxHashMap<Builtin, Id>,
     interface: Vec<Id>,
     /// A word of private memory, through which halves are converted.
     scratch: Option<Id>,
@@ -37,13 +37,17 @@ pub fn write(
     layout: &Layout,
 ) -> Result<(Vec<u32>, String)> {
     let mut w = Writer::new(program, 0);
-    [Capability::Addresses, Capability::Kernel].into_iter().for_each(|capability| w.asm.require(capability));
+    for capability in [Capability::Addresses, Capability::Kernel] {
+        w.asm.require(capability);
+    }
     let (void, name) = (w.ty(Type::Void), symbol(&program.name));
     let parameters = Parameters::declare(&mut w, target, reflection, layout)?;
     let signature: Vec<Id> = [void].into_iter().chain(parameters.all.iter().map(|parameter| parameter.0)).collect();
     let signature = w.asm.ty(Spv::TypeFunction, &signature);
     let main = w.asm.emit(Spv::Function, void, &[FunctionControl::NONE.bits(), signature]);
-    parameters.all.iter().for_each(|&(ty, id)| w.asm.code.push(Spv::FunctionParameter, &[&[ty, id]]));
+    for &(ty, id) in &parameters.all {
+        w.asm.code.push(Spv::FunctionParameter, &[&[ty, id]]);
+    }
     w.asm.name(main, None, &name);
 
     let (bases, builtins, interface) = Default::default();
@@ -79,32 +83,30 @@ fn symbol(name: &str) -> String {
 
 impl Dialect for Kernel<'_> {
     fn prologue(&mut self, w: &mut Writer) {
-        w.program.used_variables().into_iter().for_each(|var| self.declare(w, var));
+        for var in w.program.used_variables() {
+            self.declare(w, var);
+        }
     }
 
-    fn memory(&mut self, w: &mut Writer, inst: &Inst) -> Option<Id> {
-        match inst.op {
-            Op::Load(flags) => Some(self.load(w, inst, flags)),
-            Op::Store(flags) => {
-                self.store(w, inst, flags);
-                None
-            }
-            Op::Clear(var) => {
-                self.clear(w, var);
-                None
-            }
-            // A pointer is written by the access that uses it, which knows its type.
-            _ => None,
-        }
+    fn load(&mut self, w: &mut Writer, inst: &Inst, flags: AccessFlags) -> Id {
+        self.write_load(w, inst, flags)
+    }
+
+    fn store(&mut self, w: &mut Writer, inst: &Inst, flags: AccessFlags) {
+        self.write_store(w, inst, flags);
+    }
+
+    fn clear(&mut self, w: &mut Writer, var: Var) {
+        self.write_clear(w, var);
     }
 
     fn atomic_pointer(&mut self, w: &mut Writer, pointer: Value, ty: Type) -> (Id, bool) {
         (self.locate(w, pointer, ty, 0).cast(w, ty), false)
     }
 
-    fn ordering(&mut self, w: &mut Writer, Atomic { op, scope, semantics }: Atomic) -> [Id; 2] {
+    fn ordering(&mut self, w: &mut Writer, Ordering { scope, semantics, is_control_barrier }: Ordering) -> [Id; 2] {
         let scope = match scope {
-            Scope::Subgroup if op == Spv::ControlBarrier => scope,
+            Scope::Subgroup if is_control_barrier => scope,
             Scope::Invocation | Scope::Subgroup | Scope::Workgroup => Scope::Workgroup,
             _ => Scope::Device,
         };
@@ -117,7 +119,7 @@ impl Dialect for Kernel<'_> {
         [w.asm.u32(scope as u32), w.asm.u32(kept.bits())]
     }
 
-    fn builtin(&mut self, w: &mut Writer, builtin: BuiltIn, ty: Type) -> Id {
+    fn builtin(&mut self, w: &mut Writer, builtin: Builtin, ty: Type) -> Id {
         let is_size = ty.lanes() == 3;
         let declared = if is_size { Type::I64.with_lanes(ty.lanes()) } else { ty };
         let variable = *self.builtins.entry(builtin).or_insert_with(|| {
@@ -128,7 +130,8 @@ impl Dialect for Kernel<'_> {
             let pointee = w.ty(declared);
             let id = global(w, StorageClass::Input, pointee, None);
             // Here `SubgroupSize` counts only the invocations that a last, partial subgroup has.
-            let builtin = if builtin == BuiltIn::SubgroupSize { BuiltIn::SubgroupMaxSize } else { builtin };
+            let builtin =
+                if builtin == Builtin::SubgroupSize { spirv::BuiltIn::SubgroupMaxSize } else { builtin.to_spirv() };
             w.asm.decorate(id, None, Decoration::BuiltIn, &[builtin as u32]);
             w.asm.decorate(id, None, Decoration::Constant, &[]);
             self.interface.push(id);
@@ -146,21 +149,21 @@ impl Dialect for Kernel<'_> {
         w.emit(Spv::CompositeConstruct, ty, &lanes)
     }
 
-    fn math(&mut self, w: &mut Writer, op: GlOp, inst: &Inst) -> Id {
+    fn math(&mut self, w: &mut Writer, op: Math, inst: &Inst) -> Id {
         self.extended(w, op, inst)
     }
 
     /// Intel's GPU compiler ends the process on `OpLogicalNot`, and on comparing vectors of booleans.
-    fn respell(&mut self, w: &mut Writer, op: Spv, ty: Type, operands: &[Id]) -> Option<Id> {
+    fn respell(&mut self, w: &mut Writer, op: Alu, ty: Type, operands: &[Id]) -> Option<Id> {
         let not = |w: &mut Writer, x| {
             let [no, yes] = [0, 1].map(|bit| w.asm.data_constant(ty.scalar(), &[bit; 4][..ty.lanes().into()], false));
             w.emit(Spv::Select, ty, &[x, no, yes])
         };
         match (op, operands) {
-            (Spv::LogicalNot, &[x]) => Some(not(w, x)),
-            (Spv::LogicalEqual | Spv::LogicalNotEqual, &[x, y]) if ty.lanes() > 1 => {
+            (Alu::LogicalNot, &[x]) => Some(not(w, x)),
+            (Alu::LogicalEqual | Alu::LogicalNotEqual, &[x, y]) if ty.lanes() > 1 => {
                 let not_y = not(w, y);
-                Some(w.emit(Spv::Select, ty, &if op == Spv::LogicalEqual { [x, y, not_y] } else { [x, not_y, y] }))
+                Some(w.emit(Spv::Select, ty, &if op == Alu::LogicalEqual { [x, y, not_y] } else { [x, not_y, y] }))
             }
             _ => None,
         }

@@ -5,9 +5,9 @@ use spirv::{Capability, Decoration, MemoryAccess, Op as Spv, Scope, StorageClass
 use super::variables::{class_of, is_storage_image, require_storage};
 use super::{Shader, scope};
 use crate::back::spirv::Writer;
-use crate::back::spirv::assembler::Id;
 use crate::back::spirv::values::{Ids, is_signed};
 use crate::ir::{AccessFlags, Inst, Op, Space, Type, Value, Var};
+use crate::spv::assembler::Id;
 
 pub struct Pointer {
     pub id: Id,
@@ -90,21 +90,21 @@ impl Shader {
         operands
     }
 
-    pub fn load(&mut self, w: &mut Writer, inst: &Inst, flags: AccessFlags) -> Id {
+    pub fn write_load(&mut self, w: &mut Writer, inst: &Inst, flags: AccessFlags) -> Id {
         let pointer = self.pointer(w, inst.args[0], inst.ty);
         let mut operands = Self::memory_operands(w, &pointer, flags, MemoryAccess::MAKE_POINTER_VISIBLE);
         operands.insert(0, pointer.id);
         w.emit_as(Spv::Load, inst.ty, pointer.signed, &operands)
     }
 
-    pub fn store(&mut self, w: &mut Writer, inst: &Inst, flags: AccessFlags) {
+    pub fn write_store(&mut self, w: &mut Writer, inst: &Inst, flags: AccessFlags) {
         let pointer = self.pointer(w, inst.args[0], w.program[inst.args[1]].ty);
         let value = w.value_as(inst.args[1], pointer.signed);
         let operands = Self::memory_operands(w, &pointer, flags, MemoryAccess::MAKE_POINTER_AVAILABLE);
         w.asm.code.push(Spv::Store, &[&[pointer.id, value], &operands]);
     }
 
-    pub fn length(&mut self, w: &mut Writer, var: Var, descriptor: &[Value]) -> Id {
+    pub fn write_length(&mut self, w: &mut Writer, var: Var, descriptor: &[Value]) -> Id {
         let variable = &w.program[var];
         let block = self.variable_type(w, variable);
         let members =

@@ -5,19 +5,19 @@ mod opaque;
 mod variables;
 
 use rustc_hash::FxHashMap;
-use spirv::{AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl};
+use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl};
 use spirv::{MemoryModel, MemorySemantics, Op as Spv, Scope, StorageClass};
 
-use super::assembler::{Id, string};
-use super::{Dialect, Writer};
-use crate::ir::{Atomic, GlOp, Inst, Op, Program, Shape, SideTable, Type, Value, Var};
+use super::{Dialect, Ordering, Writer};
+use crate::ir::{AccessFlags, Builtin, Inst, Math, Op, OpaqueId, Program, Shape, SideTable, Type, Value, Var};
+use crate::spv::assembler::{Id, string};
 use crate::{Result, Target};
 
 #[derive(Default)]
 struct Shader {
     /// Zero until a variable is declared.
     variables: SideTable<Var, Id>,
-    builtins: FxHashMap<BuiltIn, Id>,
+    builtins: FxHashMap<Builtin, Id>,
     structs: FxHashMap<(*const Shape, variables::Form), Id>,
     interface: Vec<Id>,
 }
@@ -63,7 +63,9 @@ fn execution_modes(w: &mut Writer, main: Id) {
             MaximallyReconvergesKHR if uses_subgroups => (None, "SPV_KHR_maximal_reconvergence", None),
             _ => continue,
         };
-        capability.into_iter().for_each(|capability| w.asm.require(capability));
+        if let Some(capability) = capability {
+            w.asm.require(capability);
+        }
         w.asm.extend(extension, core_since);
         w.asm.entry.push(Spv::ExecutionMode, &[&[main, mode as u32], width.as_slice()]);
     }
@@ -83,24 +85,26 @@ fn scope(w: &mut Writer, scope: Scope) -> Id {
 }
 
 impl Dialect for Shader {
-    fn memory(&mut self, w: &mut Writer, inst: &Inst) -> Option<Id> {
-        match inst.op {
-            Op::Load(flags) => Some(self.load(w, inst, flags)),
-            Op::Store(flags) => {
-                self.store(w, inst, flags);
-                None
-            }
-            Op::Clear(var) => {
-                let (pointer, ty) = (self.variable(w, var), self.variable_type(w, &w.program[var]));
-                let zeros = w.asm.constant(Spv::ConstantNull, ty, &[]);
-                w.asm.code.push(Spv::Store, &[&[pointer, zeros]]);
-                None
-            }
-            Op::Length(var) => Some(self.length(w, var, &inst.args)),
-            Op::Opaque(id) => self.opaque(w, id, inst),
-            // A pointer is written by the access that uses it, which knows its type.
-            _ => None,
-        }
+    fn load(&mut self, w: &mut Writer, inst: &Inst, flags: AccessFlags) -> Id {
+        self.write_load(w, inst, flags)
+    }
+
+    fn store(&mut self, w: &mut Writer, inst: &Inst, flags: AccessFlags) {
+        self.write_store(w, inst, flags);
+    }
+
+    fn clear(&mut self, w: &mut Writer, var: Var) {
+        let (pointer, ty) = (self.variable(w, var), self.variable_type(w, &w.program[var]));
+        let zeros = w.asm.constant(Spv::ConstantNull, ty, &[]);
+        w.asm.code.push(Spv::Store, &[&[pointer, zeros]]);
+    }
+
+    fn length(&mut self, w: &mut Writer, var: Var, descriptor: &[Value]) -> Option<Id> {
+        Some(self.write_length(w, var, descriptor))
+    }
+
+    fn opaque(&mut self, w: &mut Writer, id: OpaqueId, inst: &Inst) -> Option<Id> {
+        self.write_opaque(w, id, inst)
     }
 
     fn atomic_pointer(&mut self, w: &mut Writer, pointer: Value, ty: Type) -> (Id, bool) {
@@ -108,16 +112,16 @@ impl Dialect for Shader {
         (pointer.id, pointer.signed)
     }
 
-    fn ordering(&mut self, w: &mut Writer, Atomic { scope: memory, mut semantics, .. }: Atomic) -> [Id; 2] {
+    fn ordering(&mut self, w: &mut Writer, Ordering { scope: memory, mut semantics, .. }: Ordering) -> [Id; 2] {
         if !w.program.vulkan_memory_model {
             semantics -= MemorySemantics::MAKE_AVAILABLE | MemorySemantics::MAKE_VISIBLE | MemorySemantics::VOLATILE;
         }
         [scope(w, memory), w.asm.u32(semantics.bits())]
     }
 
-    fn builtin(&mut self, w: &mut Writer, builtin: BuiltIn, ty: Type) -> Id {
+    fn builtin(&mut self, w: &mut Writer, builtin: Builtin, ty: Type) -> Id {
         let variable = self.builtins.get(&builtin).copied().unwrap_or_else(|| {
-            use BuiltIn::*;
+            use Builtin::*;
             match builtin {
                 SubgroupSize | SubgroupLocalInvocationId | SubgroupId | NumSubgroups => {
                     w.asm.require(Capability::GroupNonUniform)
@@ -127,17 +131,17 @@ impl Dialect for Shader {
             }
             let pointee = w.ty(ty);
             let id = self.global(w, StorageClass::Input, pointee, None);
-            w.asm.decorate(id, None, Decoration::BuiltIn, &[builtin as u32]);
+            w.asm.decorate(id, None, Decoration::BuiltIn, &[builtin.to_spirv() as u32]);
             self.builtins.insert(builtin, id);
             id
         });
         w.emit(Spv::Load, ty, &[variable])
     }
 
-    fn math(&mut self, w: &mut Writer, op: GlOp, inst: &Inst) -> Id {
+    fn math(&mut self, w: &mut Writer, op: Math, inst: &Inst) -> Id {
         let (set, args) = (w.asm.import("GLSL.std.450"), w.values(&inst.args));
-        let result = w.emit(Spv::ExtInst, inst.ty, &[&[set, op as u32], &args[..]].concat());
-        if inst.exact && op == GlOp::Fma {
+        let result = w.emit(Spv::ExtInst, inst.ty, &[&[set, op.to_spirv() as u32], &args[..]].concat());
+        if inst.exact && op == Math::Fma {
             self.keep_exact(w, result);
         }
         result

@@ -6,13 +6,13 @@ use spirv::{Capability, Op as Spv};
 use super::Shader;
 use super::memory::mark_non_uniform;
 use crate::back::spirv::Writer;
-use crate::back::spirv::assembler::Id;
 use crate::back::spirv::values::is_signed;
-use crate::front::spirv::grammar;
 use crate::ir::{Inst, Op, OpaqueId, OpaqueOperand, Shape, Space, Type, Value};
+use crate::spv::assembler::Id;
+use crate::spv::grammar;
 
 impl Shader {
-    pub fn opaque(&mut self, w: &mut Writer, id: OpaqueId, inst: &Inst) -> Option<Id> {
+    pub fn write_opaque(&mut self, w: &mut Writer, id: OpaqueId, inst: &Inst) -> Option<Id> {
         let opaque = &w.program.opaque[id];
         let (mut args, mut operands) = (inst.args.iter().copied(), Vec::new());
         for operand in &opaque.operands {
@@ -39,7 +39,9 @@ impl Shader {
         let usable = declared
             .or(capabilities.last())
             .filter(|&&capability| !matches!(capability, Capability::Kernel | Capability::Matrix));
-        usable.into_iter().for_each(|&capability| require_with_extension(w, capability));
+        if let Some(&capability) = usable {
+            require_with_extension(w, capability);
+        }
         match &opaque.result {
             Some(shape) => Some(w.emit_as(opaque.opcode, inst.ty, is_signed(shape), &operands)),
             None => {
@@ -71,7 +73,9 @@ fn require_with_extension(w: &mut Writer, capability: Capability) {
     let extensions = Operand::Capability(capability).required_extensions();
     let declared =
         extensions.iter().find(|&&extension| w.program.declared_extensions.iter().any(|name| name == extension));
-    declared.or(extensions.first()).into_iter().for_each(|extension| w.asm.extend(extension, None));
+    if let Some(extension) = declared.or(extensions.first()) {
+        w.asm.extend(extension, None);
+    }
 }
 
 /// Which capabilities an opaque type or its operands need is not modelled, so the module's own word is taken for the

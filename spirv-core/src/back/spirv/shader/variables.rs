@@ -6,8 +6,8 @@ use spirv::{Capability, Decoration, Op as Spv, StorageClass};
 
 use super::Shader;
 use crate::back::spirv::Writer;
-use crate::back::spirv::assembler::Id;
 use crate::ir::{OpaqueOperand, Program, Scalar, Shape, ShapeKind, Space, Var, Variable, eval};
+use crate::spv::assembler::Id;
 
 /// How a type is decorated. Vulkan wants a layout in buffers, and forbids one elsewhere.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -98,7 +98,9 @@ impl Shader {
         }
         let initializer = variable.initializer.as_ref().map(|bytes| self.initializer(w, &variable.shape, bytes));
         let id = self.global(w, class, ty, initializer);
-        variable.name.iter().for_each(|name| w.asm.name(id, None, name));
+        if let Some(name) = &variable.name {
+            w.asm.name(id, None, name);
+        }
         if let Some(resource) = variable.resource {
             w.asm.decorate(id, None, Decoration::DescriptorSet, &[resource.set]);
             w.asm.decorate(id, None, Decoration::Binding, &[resource.binding]);
@@ -119,10 +121,9 @@ impl Shader {
             (is_shared && (variable.coherent || variable.ordered), Decoration::Coherent),
             (is_shared && variable.volatile, Decoration::Volatile),
         ];
-        decorations
-            .into_iter()
-            .filter(|pair| pair.0)
-            .for_each(|(_, decoration)| w.asm.decorate(id, None, decoration, &[]));
+        for (_, decoration) in decorations.into_iter().filter(|pair| pair.0) {
+            w.asm.decorate(id, None, decoration, &[]);
+        }
         id
     }
 
@@ -139,9 +140,13 @@ impl Shader {
                 }
                 let types: Vec<Id> = members.iter().map(|member| self.shape_type(w, &member.shape, inner)).collect();
                 let id = w.asm.new_type(Spv::TypeStruct, &types);
-                name.iter().for_each(|name| w.asm.name(id, None, name));
+                for name in name.iter() {
+                    w.asm.name(id, None, name);
+                }
                 for (at, member) in (0..).zip(members) {
-                    member.name.iter().for_each(|name| w.asm.name(id, Some(at), name));
+                    if let Some(name) = &member.name {
+                        w.asm.name(id, Some(at), name);
+                    }
                     if form != Form::Plain {
                         w.asm.decorate(id, Some(at), Decoration::Offset, &[member.offset]);
                     }

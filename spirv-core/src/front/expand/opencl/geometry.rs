@@ -7,7 +7,7 @@ use spirv::OpenclStd100Op;
 use crate::formulas::{Expr, float};
 use crate::front::expand::args::{Args, Exprs, values};
 use crate::front::expand::{Expansion, linear};
-use crate::ir::GlOp;
+use crate::ir::Math;
 
 pub fn expand(args: &Args, op: OpenclStd100Op) -> Option<Expansion> {
     use OpenclStd100Op::*;
@@ -43,7 +43,7 @@ pub fn norm<'e>(components: &[Expr<'e>]) -> Expr<'e> {
 /// Zero stays zero.
 fn unit(x: Expr) -> Expr {
     let square = linear::dot(x, x);
-    (x * square.math(GlOp::InverseSqrt).spread(x)).unless(square.eq(0.0), x)
+    (x * square.math(Math::InverseSqrt).spread(x)).unless(square.eq(0.0), x)
 }
 
 /// Infinite components count as one, and beside them all others as zero.

@@ -5,7 +5,7 @@ use spirv::OpenclStd100Op;
 use crate::formulas::{Expr, integer};
 use crate::front::expand::Expansion;
 use crate::front::expand::args::{Args, Exprs, INT, NUMBER, require, scalars};
-use crate::ir::{Scalar, SpvOp};
+use crate::ir::{Alu, Scalar};
 
 pub fn expand(args: &Args, op: OpenclStd100Op) -> Option<Expansion> {
     use OpenclStd100Op::*;
@@ -54,7 +54,7 @@ pub fn expand(args: &Args, op: OpenclStd100Op) -> Option<Expansion> {
 
 fn saturating_multiply_add<'e>(signed: bool, a: Expr<'e>, b: Expr<'e>, c: Expr<'e>) -> Expr<'e> {
     let (high, low) = (integer::high_product(signed, a, b), a * b);
-    let (high, low) = (high + low.alu(SpvOp::IAddCarry, c), low + c);
+    let (high, low) = (high + low.alu(Alu::IAddCarry, c), low + c);
     if !signed {
         return low.unless(high.ne(0), -1);
     }

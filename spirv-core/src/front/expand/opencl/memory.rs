@@ -5,7 +5,7 @@ use spirv::{FPRoundingMode, OpenclStd100Op};
 use crate::formulas::{Expr, convert};
 use crate::front::expand::args::{Args, Exprs, FLOAT, INT, NUMBER, advance, require, scalar_at, store, values};
 use crate::front::expand::{Expansion, Fault, Parts};
-use crate::ir::{GlOp, Op, Scalar, Type};
+use crate::ir::{Math, Op, Scalar, Type};
 
 pub fn expand(args: &Args, op: OpenclStd100Op) -> Option<Expansion> {
     use OpenclStd100Op::*;
@@ -49,7 +49,7 @@ fn load<'e>(args: &Args<'_, 'e>, scalar: Scalar, aligned: bool) -> Result<Exprs<
 
 fn load_halves(args: &Args, aligned: bool) -> Expansion {
     let to = args.result(FLOAT)?;
-    let unpack = |bits| args.emitter.emit(Op::Math(GlOp::UnpackHalf2x16), Type::Data(Scalar::F32, 2), &[bits]).lane(0);
+    let unpack = |bits| args.emitter.emit(Op::Math(Math::UnpackHalf2x16), Type::Data(Scalar::F32, 2), &[bits]).lane(0);
     let halves = load(args, Scalar::I16, aligned)?;
     let lanes = halves.iter().flat_map(|part| part.resize(Scalar::I32).lanes());
     args.gather(&lanes.map(|bits| unpack(bits).resize(to)).collect::<Exprs>())
@@ -58,7 +58,9 @@ fn load_halves(args: &Args, aligned: bool) -> Expansion {
 fn store_parts<'e>(args: &Args<'_, 'e>, parts: &[Expr<'e>], aligned: bool) -> Expansion {
     let lanes = parts.len() * usize::from(parts[0].ty().lanes());
     let start = address(args, 1, parts[0].scalar(), lanes, aligned)?;
-    parts.iter().zip(0..).for_each(|(&part, at)| store(start, at, part));
+    for (&part, at) in parts.iter().zip(0..) {
+        store(start, at, part);
+    }
     Ok(Parts::new())
 }
 

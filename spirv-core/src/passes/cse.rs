@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::context::Context;
 use crate::Result;
-use crate::ir::{Op, Program, Rewrite, SideTable, SpvOp, Stmt, Type, Value};
+use crate::ir::{Op, Program, Rewrite, SideTable, Stmt, Traits, Type, Value};
 
 type Expression = (Op, Type, SmallVec<[Value; 4]>);
 
@@ -27,17 +27,18 @@ pub fn run(program: &mut Program, _: &mut Context) -> Result<()> {
 
 impl Numbering {
     fn list(&mut self, program: &Program, list: &[Stmt]) {
-        use SpvOp::{IAddCarry, ISubBorrow, SMulExtended, UMulExtended};
         let (mut added, mut after_wide) = (Vec::new(), false);
         for stmt in list {
             let Stmt::Inst(value) = *stmt else {
-                stmt.lists().for_each(|nested| self.list(program, nested));
+                for nested in stmt.lists() {
+                    self.list(program, nested);
+                }
                 continue;
             };
             let inst = &program[value];
             let is_pure = matches!(inst.op, Op::Builtin(_) | Op::Extract(_) | Op::Length(_) | Op::Alu(_) | Op::Math(_));
             // A writer fuses a carry or a high product with the instruction after it.
-            let is_wide = matches!(inst.op, Op::Alu(IAddCarry | ISubBorrow | UMulExtended | SMulExtended));
+            let is_wide = inst.op.is(Traits::WIDE);
             if std::mem::replace(&mut after_wide, is_wide) || is_wide || !is_pure || !inst.ty.scalar().is_int() {
                 continue;
             }

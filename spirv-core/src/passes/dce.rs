@@ -59,7 +59,9 @@ impl Marker {
                     self.keep_branch(home);
                 }
             }
-            stmt.lists().for_each(|nested| self.survey(program, nested, inner));
+            for nested in stmt.lists() {
+                self.survey(program, nested, inner);
+            }
         }
     }
 
@@ -76,7 +78,9 @@ fn sweep(list: &mut Vec<Stmt>, live: &SideTable<Value, bool>) {
         if let Stmt::Inst(value) = stmt {
             return live[*value];
         }
-        stmt.lists_mut().for_each(|nested| sweep(nested, live));
+        for nested in stmt.lists_mut() {
+            sweep(nested, live);
+        }
         !matches!(stmt, Stmt::If { then, otherwise, .. } if then.is_empty() && otherwise.is_empty())
     });
 }

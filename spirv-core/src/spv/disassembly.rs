@@ -10,7 +10,7 @@ use rspirv::grammar::{self, ExtInstOp, InstructionTable, LogicalOperand, Operand
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::Op;
 
-use crate::front::spirv::{Binary, Instruction};
+use super::{Binary, Instruction};
 
 /// The column in which opcodes start, unless a long name pushes one further.
 const MARGIN: usize = 24;

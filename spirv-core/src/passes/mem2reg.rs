@@ -37,7 +37,7 @@ struct Candidate {
 
 /// Says whether it promoted any.
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<bool> {
-    let (places, mut candidates) = survey(program);
+    let (locations, mut candidates) = survey(program);
     let mut promoted = 0;
     for var in program.variables.keys() {
         let candidate = &mut candidates[var];
@@ -66,7 +66,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<bool> {
         let (Op::Load(_) | Op::Store(_), Some(&pointer)) = (inst.op, inst.args.first()) else {
             return Ok(Rewrite::Keep);
         };
-        let Some(Place { var, offset, .. }) = places[pointer] else { return Ok(Rewrite::Keep) };
+        let Some(Location { var, offset, .. }) = locations[pointer] else { return Ok(Rewrite::Keep) };
         let offset = offset.unwrap_or(0);
         if is_blank(b.program, var, &candidates[var]) {
             return Ok(Rewrite::Replace(b.emit(Op::Unwritten { var, offset: offset as u32 }, inst.ty, &[])));
@@ -112,32 +112,33 @@ fn drop_unread_starts(program: &mut Program, first_cell: usize) -> Result<usize>
 
 /// A pointer into a private variable.
 #[derive(Clone, Copy)]
-struct Place {
+struct Location {
     var: Var,
     /// `None` if it is not constant.
     offset: Option<i64>,
     strays: bool,
 }
 
-type Places = SideTable<Value, Option<Place>>;
+type Locations = SideTable<Value, Option<Location>>;
 
 /// Finds those, and how each variable is used.
-fn survey(program: &Program) -> (Places, SideTable<Var, Candidate>) {
-    let (mut places, mut candidates) = (Places::default(), SideTable::<Var, Candidate>::default());
+fn survey(program: &Program) -> (Locations, SideTable<Var, Candidate>) {
+    let (mut locations, mut candidates) = (Locations::default(), SideTable::<Var, Candidate>::default());
     for value in program.instructions() {
         let inst = &program[value];
-        match (inst.op, inst.args.first().and_then(|&pointer| places[pointer])) {
+        match (inst.op, inst.args.first().and_then(|&pointer| locations[pointer])) {
             (Op::Address(var), _) if program[var].space == Space::Private => {
-                places[value] = Some(Place { var, offset: Some(0), strays: false });
+                locations[value] = Some(Location { var, offset: Some(0), strays: false });
             }
             (Op::Clear(var), _) => candidates[var].is_cleared = true,
-            (Op::Offset { stride, bound }, Some(Place { var, offset, strays })) => {
+            (Op::Offset { stride, bound }, Some(Location { var, offset, strays })) => {
                 let index = program.signed_constant(inst.args[1]);
                 let offset =
                     offset.zip(index).map(|(offset, index)| offset.saturating_add(index.saturating_mul(stride.into())));
-                places[value] = Some(Place { var, offset, strays: bound.strays_after(index.unwrap_or(0), strays) });
+                locations[value] =
+                    Some(Location { var, offset, strays: bound.strays_after(index.unwrap_or(0), strays) });
             }
-            (Op::Load(flags) | Op::Store(flags), Some(Place { var, offset, strays })) => {
+            (Op::Load(flags) | Op::Store(flags), Some(Location { var, offset, strays })) => {
                 let stored = inst.args.get(1).map(|&stored| &program[stored]);
                 let ty = stored.map_or(inst.ty, |stored| stored.ty);
                 let inside = |offset: &i64| (0..=i64::from(program[var].size) - i64::from(ty.bytes())).contains(offset);
@@ -151,13 +152,13 @@ fn survey(program: &Program) -> (Places, SideTable<Var, Candidate>) {
                 candidate.accesses.push((offset.unwrap_or(0) as u32, ty, is_pointer));
             }
             _ => {
-                for Place { var, .. } in inst.args.iter().filter_map(|&arg| places[arg]) {
+                for Location { var, .. } in inst.args.iter().filter_map(|&arg| locations[arg]) {
                     (candidates[var].stays_in_memory, candidates[var].may_be_written) = (true, true);
                 }
             }
         }
     }
-    (places, candidates)
+    (locations, candidates)
 }
 
 /// `None` if accesses overlap in a way that lanes cannot express.

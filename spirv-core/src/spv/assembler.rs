@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::{Capability, Decoration, MAGIC_NUMBER, Op, StorageClass};
 
-use crate::ir::Scalar;
+use crate::scalar::Scalar;
 use crate::{Error, Result, limits};
 
 pub type Id = u32;
@@ -27,7 +27,9 @@ impl Section {
         let length = 1 + pieces.iter().map(|piece| piece.len()).sum::<usize>();
         self.longest = self.longest.max(length);
         self.words.push((length as u32) << 16 | op as u32);
-        pieces.iter().for_each(|piece| self.words.extend_from_slice(piece));
+        for piece in pieces.iter() {
+            self.words.extend_from_slice(piece);
+        }
     }
 
     pub fn append(&mut self, other: Self) {
@@ -38,7 +40,9 @@ impl Section {
 
 pub fn string(text: &str) -> Vec<u32> {
     let mut words = vec![0; text.len() / 4 + 1];
-    text.bytes().enumerate().for_each(|(at, byte)| words[at / 4] |= u32::from(byte) << (at % 4 * 8));
+    for (at, byte) in text.bytes().enumerate() {
+        words[at / 4] |= u32::from(byte) << (at % 4 * 8);
+    }
     words
 }
 
@@ -131,7 +135,9 @@ impl Assembler {
         let op = if length.is_some() { Op::TypeArray } else { Op::TypeRuntimeArray };
         self.intern(op, [element, length.unwrap_or(0), stride.unwrap_or(0)][..].into(), |this| {
             let id = this.new_type(op, &[&[element], length.as_slice()].concat());
-            stride.into_iter().for_each(|stride| this.decorate(id, None, Decoration::ArrayStride, &[stride]));
+            if let Some(stride) = stride {
+                this.decorate(id, None, Decoration::ArrayStride, &[stride]);
+            }
             id
         })
     }
@@ -181,9 +187,7 @@ impl Assembler {
                 self.constant(if bits != 0 { Op::ConstantTrue } else { Op::ConstantFalse }, ty, &[])
             }
             [bits] if scalar.bits() == 64 => self.constant(Op::Constant, ty, &[bits as u32, (bits >> 32) as u32]),
-            [bits] if signed && scalar.is_int() => {
-                self.constant(Op::Constant, ty, &[crate::ir::eval::signed(scalar, bits) as u32])
-            }
+            [bits] if signed && scalar.is_int() => self.constant(Op::Constant, ty, &[scalar.signed(bits) as u32]),
             [bits] => self.constant(Op::Constant, ty, &[bits as u32]),
             _ => {
                 let lanes: SmallVec<[Id; 4]> =
@@ -208,12 +212,18 @@ impl Assembler {
         Error::check_limit("the output's id bound", self.last_id as usize + 1, limits::ID_BOUND)?;
         let header = vec![MAGIC_NUMBER, u32::from_be_bytes([0, 1, self.minor, 0]), 0, self.last_id + 1, 0];
         let mut module = Section { words: header, longest: 0 };
-        self.capabilities.iter().for_each(|&capability| module.push(Op::Capability, &[&[capability as u32]]));
-        self.extensions.iter().for_each(|extension| module.push(Op::Extension, &[&string(extension)]));
-        self.imports.iter().for_each(|&(set, id)| module.push(Op::ExtInstImport, &[&[id], &string(set)]));
-        [self.entry, self.names, self.decorations, self.globals, self.code]
-            .into_iter()
-            .for_each(|section| module.append(section));
+        for &capability in &self.capabilities {
+            module.push(Op::Capability, &[&[capability as u32]]);
+        }
+        for extension in &self.extensions {
+            module.push(Op::Extension, &[&string(extension)]);
+        }
+        for &(set, id) in &self.imports {
+            module.push(Op::ExtInstImport, &[&[id], &string(set)]);
+        }
+        for section in [self.entry, self.names, self.decorations, self.globals, self.code] {
+            module.append(section);
+        }
         Error::check_limit("the number of words in one instruction of the output", module.longest, u16::MAX.into())?;
         Ok(module.words)
     }

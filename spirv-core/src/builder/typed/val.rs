@@ -165,7 +165,7 @@ macro_rules! methods {
 }
 
 impl<'b, T> Val<'b, T> {
-    pub(in crate::front::builder) fn wrap(value: Value<'b>) -> Self {
+    pub(in crate::builder) fn wrap(value: Value<'b>) -> Self {
         Self { value, ty: PhantomData }
     }
 

@@ -1,17 +1,14 @@
 //! The value of each arithmetic instruction on one lane: the same-answer contract in executable form.
 //!
-//! A scalar is its bits, zero-extended to 64. In optimized builds the functions are inlined, so that a caller with a constant opcode and
-//! type gets only that case.
+//! A scalar is its bits, zero-extended to 64. In optimized builds the functions are inlined, so that a caller with a
+//! constant operation and type gets only that case.
+
+mod math;
 
 use half::f16;
 
-use super::{GlOp, Scalar, SpvOp, Type};
-
-#[inline(always)]
-pub fn signed(scalar: Scalar, bits: u64) -> i64 {
-    let spare = 64 - scalar.bits();
-    (bits << spare) as i64 >> spare
-}
+pub use self::math::math;
+use super::{Alu, Op, Scalar, Type};
 
 #[inline(always)]
 pub fn to_f64(scalar: Scalar, bits: u64) -> f64 {
@@ -48,12 +45,25 @@ fn round_to_odd(value: f64) -> f32 {
     f32::from_bits((nearest.to_bits() - u32::from(f64::from(nearest).abs() > value.abs())) | 1)
 }
 
-/// A lane-wise [`Op::Alu`](super::Op::Alu) other than `Select`, with operands of type `from` and a result of type
-/// `to`. Unary instructions ignore `b`.
+/// The binary operation of an atomic or of a reduction.
+pub fn combine(combiner: Op, scalar: Scalar, a: u64, b: u64) -> Option<u64> {
+    match combiner {
+        Op::Alu(op) => alu(op, scalar, scalar, a, b),
+        Op::Math(op) => math(op, scalar, [a, b, 0]),
+        _ => None,
+    }
+}
+
+/// One lane of an operation with operands of type `from` and a result of type `to`. Unary ones ignore `b`.
+///
+/// `None` for those that are more than a function of one lane of two operands.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn alu(op: SpvOp, from: Scalar, to: Scalar, a: u64, b: u64) -> Option<u64> {
-    use SpvOp::*;
-    let (sa, sb) = (signed(from, a), signed(from, b));
+pub fn alu(op: Alu, from: Scalar, to: Scalar, a: u64, b: u64) -> Option<u64> {
+    use Alu::*;
+    let (sa, sb) = (from.signed(a), from.signed(b));
+    // f64 has more than twice the precision of f32, so rounding its sum, product or quotient again is harmless.
+    let (x, y) = (|| to_f64(from, a), || to_f64(from, b));
+    let unordered = || x().is_nan() || y().is_nan();
     let count = b & u64::from(from.bits() - 1);
     let bits = match op {
         IAdd => a.wrapping_add(b),
@@ -99,64 +109,37 @@ pub fn alu(op: SpvOp, from: Scalar, to: Scalar, a: u64, b: u64) -> Option<u64> {
         ConvertUToF => from_f64(to, a as f64),
         ConvertSToF => from_f64(to, sa as f64),
         FNegate => a ^ from.sign_bit(),
-        _ => float_alu(op, to, to_f64(from, a), to_f64(from, b))?,
-    };
-    Some(bits & to.mask())
-}
-
-/// f64 has more than twice the precision of f32, so rounding its sum, product or quotient again is harmless.
-#[inline(always)]
-fn float_alu(op: SpvOp, to: Scalar, a: f64, b: f64) -> Option<u64> {
-    use SpvOp::*;
-    let unordered = a.is_nan() || b.is_nan();
-    Some(match op {
-        FAdd => from_f64(to, a + b),
-        FSub => from_f64(to, a - b),
-        FMul => from_f64(to, a * b),
-        FDiv => from_f64(to, a / b),
-        FRem => from_f64(to, a % b),
-        FMod => match a % b {
-            rest if rest != 0.0 && (rest < 0.0) != (b < 0.0) => from_f64(to, rest + b),
-            rest => from_f64(to, rest.copysign(b)),
+        FAdd => from_f64(to, x() + y()),
+        FSub => from_f64(to, x() - y()),
+        FMul => from_f64(to, x() * y()),
+        FDiv => from_f64(to, x() / y()),
+        FRem => from_f64(to, x() % y()),
+        FMod => match x() % y() {
+            rest if rest != 0.0 && (rest < 0.0) != (y() < 0.0) => from_f64(to, rest + y()),
+            rest => from_f64(to, rest.copysign(y())),
         },
-        FConvert => from_f64(to, a),
-        QuantizeToF16 => match to_f64(Scalar::F16, from_f64(Scalar::F16, a)) {
-            rounded if rounded.abs() < f16::MIN_POSITIVE.to_f64() => from_f64(to, 0f64.copysign(a)),
+        FConvert => from_f64(to, x()),
+        QuantizeToF16 => match to_f64(Scalar::F16, from_f64(Scalar::F16, x())) {
+            rounded if rounded.abs() < f16::MIN_POSITIVE.to_f64() => from_f64(to, 0f64.copysign(x())),
             rounded => from_f64(to, rounded),
         },
-        ConvertFToU => (a as u64).min(to.mask()),
-        ConvertFToS => (a as i64).clamp(signed(to, to.sign_bit()), (to.sign_bit() - 1) as i64) as u64,
-        IsNan => a.is_nan().into(),
-        IsInf => a.is_infinite().into(),
-        FOrdEqual => (a == b).into(),
-        FOrdNotEqual => (!unordered && a != b).into(),
-        FOrdLessThan => (a < b).into(),
-        FOrdLessThanEqual => (a <= b).into(),
-        FOrdGreaterThan => (a > b).into(),
-        FOrdGreaterThanEqual => (a >= b).into(),
-        FUnordEqual => (unordered || a == b).into(),
-        FUnordNotEqual => (a != b).into(),
-        FUnordLessThan => (unordered || a < b).into(),
-        FUnordLessThanEqual => (unordered || a <= b).into(),
-        FUnordGreaterThan => (unordered || a > b).into(),
-        FUnordGreaterThanEqual => (unordered || a >= b).into(),
-        _ => return None,
-    })
-}
-
-/// The [`Op::Math`](super::Op::Math) instructions on integers.
-#[inline(always)]
-pub fn integer_math(op: GlOp, scalar: Scalar, a: u64, b: u64) -> Option<u64> {
-    let (sa, sb) = (signed(scalar, a), signed(scalar, b));
-    let bits = match op {
-        GlOp::UMin => a.min(b),
-        GlOp::UMax => a.max(b),
-        GlOp::SMin => sa.min(sb) as u64,
-        GlOp::SMax => sa.max(sb) as u64,
-        GlOp::FindUMsb => a.checked_ilog2().map_or(u64::MAX, u64::from),
-        GlOp::FindILsb if a == 0 => u64::MAX,
-        GlOp::FindILsb => a.trailing_zeros().into(),
-        _ => return None,
+        ConvertFToU => (x() as u64).min(to.mask()),
+        ConvertFToS => (x() as i64).clamp(to.signed(to.sign_bit()), (to.sign_bit() - 1) as i64) as u64,
+        IsNan => x().is_nan().into(),
+        IsInf => x().is_infinite().into(),
+        FOrdEqual => (x() == y()).into(),
+        FOrdNotEqual => (!unordered() && x() != y()).into(),
+        FOrdLessThan => (x() < y()).into(),
+        FOrdLessThanEqual => (x() <= y()).into(),
+        FOrdGreaterThan => (x() > y()).into(),
+        FOrdGreaterThanEqual => (x() >= y()).into(),
+        FUnordEqual => (unordered() || x() == y()).into(),
+        FUnordNotEqual => (x() != y()).into(),
+        FUnordLessThan => (unordered() || x() < y()).into(),
+        FUnordLessThanEqual => (unordered() || x() <= y()).into(),
+        FUnordGreaterThan => (unordered() || x() > y()).into(),
+        FUnordGreaterThanEqual => (unordered() || x() >= y()).into(),
+        Select | Dot => return None,
     };
-    Some(bits & scalar.mask())
+    Some(bits & to.mask())
 }
