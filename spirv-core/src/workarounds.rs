@@ -24,6 +24,10 @@ pub struct Workarounds {
     ///
     /// Seen in Intel's CPU OpenCL 2026.2 and in lavapipe 22.3.6. Shown by `subgroup_across_rows.amber`.
     pub subgroups_end_with_rows: bool,
+    /// `x * 0` is folded to zero even under `SignedZeroInfNanPreserve`.
+    ///
+    /// Seen in lavapipe 22.3.6 and not in 26.2.3. Shown by `ieee_special_values.amber`.
+    pub folds_special_values: bool,
 }
 
 impl Target {
@@ -37,6 +41,7 @@ impl Target {
         let is_old = mesa_version(version).is_none_or(|version| version < (26, 2));
         self.workarounds.cuts_long_loops = is_old;
         self.workarounds.subgroups_end_with_rows = is_old;
+        self.workarounds.folds_special_values = is_old;
     }
 }
 

@@ -38,7 +38,9 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
                 program.modes.push((ExecutionMode::SignedZeroInfNanPreserve, Some(scalar.bits())));
             }
         }
-    } else if !asking.is_empty() {
+    }
+    let is_enough = cx.target.has(Feature::SignedZeroInfNan) && !cx.target.workarounds.folds_special_values;
+    if !is_enough && !asking.is_empty() {
         let count = hide_from_folding(program)?;
         cx.changed("float operations kept from folding", count);
     }
