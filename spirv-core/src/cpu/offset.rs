@@ -31,6 +31,23 @@ pub fn step(base: u64, index: i64, stride: u32, bound: Bound) -> u64 {
     }
 }
 
+/// [`step`] for many lanes, as a plain sum. Says whether that was right, as it is if every index is inside its array.
+#[inline(always)]
+pub fn plain_steps(sums: &mut [u64], bases: &[u64], indices: &[u32], stride: u32, bound: Bound) -> bool {
+    let last = match bound {
+        Bound::Array(length @ 1..) => (length - 1).min(i32::MAX as u32),
+        Bound::Tail => i32::MAX as u32,
+        _ => return false,
+    };
+    // The top bit is set by an index that is negative or above `last`.
+    let mut misses = 0;
+    for ((sum, &base), &index) in sums.iter_mut().zip(bases).zip(indices) {
+        *sum = base.wrapping_add(u64::from(index) * u64::from(stride));
+        misses |= index | last.wrapping_sub(index);
+    }
+    misses >> 31 == 0
+}
+
 /// [`step`] for a 32-bit index and a short stride, with no branch, so that a loop over lanes vectorizes.
 #[inline(always)]
 pub fn short_step(stride: u32, bound: Bound) -> impl Fn(u64, i32) -> u64 {

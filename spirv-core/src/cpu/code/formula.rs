@@ -108,8 +108,11 @@ impl Formula {
             Operation::Offset { .. } if self.from == Scalar::I32 => {
                 |formula, out, args, span| match formula.operation {
                     Operation::Offset { stride: stride @ ..offset::SHORT_STRIDE, bound } => {
-                        let step = offset::short_step(stride, bound);
-                        binary::<u64, u32, u64>(out, args, span, |[a, b, _]| step(a, b as i32));
+                        let (bases, indices) = (&u64::lanes(args[0])[span.clone()], &u32::lanes(args[1])[span.clone()]);
+                        if !offset::plain_steps(&mut u64::lanes_mut(out)[span.clone()], bases, indices, stride, bound) {
+                            let step = offset::short_step(stride, bound);
+                            binary::<u64, u32, u64>(out, args, span, |[a, b, _]| step(a, b as i32));
+                        }
                     }
                     _ => binary::<u64, u32, u64>(out, args, span, |operands| formula.apply(operands)),
                 }
