@@ -34,5 +34,6 @@ pub use open::{devices, open, open_backend, open_device};
 pub use spirv_core::{
     Access, Backend, Batch, Binding, BindingKind, Buffer, Change, DeviceInfo, DeviceKind, Dispatch, Error, Extent,
     Feature, Features, Fence, Flavour, Gpu, Kernel, Legalized, Limits, Module, Number, Options, PushConstant, Recorder,
-    Reflection, Result, ScalarType, Slot, SlotSource, SpecConstant, Target, Workarounds, builder, cpu, limits, nox,
+    Reflection, Replay, Result, ScalarType, Slot, SlotSource, Snapshot, SpecConstant, Target, Workarounds, builder,
+    cpu, limits, nox,
 };

@@ -2,6 +2,8 @@
 
 use crate::{Backend, DeviceInfo, DeviceKind, Error, Gpu, Result, cpu};
 
+const CHOICE: &str = "ANYSPV_DEVICE";
+
 /// A backend crate's two entry points.
 struct Driver {
     backend: Backend,
@@ -46,7 +48,19 @@ pub fn devices() -> Vec<(Backend, Result<Vec<DeviceInfo>>)> {
 /// Discrete GPUs come before integrated ones, and those before software. Among equals the order is that of
 /// [`Backend::ALL`]. A driver that [cuts long loops short](crate::Workarounds::cuts_long_loops) is passed over. The
 /// choice is logged through `tracing`, as a warning if it is the CPU device.
+///
+/// The environment variable `ANYSPV_DEVICE` overrules this. It holds a backend, as in `wgpu`; part of a device's name,
+/// as in `nvidia`; or a backend, a colon, and either that or an index, as in `vulkan:1`. If nothing matches, that is an
+/// error.
 pub fn open() -> Result<Gpu> {
+    let choice = std::env::var_os(CHOICE).unwrap_or_default();
+    let choice = choice.to_string_lossy();
+    if !choice.trim().is_empty() {
+        return open_chosen(choice.trim()).map_err(|error| match error {
+            Error::NoDevice(reason) => Error::NoDevice(format!("{CHOICE} is `{choice}`, but {reason}")),
+            other => other,
+        });
+    }
     let gpu = open_best(DRIVERS)?;
     let info = gpu.info();
     if info.backend == Backend::Cpu {
@@ -65,6 +79,29 @@ pub fn open_backend(backend: Backend) -> Result<Gpu> {
 /// Opens one device of a backend, by its position in [`devices`].
 pub fn open_device(backend: Backend, index: usize) -> Result<Gpu> {
     (driver(backend)?.open)(index)
+}
+
+fn open_chosen(choice: &str) -> Result<Gpu> {
+    let (first, rest) = choice.split_once(':').unwrap_or((choice, ""));
+    let (drivers, name) = match first.parse() {
+        Ok(backend) if rest.is_empty() => return open_backend(backend),
+        Ok(backend) => match rest.trim().parse() {
+            Ok(index) => return open_device(backend, index),
+            Err(_) => (std::slice::from_ref(driver(backend)?), rest.trim()),
+        },
+        Err(_) => (DRIVERS, choice),
+    };
+    let mut others = Vec::new();
+    for driver in drivers {
+        for (index, info) in (driver.devices)().unwrap_or_default().iter().enumerate() {
+            if info.name.to_lowercase().contains(&name.to_lowercase()) {
+                return (driver.open)(index);
+            }
+            others.push(format!("{}:{index} ({})", driver.backend, info.name));
+        }
+    }
+    let others = if others.is_empty() { "none".into() } else { others.join(", ") };
+    Err(Error::NoDevice(format!("no device has `{name}` in its name; the devices are: {others}")))
 }
 
 fn open_best(drivers: &[Driver]) -> Result<Gpu> {

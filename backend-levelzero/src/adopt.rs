@@ -32,7 +32,7 @@ pub struct Application {
 
 /// Makes a [`Gpu`] of an application's context and queue.
 ///
-/// Each submission has a barrier at both ends, so it is ordered with the application's own work on that queue.
+/// Each command is submitted by the call that gives it, with a barrier at both ends, so it is ordered with the application's own work on that queue.
 ///
 /// # Safety
 /// - The objects must be valid, come from the system's loader, and belong together as [`Application`] describes them.
@@ -46,7 +46,7 @@ pub unsafe fn adopt(application: Application) -> Result<Gpu> {
         let profile = Profile::new(api, driver, device)?;
         let context =
             Context { api, handle: Handle::borrow(context), device: Handle::borrow(device), queue_group, profile };
-        LevelZeroDevice::new(context, Handle::borrow(queue)).map(Gpu::new)
+        LevelZeroDevice::new(context, Handle::borrow(queue), true).map(Gpu::new)
     }
 }
 

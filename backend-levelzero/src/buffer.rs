@@ -5,10 +5,10 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use level_zero_sys::*;
-use spirv_core::Result;
-use spirv_core::backend::{Memory, Pass, RawBuffer, RawRange};
+use spirv_core::backend::{DriverGuard, Memory, RawBuffer, RawRange};
+use spirv_core::{Error, Result};
 
-use crate::context::Context;
+use crate::context::{Calling, Context};
 use crate::error::{call, foreign};
 
 const ALIGNMENT: usize = 64;
@@ -17,6 +17,8 @@ const ALIGNMENT: usize = 64;
 pub(crate) struct Buffer {
     /// The device's address, which for host memory is the host's too.
     address: usize,
+    /// The bytes that the host can reach: all or none.
+    mapped: usize,
     adopted: bool,
     context: Arc<Context>,
 }
@@ -25,9 +27,10 @@ impl Buffer {
     /// The contents are undefined.
     pub fn new(context: &Arc<Context>, size: usize, memory: Memory) -> Result<Self> {
         let (api, raw, mut pointer) = (context.api, context.handle.raw(), null_mut());
+        let is_on_host = matches!(memory, Memory::Host | Memory::Upload | Memory::Readback);
         // SAFETY: the context and the device are alive.
         unsafe {
-            if memory == Memory::Host {
+            if is_on_host {
                 let stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC;
                 let desc = ze_host_mem_alloc_desc_t { stype, ..Default::default() };
                 call!(api, zeMemAllocHost(raw, &desc, size, ALIGNMENT, &mut pointer))?;
@@ -37,15 +40,24 @@ impl Buffer {
                 call!(api, zeMemAllocDevice(raw, &desc, size, ALIGNMENT, context.device.raw(), &mut pointer))?;
             }
         }
-        Ok(Self { address: pointer.expose_provenance(), adopted: false, context: context.clone() })
+        let mapped = if is_on_host { size } else { 0 };
+        Ok(Self { address: pointer.expose_provenance(), mapped, adopted: false, context: context.clone() })
     }
 
     pub fn borrow(context: &Arc<Context>, pointer: *mut c_void) -> Self {
-        Self { address: pointer.expose_provenance(), adopted: true, context: context.clone() }
+        Self { address: pointer.expose_provenance(), mapped: 0, adopted: true, context: context.clone() }
     }
 
     pub fn pointer(&self) -> *mut c_void {
         std::ptr::with_exposed_provenance_mut(self.address)
+    }
+
+    /// Where the host finds these bytes.
+    fn on_host(&self, offset: u64, len: usize) -> Result<*mut u8> {
+        if (offset as usize).saturating_add(len) > self.mapped {
+            return Err(Error::Driver("the host cannot reach that part of the buffer".into()));
+        }
+        Ok(self.pointer().cast::<u8>().wrapping_add(offset as usize))
     }
 }
 
@@ -53,12 +65,30 @@ impl RawBuffer for Buffer {
     fn address(&self) -> Option<u64> {
         Some(self.address as u64)
     }
+
+    fn is_mapped(&self) -> bool {
+        self.mapped > 0
+    }
+
+    fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        let _guard = DriverGuard::take();
+        // SAFETY: the bytes are the host's, and the checked layer lets nothing write them meanwhile.
+        unsafe { self.on_host(offset, bytes.len())?.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        let _guard = DriverGuard::take();
+        // SAFETY: the bytes are the host's, and the checked layer lets nothing else use them meanwhile.
+        unsafe { self.on_host(offset, bytes.len())?.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Ok(())
+    }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
         if !self.adopted {
-            let _pass = Pass::take();
+            let _calling = Calling::start();
             // SAFETY: the memory is ours, and no command that names it is in flight.
             unsafe { self.context.api.zeMemFree(self.context.handle.raw(), self.pointer()) };
         }
@@ -73,17 +103,9 @@ pub(crate) struct Place {
 }
 
 impl Place {
-    pub fn start(buffer: &Arc<Buffer>) -> Self {
-        Self { buffer: buffer.clone(), offset: 0 }
-    }
-
     pub fn of(range: &RawRange) -> Result<Self> {
         let buffer = Arc::downcast(range.buffer.clone()).map_err(|_| foreign())?;
         Ok(Self { buffer, offset: range.offset as usize })
-    }
-
-    pub fn advanced(&self, bytes: usize) -> Self {
-        Self { buffer: self.buffer.clone(), offset: self.offset + bytes }
     }
 
     pub fn pointer(&self) -> *mut c_void {

@@ -1,15 +1,31 @@
 //! The context that every object of a device keeps alive, and the owner of each raw handle.
 
 use std::ptr::null_mut;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use level_zero_sys::*;
 use spirv_core::Result;
-use spirv_core::backend::Pass;
+use spirv_core::backend::DriverGuard;
 
 use crate::profile::Profile;
 
 type Destroy<T> = unsafe extern "C" fn(*mut T) -> ze_result_t;
+
+/// The right to make one call.
+pub(crate) struct Calling {
+    _turn: Option<MutexGuard<'static, ()>>,
+    _guard: DriverGuard,
+}
+
+impl Calling {
+    pub fn start() -> Self {
+        // The loader's check of lifetimes keeps its records without a lock, and a device has a thread of its own.
+        static TURNS: LazyLock<Option<Mutex<()>>> =
+            LazyLock::new(|| std::env::var_os("ZE_ENABLE_HANDLE_LIFETIME").map(|_| Mutex::default()));
+        let guard = DriverGuard::take();
+        Self { _turn: TURNS.as_ref().map(lock), _guard: guard }
+    }
+}
 
 /// A handle, which is destroyed on drop unless it is borrowed. Its holder declares it before what it was made from.
 pub(crate) struct Handle<T> {
@@ -42,7 +58,7 @@ impl<T> Handle<T> {
 impl<T> Drop for Handle<T> {
     fn drop(&mut self) {
         if let Some(destroy) = self.destroy.filter(|_| !self.raw.is_null()) {
-            let _pass = Pass::take();
+            let _calling = Calling::start();
             // SAFETY: the promise made to `create`. A failure means that the device is lost, and the object with it.
             unsafe { destroy(self.raw) };
         }

@@ -3,30 +3,28 @@
 use std::sync::Arc;
 
 use level_zero_sys::_ze_command_queue_handle_t;
-use spirv_core::backend::{Command, Device, Memory, Pass, RawBatch, RawBuffer, RawFence, RawKernel, RawRange};
-use spirv_core::{DeviceInfo, Error, Legalized, Module, Options, Result};
+use spirv_core::backend::{Command, Device, DriverGuard, Memory, RawBatch, RawBuffer, RawFence, RawKernel, Reuse};
+use spirv_core::{DeviceInfo, Legalized, Module, Options, Result};
 
 use crate::batch::{Batch, Step};
-use crate::buffer::{Buffer, Place};
+use crate::buffer::Buffer;
 use crate::context::{Context, Handle};
 use crate::error::foreign;
 use crate::kernel::Kernel;
 use crate::queue::Queue;
-use crate::transfer::Staging;
 
 pub(crate) struct LevelZeroDevice {
-    staging: Staging,
     pub queue: Arc<Queue>,
+    is_adopted: bool,
 }
 
 impl LevelZeroDevice {
     /// # Safety
     /// `queue` must be a queue of the context, on its device and in its group.
-    pub unsafe fn new(context: Context, queue: Handle<_ze_command_queue_handle_t>) -> Result<Self> {
+    pub unsafe fn new(context: Context, queue: Handle<_ze_command_queue_handle_t>, is_adopted: bool) -> Result<Self> {
         // SAFETY: the caller's promise.
-        let queue = unsafe { Queue::new(context, queue) };
-        let device = Self { staging: Staging::new(&queue)?, queue };
-        device.load(&Module::placeholder().legalize(&device.info().target, &Options::new())?)?;
+        let device = Self { queue: unsafe { Queue::new(context, queue) }, is_adopted };
+        device.load(&Module::placeholder().legalize(&device.info().target, &Options::new())?, None)?;
         Ok(device)
     }
 }
@@ -36,38 +34,26 @@ impl Device for LevelZeroDevice {
         &self.queue.context.profile.info
     }
 
+    fn is_adopted(&self) -> bool {
+        self.is_adopted
+    }
+
     fn allocate(&self, size: u64, memory: Memory) -> Result<Arc<dyn RawBuffer>> {
-        let size = size as usize;
-        let allocate = || Buffer::new(&self.queue.context, size, memory);
-        let buffer = Arc::new(match allocate() {
-            // Work in flight may hold buffers that the user has dropped.
-            Err(Error::OutOfMemory(_)) => self.queue.finish().and_then(|()| allocate()),
-            first => first,
-        }?);
-        self.queue.run(Step::Fill { destination: Place::start(&buffer), word: 0, size })?;
-        Ok(buffer)
+        Ok(Arc::new(Buffer::new(&self.queue.context, size as usize, memory)?))
     }
 
-    fn write(&self, range: &RawRange, bytes: &[u8]) -> Result<()> {
-        self.staging.write(&self.queue, &Place::of(range)?, bytes)
-    }
-
-    fn read(&self, range: &RawRange, bytes: &mut [u8]) -> Result<()> {
-        self.staging.read(&self.queue, &Place::of(range)?, bytes)
-    }
-
-    fn load(&self, code: &Legalized) -> Result<Arc<dyn RawKernel>> {
-        let pass = Pass::take();
-        let kernel = Kernel::new(&self.queue.context, code);
-        pass.guard_exit();
+    fn load(&self, code: &Legalized, cached: Option<&mut Vec<u8>>) -> Result<Arc<dyn RawKernel>> {
+        let guard = DriverGuard::take();
+        let kernel = Kernel::new(&self.queue.context, code, cached);
+        guard.register_exit_handler();
         Ok(Arc::new(kernel?))
     }
 
-    fn record(&self, commands: &[Command], timed: bool) -> Result<Arc<dyn RawBatch>> {
-        Ok(Batch::new(&self.queue.context, commands.iter().map(Step::of).collect::<Result<_>>()?, timed)?)
+    fn record(&self, commands: &[Command], _: Reuse) -> Result<Arc<dyn RawBatch>> {
+        Ok(Batch::new(&self.queue.context, commands.iter().map(Step::of).collect::<Result<_>>()?)?)
     }
 
-    fn submit(&self, batch: &Arc<dyn RawBatch>) -> Result<Box<dyn RawFence>> {
-        Ok(Box::new(self.queue.submit(Arc::downcast(batch.clone()).map_err(|_| foreign())?)?))
+    fn submit(&self, batch: &Arc<dyn RawBatch>, _: bool) -> Result<Arc<dyn RawFence>> {
+        Ok(Arc::new(self.queue.submit(Arc::downcast(batch.clone()).map_err(|_| foreign())?)?))
     }
 }

@@ -49,7 +49,7 @@ pub fn open(index: usize) -> Result<Gpu> {
             call!(api, zeCommandQueueCreate(handle.raw(), device, &queue_desc, raw))
         })?;
         let context = Context { api, handle, device: Handle::borrow(device), queue_group, profile };
-        LevelZeroDevice::new(context, queue).map(Gpu::new)
+        LevelZeroDevice::new(context, queue, false).map(Gpu::new)
     }
 }
 

@@ -6,7 +6,7 @@ use spirv_core::{Error, Result};
 /// Makes a call through an [`Api`], and turns its failure into an error that names it.
 macro_rules! call {
     ($api:expr, $name:ident($($arg:expr),* $(,)?)) => {{
-        let _pass = spirv_core::backend::Pass::take();
+        let _calling = $crate::context::Calling::start();
         $crate::error::check(stringify!($name), $api.$name($($arg),*))
     }};
 }

@@ -9,6 +9,7 @@ use level_zero_sys::*;
 use spirv_core::backend::RawKernel;
 use spirv_core::{Error, Feature, Legalized, Result};
 
+use crate::batch::Size;
 use crate::buffer::Place;
 use crate::context::{Context, Handle, lock};
 use crate::error::{call, foreign};
@@ -25,9 +26,15 @@ pub(crate) struct Kernel {
 impl RawKernel for Kernel {}
 
 impl Kernel {
-    pub fn new(context: &Arc<Context>, code: &Legalized) -> Result<Self> {
+    pub fn new(context: &Arc<Context>, code: &Legalized, cached: Option<&mut Vec<u8>>) -> Result<Self> {
         let api = context.api;
-        let (module, log) = build(context, code.spirv().ok_or_else(foreign)?)?;
+        let (module, log) = match cached.as_deref().filter(|binary| !binary.is_empty()) {
+            Some(binary) => build(context, ZE_MODULE_FORMAT_NATIVE, binary)?,
+            None => build(context, ZE_MODULE_FORMAT_IL_SPIRV, bytemuck::cast_slice(code.spirv().ok_or_else(foreign)?))?,
+        };
+        if let Some(binary) = cached.filter(|binary| binary.is_empty()) {
+            *binary = native_binary(api, &module).unwrap_or_default();
+        }
         let name = CString::new(code.entry_point()).map_err(|error| Error::Argument(error.to_string()))?;
         let desc =
             ze_kernel_desc_t { stype: ZE_STRUCTURE_TYPE_KERNEL_DESC, pKernelName: name.as_ptr(), ..Default::default() };
@@ -63,10 +70,9 @@ impl Kernel {
         list: ze_command_list_handle_t,
         buffers: &[Place],
         push: &[u8],
-        [x, y, z]: [u32; 3],
+        size: &Size,
     ) -> Result<()> {
         let (api, kernel) = (self.context.api, lock(&self.handle));
-        let groups = ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z };
         // SAFETY: the caller's promise. The driver copies each value during its call.
         unsafe {
             for (index, pointer) in (0..).zip(buffers.iter().map(Place::pointer)) {
@@ -77,25 +83,46 @@ impl Kernel {
                 let bytes = &push[range.clone()];
                 call!(api, zeKernelSetArgumentValue(kernel.raw(), index, bytes.len(), bytes.as_ptr().cast()))?;
             }
-            call!(api, zeCommandListAppendLaunchKernel(list, kernel.raw(), &groups, null_mut(), 0, null_mut()))
+            let (signal, waits) = (null_mut(), null_mut());
+            match size {
+                &Size::Direct([x, y, z]) => {
+                    let groups = ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z };
+                    call!(api, zeCommandListAppendLaunchKernel(list, kernel.raw(), &groups, signal, 0, waits))
+                }
+                Size::Indirect(place) => {
+                    let groups = place.pointer().cast();
+                    call!(api, zeCommandListAppendLaunchKernelIndirect(list, kernel.raw(), groups, signal, 0, waits))
+                }
+            }
         }
     }
 }
 
+fn native_binary(api: &Api, module: &Handle<_ze_module_handle_t>) -> Result<Vec<u8>> {
+    let mut size = 0;
+    // SAFETY: the module is alive, and the second call has the room that the first asked for.
+    unsafe {
+        call!(api, zeModuleGetNativeBinary(module.raw(), &mut size, null_mut()))?;
+        let mut binary = vec![0; size];
+        call!(api, zeModuleGetNativeBinary(module.raw(), &mut size, binary.as_mut_ptr()))?;
+        Ok(binary)
+    }
+}
+
 /// The module, and what the compiler said about it.
-fn build(context: &Context, words: &[u32]) -> Result<(Handle<_ze_module_handle_t>, String)> {
+fn build(context: &Context, format: ze_module_format_t, code: &[u8]) -> Result<(Handle<_ze_module_handle_t>, String)> {
     let api = context.api;
     let large_buffers = context.profile.info.target.limits.buffer_size > 1 << 32;
     let desc = ze_module_desc_t {
         stype: ZE_STRUCTURE_TYPE_MODULE_DESC,
-        format: ZE_MODULE_FORMAT_IL_SPIRV,
-        inputSize: size_of_val(words),
-        pInputModule: words.as_ptr().cast(),
+        format,
+        inputSize: code.len(),
+        pInputModule: code.as_ptr(),
         pBuildFlags: if large_buffers { c"-ze-opt-greater-than-4GB-buffer-required".as_ptr() } else { null() },
         ..Default::default()
     };
     let mut log = null_mut();
-    // SAFETY: the words were legalized for this device. A failed build may still give a module and a log, which are
+    // SAFETY: the code was legalized or compiled for this device. A failed build may still give a module and a log, which are
     // both ours to destroy.
     let (module, log) = unsafe {
         let module = Handle::create(api.zeModuleDestroy, |raw| {

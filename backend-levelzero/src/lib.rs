@@ -6,10 +6,9 @@
 //! Choices, and their price:
 //! - Only regular command lists, barriers and fences are used, which every driver has. An immediate list would make
 //!   a lone dispatch cheaper.
-//! - A list cannot be in flight twice, so a batch that is submitted again before it has run is recorded again, a few
-//!   times at most.
+//! - A list cannot be in flight twice, so a batch that is submitted again before it has run is recorded again.
 //! - Every batch has a barrier at both ends, so only commands within one batch overlap.
-//! - Buffers live in device memory and are reached through two reused staging buffers. A device that shares the
+//! - Buffers live in device memory and are reached through staging buffers. A device that shares the
 //!   host's memory pays for one more copy than it needs.
 //! - Opening a device builds [`Module::placeholder`](spirv_core::Module::placeholder). A driver whose compiler is
 //!   missing is then refused at once, and every other pays for one small build.
@@ -31,7 +30,6 @@ mod fence;
 mod kernel;
 mod profile;
 mod queue;
-mod transfer;
 
 pub use adopt::{Application, adopt, adopt_buffer};
 pub use discovery::{devices, open};

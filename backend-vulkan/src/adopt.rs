@@ -37,7 +37,7 @@ pub struct Application<'a> {
 
 /// Makes a [`Gpu`] of an application's device.
 ///
-/// Each submission has a full barrier at both ends, so it is ordered with the application's own work on that queue.
+/// Each command is submitted by the call that gives it, with a full barrier at both ends, so it is ordered with the application's own work on that queue.
 ///
 /// # Safety
 /// - The objects must be valid and belong together as [`Application`] describes them.
@@ -64,7 +64,7 @@ pub unsafe fn adopt(application: Application) -> Result<Gpu> {
 
         let profile = Profile::new(entry, instance, physical_device, api, on);
         let handle = Handle { raw: device.clone(), adopted: true };
-        let context = Context::new(instance, physical_device, handle, queue_family, profile)?;
+        let context = Context::new(entry, instance, physical_device, handle, queue_family, profile)?;
         Ok(Gpu::new(VulkanDevice::new(context, queue)))
     }
 }

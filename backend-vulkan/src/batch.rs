@@ -4,8 +4,8 @@ use std::any::Any;
 use std::sync::Arc;
 
 use ash::vk::{self, AccessFlags as A, BufferUsageFlags as U, PipelineStageFlags as P};
-use spirv_core::Result;
-use spirv_core::backend::{Command, RawBatch, RawRange};
+use spirv_core::backend::{Command, Groups, RawBatch, RawRange, Reuse};
+use spirv_core::{Error, Result};
 
 use crate::buffer::Buffer;
 use crate::commands::{ANYWHERE, CommandBuffer, Scope};
@@ -13,92 +13,130 @@ use crate::context::Context;
 use crate::error::{failed, foreign};
 use crate::kernel::Kernel;
 
-pub(crate) const TRANSFER: Scope = (P::TRANSFER, A::from_raw(A::TRANSFER_READ.as_raw() | A::TRANSFER_WRITE.as_raw()));
+const NOWHERE: Scope = (P::empty(), A::empty());
 
-/// A command buffer, with all that it names. Every method that records expects checked ranges.
-pub(crate) struct Batch {
-    pub commands: CommandBuffer,
-    pub timed: bool,
-    /// Each once, when the batch is finished.
-    buffers: Vec<Arc<Buffer>>,
-    kernels: Vec<Arc<Kernel>>,
+pub(crate) enum Batch {
+    Recorded(Arc<Recording>),
+    /// Two submissions in flight would write the same timestamps, so each gets a recording of its own.
+    Timed(Arc<Context>, Vec<Command>),
 }
 
 impl RawBatch for Batch {}
 
 impl Batch {
-    pub fn begin(context: &Arc<Context>) -> Result<Self> {
-        let commands = CommandBuffer::begin(context, vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)?;
-        Ok(Self { commands, timed: false, buffers: Vec::new(), kernels: Vec::new() })
+    pub fn new(context: &Arc<Context>, commands: &[Command], reuse: Reuse) -> Result<Self> {
+        // Recording also finds what is wrong with the commands.
+        let recording = Recording::new(context, commands, reuse)?;
+        let is_timed = reuse == Reuse::Replayed && timestamp_count(context, commands) > 0;
+        Ok(if is_timed { Self::Timed(context.clone(), commands.to_vec()) } else { Self::Recorded(recording) })
     }
 
-    pub fn record(context: &Arc<Context>, commands: &[Command], timed: bool) -> Result<Arc<Self>> {
-        // Barriers name only the kinds of access that the batch has, since each kind can cost a cache flush.
-        let (mut stages, mut access, mut room) = (P::empty(), A::empty(), 0);
+    pub fn recording(&self) -> Result<Arc<Recording>> {
+        match self {
+            Self::Recorded(recording) => Ok(recording.clone()),
+            Self::Timed(context, commands) => Recording::new(context, commands, Reuse::Once),
+        }
+    }
+}
+
+fn timestamp_count(context: &Context, commands: &[Command]) -> u32 {
+    commands.iter().filter(|command| matches!(command, Command::Timestamp) && context.timestamp_bits > 0).count() as u32
+}
+
+fn kernel_of(kernel: &dyn Any) -> Result<&Kernel> {
+    kernel.downcast_ref().ok_or_else(foreign)
+}
+
+/// Where a command uses memory. Barriers name no more than they must, since each kind of access can cost a cache flush.
+fn widen((stages, access): Scope, command: &Command) -> Result<Scope> {
+    Ok(match command {
+        Command::Dispatch { kernel, groups, .. } => {
+            let mut scope = (stages | P::COMPUTE_SHADER, access | A::SHADER_READ | A::SHADER_WRITE);
+            if kernel_of(&**kernel)?.bindings.iter().any(|&(ty, _)| ty == vk::DescriptorType::UNIFORM_BUFFER) {
+                scope.1 |= A::UNIFORM_READ;
+            }
+            if let Groups::Indirect(_) = groups {
+                scope = (scope.0 | P::DRAW_INDIRECT, scope.1 | A::INDIRECT_COMMAND_READ);
+            }
+            scope
+        }
+        Command::Barrier | Command::Timestamp => (stages, access),
+        _ => (stages | P::TRANSFER, access | A::TRANSFER_READ | A::TRANSFER_WRITE),
+    })
+}
+
+/// A command buffer, with all that it names. Every method that records expects checked ranges.
+pub(crate) struct Recording {
+    pub commands: CommandBuffer,
+    /// Each once, when the recording is finished.
+    buffers: Vec<Arc<Buffer>>,
+    kernels: Vec<Arc<Kernel>>,
+}
+
+impl Recording {
+    fn new(context: &Arc<Context>, commands: &[Command], reuse: Reuse) -> Result<Arc<Self>> {
+        let usage = match reuse {
+            Reuse::Once => vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT,
+            Reuse::Replayed => vk::CommandBufferUsageFlags::SIMULTANEOUS_USE,
+        };
+        let mut this =
+            Self { commands: CommandBuffer::begin(context, usage)?, buffers: Vec::new(), kernels: Vec::new() };
+        let (mut all, mut room) = (NOWHERE, 0);
         for command in commands {
-            match command {
-                Command::Dispatch { kernel, buffers, .. } => {
-                    let kernel: &Kernel = (&**kernel as &dyn Any).downcast_ref().ok_or_else(foreign)?;
-                    (stages, access) = (stages | P::COMPUTE_SHADER, access | A::SHADER_READ | A::SHADER_WRITE);
-                    if kernel.bindings.iter().any(|&(ty, _)| ty == vk::DescriptorType::UNIFORM_BUFFER) {
-                        access |= A::UNIFORM_READ;
-                    }
-                    room += if kernel.pushes_descriptors { 0 } else { buffers.len() as u32 };
-                }
-                Command::Barrier => {}
-                _ => (stages, access) = (stages | TRANSFER.0, access | TRANSFER.1),
+            all = widen(all, command)?;
+            if let Command::Dispatch { kernel, buffers, .. } = command
+                && !kernel_of(&**kernel)?.pushes_descriptors
+            {
+                room += buffers.len() as u32;
             }
         }
-        let scope = if stages.is_empty() { ANYWHERE } else { (stages, access) };
+        let pool = if room > 0 { this.commands.descriptor_pool(room)? } else { vk::DescriptorPool::null() };
+        let timestamps = timestamp_count(context, commands);
+        if timestamps > 0 {
+            this.commands.reserve_timestamps(timestamps)?;
+        }
 
-        let mut batch = Self::begin(context)?;
-        batch.timed = timed && context.timestamp_bits > 0;
-        let pool = if room > 0 { batch.commands.descriptor_pool(room)? } else { vk::DescriptorPool::null() };
-        let mut bound = Vec::new();
+        let (mut bound, mut since_barrier) = (Vec::new(), NOWHERE);
         for command in commands {
+            since_barrier = widen(since_barrier, command)?;
             match command {
-                Command::Dispatch { kernel, buffers, push, groups, .. } => {
+                Command::Dispatch { kernel, buffers, push, groups, label, .. } => {
                     let kernel = (kernel.clone() as Arc<dyn Any + Send + Sync>).downcast().map_err(|_| foreign())?;
-                    batch.bind(&kernel, buffers, pool, &mut bound)?;
-                    batch.dispatch(&kernel, push, *groups);
+                    this.bind(&kernel, buffers, pool, &mut bound)?;
+                    this.dispatch(&kernel, push, groups, label.as_deref())?;
                 }
                 Command::Copy { source, destination, .. } => {
                     let (from, to) = (Buffer::of(source)?, Buffer::of(destination)?);
-                    batch.copy((&from, source.offset), (&to, destination.offset), source.size)?;
+                    this.copy((&from, source.offset), (&to, destination.offset), source.size)?;
                 }
                 Command::Fill { destination, word, .. } => {
-                    batch.fill(&Buffer::of(destination)?, destination.offset, destination.size, *word)?;
+                    this.fill(&Buffer::of(destination)?, destination.offset, destination.size, *word)?;
                 }
-                Command::Barrier => batch.commands.barrier(scope, scope),
-                _ => return Err(spirv_core::Error::unsupported("the command", "this backend is too old for it", None)),
+                Command::Barrier if since_barrier == NOWHERE => {}
+                Command::Barrier => this.commands.barrier(std::mem::replace(&mut since_barrier, NOWHERE), all),
+                Command::Timestamp if timestamps == 0 => {}
+                Command::Timestamp => this.commands.write_timestamp(),
+                _ => return Err(Error::unsupported("the command", "this backend is too old for it", None)),
             }
         }
-        batch.finish(scope)
+        this.finish(if all == NOWHERE { ANYWHERE } else { all })
     }
 
-    pub fn finish(mut self, scope: Scope) -> Result<Arc<Self>> {
+    fn finish(mut self, scope: Scope) -> Result<Arc<Self>> {
         self.buffers.sort_unstable_by_key(Arc::as_ptr);
         self.buffers.dedup_by_key(|buffer| Arc::as_ptr(buffer));
+        let uses_addresses = self.kernels.iter().any(|kernel| kernel.uses_addresses);
         // The queue orders our own batches. The host, and an application's later commands, need to be provided for.
         if self.commands.context.handle.adopted {
             self.commands.barrier(scope, (ANYWHERE.0 | P::HOST, ANYWHERE.1));
-        } else if self.uses_addresses() || self.host_buffers().next().is_some() {
+        } else if uses_addresses || self.buffers.iter().any(|buffer| buffer.is_read_by_host) {
             self.commands.barrier(scope, (P::HOST, A::HOST_READ | A::HOST_WRITE));
         }
         Ok(Arc::new(Self { commands: self.commands.end()?, ..self }))
     }
 
-    pub fn host_buffers(&self) -> impl Iterator<Item = &Arc<Buffer>> {
-        self.buffers.iter().filter(|buffer| buffer.on_host)
-    }
-
-    /// Whether it may touch buffers that it does not name.
-    pub fn uses_addresses(&self) -> bool {
-        self.kernels.iter().any(|kernel| kernel.uses_addresses)
-    }
-
     /// Copies between two buffers, each given with an offset.
-    pub fn copy(&mut self, from: (&Arc<Buffer>, u64), to: (&Arc<Buffer>, u64), size: u64) -> Result<()> {
+    fn copy(&mut self, from: (&Arc<Buffer>, u64), to: (&Arc<Buffer>, u64), size: u64) -> Result<()> {
         let (source, destination) = (self.keep(from.0, U::TRANSFER_SRC)?, self.keep(to.0, U::TRANSFER_DST)?);
         let region = vk::BufferCopy { src_offset: from.1, dst_offset: to.1, size };
         // SAFETY: the ranges lie in their buffers, which the batch keeps, and do not overlap.
@@ -106,18 +144,10 @@ impl Batch {
         Ok(())
     }
 
-    pub fn fill(&mut self, buffer: &Arc<Buffer>, offset: u64, size: u64, word: u32) -> Result<()> {
+    fn fill(&mut self, buffer: &Arc<Buffer>, offset: u64, size: u64, word: u32) -> Result<()> {
         let raw = self.keep(buffer, U::TRANSFER_DST)?;
         // SAFETY: the range is whole words in the buffer, which the batch keeps.
         unsafe { self.commands.context.driver().cmd_fill_buffer(self.commands.raw(), raw, offset, size, word) };
-        Ok(())
-    }
-
-    /// Writes whole words, at most 64 KiB of them, that travel inside the command buffer.
-    pub fn update(&mut self, buffer: &Arc<Buffer>, offset: u64, bytes: &[u8]) -> Result<()> {
-        let raw = self.keep(buffer, U::TRANSFER_DST)?;
-        // SAFETY: the range is whole words in the buffer, which the batch keeps.
-        unsafe { self.commands.context.driver().cmd_update_buffer(self.commands.raw(), raw, offset, bytes) };
         Ok(())
     }
 
@@ -181,14 +211,23 @@ impl Batch {
         Ok(())
     }
 
-    fn dispatch(&mut self, kernel: &Kernel, push: &[u8], [x, y, z]: [u32; 3]) {
-        let (driver, raw) = (self.commands.context.driver(), self.commands.raw());
+    fn dispatch(&mut self, kernel: &Kernel, push: &[u8], groups: &Groups, label: Option<&str>) -> Result<()> {
+        let counts = match groups {
+            Groups::Indirect(range) => self.keep(&Buffer::of(range)?, U::INDIRECT_BUFFER)?,
+            Groups::Direct(_) => vk::Buffer::null(),
+        };
+        let (context, raw) = (&self.commands.context, self.commands.raw());
+        let driver = context.driver();
         // SAFETY: the kernel and its descriptors are bound, `push` has its size, and the groups are within the limits.
         unsafe {
             if !push.is_empty() {
                 driver.cmd_push_constants(raw, kernel.layout, vk::ShaderStageFlags::COMPUTE, 0, push);
             }
-            driver.cmd_dispatch(raw, x, y, z);
+            context.labels.around(raw, label, || match groups {
+                &Groups::Direct([x, y, z]) => driver.cmd_dispatch(raw, x, y, z),
+                Groups::Indirect(range) => driver.cmd_dispatch_indirect(raw, counts, range.offset),
+            });
         }
+        Ok(())
     }
 }

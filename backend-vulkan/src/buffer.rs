@@ -1,44 +1,53 @@
 //! Buffers and their memory.
 
 use std::any::Any;
-use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use ash::vk;
 use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
 use gpu_allocator::{AllocationError, MemoryLocation};
-use spirv_core::backend::{Pass, RawBuffer, RawRange};
+use spirv_core::backend::{DriverGuard, Memory, RawBuffer, RawRange};
 use spirv_core::{Error, Result};
 
 use crate::context::Context;
 use crate::error::{failed, foreign};
 
+/// Up to this size an upload is staged in the device's own memory, where the host can write that. The copy then need not
+/// wait for the bus.
+const SMALL_UPLOAD: u64 = 128 << 10;
+
 pub(crate) struct Buffer {
     context: Arc<Context>,
     raw: vk::Buffer,
     usage: vk::BufferUsageFlags,
-    /// `None` for an application's buffer, which we do not destroy. The lock orders the host's own accesses.
-    memory: Option<RwLock<Allocation>>,
-    /// Whether the host reaches it directly, and not through staging.
-    pub on_host: bool,
-    /// For a buffer on the host, the serial of the last submission that names it.
-    pub last_use: AtomicU64,
+    /// `None` for an application's buffer, which we do not destroy.
+    memory: Option<Allocation>,
+    pub is_read_by_host: bool,
 }
 
 impl Buffer {
     /// A buffer with undefined contents.
-    pub fn new(context: &Arc<Context>, size: u64, on_host: bool) -> Result<Self> {
+    pub fn new(context: &Arc<Context>, size: u64, kind: Memory) -> Result<Self> {
         use vk::BufferUsageFlags as U;
         let mut usage = U::STORAGE_BUFFER | U::UNIFORM_BUFFER | U::TRANSFER_SRC | U::TRANSFER_DST;
         if context.profile.on.buffer_device_address {
             usage |= U::SHADER_DEVICE_ADDRESS;
         }
+        if kind == Memory::Indirect {
+            usage |= U::INDIRECT_BUFFER;
+        }
+        let location = match kind {
+            Memory::Upload if size <= SMALL_UPLOAD => MemoryLocation::CpuToGpu,
+            // This is coherent and, where there is a choice, cached, which reading needs to be fast.
+            Memory::Upload | Memory::Readback | Memory::Host => MemoryLocation::GpuToCpu,
+            _ => MemoryLocation::GpuOnly,
+        };
         let driver = context.driver();
         // SAFETY: the size is positive and within the device's limit.
         let raw = unsafe { driver.create_buffer(&vk::BufferCreateInfo::default().size(size).usage(usage), None) };
         let mut buffer = Self::borrow(context, raw.map_err(failed("vkCreateBuffer"))?, usage);
-        buffer.on_host = on_host;
-        let memory = buffer.memory.insert(RwLock::default()).get_mut().unwrap_or_else(PoisonError::into_inner);
+        buffer.is_read_by_host = matches!(kind, Memory::Host | Memory::Readback);
+        let memory = buffer.memory.insert(Allocation::default());
 
         // SAFETY: the buffer was just made.
         let mut requirements = unsafe { driver.get_buffer_memory_requirements(buffer.raw) };
@@ -47,8 +56,7 @@ impl Buffer {
         let description = AllocationCreateDesc {
             name: "",
             requirements,
-            // `GpuToCpu` is coherent and, where there is a choice, cached, which reading needs to be fast.
-            location: if on_host { MemoryLocation::GpuToCpu } else { MemoryLocation::GpuOnly },
+            location,
             linear: true,
             allocation_scheme: AllocationScheme::GpuAllocatorManaged,
         };
@@ -67,7 +75,7 @@ impl Buffer {
 
     /// An application's buffer.
     pub fn borrow(context: &Arc<Context>, raw: vk::Buffer, usage: vk::BufferUsageFlags) -> Self {
-        Self { context: context.clone(), raw, usage, memory: None, on_host: false, last_use: AtomicU64::new(0) }
+        Self { context: context.clone(), raw, usage, memory: None, is_read_by_host: false }
     }
 
     pub fn of(range: &RawRange) -> Result<Arc<Self>> {
@@ -82,18 +90,12 @@ impl Buffer {
         Err(Error::Argument(format!("the adopted buffer was created without the usage {usage:?}")))
     }
 
-    /// Calls `body` with the bytes of a buffer on the host. The caller has waited for the work that uses it.
-    pub fn read<R>(&self, body: impl FnOnce(&[u8]) -> R) -> R {
-        let _pass = Pass::take();
-        let memory = self.memory.as_ref().map(|memory| memory.read().unwrap_or_else(PoisonError::into_inner));
-        body(memory.as_ref().and_then(|memory| memory.mapped_slice()).expect("a buffer on the host is mapped"))
-    }
-
-    /// As [`Self::read`], to change them.
-    pub fn write<R>(&self, body: impl FnOnce(&mut [u8]) -> R) -> R {
-        let _pass = Pass::take();
-        let mut memory = self.memory.as_ref().map(|memory| memory.write().unwrap_or_else(PoisonError::into_inner));
-        body(memory.as_mut().and_then(|memory| memory.mapped_slice_mut()).expect("a buffer on the host is mapped"))
+    /// Where the host finds these bytes.
+    fn mapped(&self, offset: u64, len: usize) -> Result<*mut u8> {
+        let memory = self.memory.as_ref().filter(|memory| offset.saturating_add(len as u64) <= memory.size());
+        let start = memory.and_then(Allocation::mapped_ptr);
+        let start = start.ok_or_else(|| Error::Driver("the host cannot reach that part of the buffer".into()))?;
+        Ok(start.cast::<u8>().as_ptr().wrapping_add(offset as usize))
     }
 }
 
@@ -107,6 +109,24 @@ impl RawBuffer for Buffer {
             unsafe { (self.context.buffer_address)(driver.handle(), &info) }
         })
     }
+
+    fn is_mapped(&self) -> bool {
+        self.is_read_by_host
+    }
+
+    fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        let _guard = DriverGuard::take();
+        // SAFETY: the bytes are mapped, and the checked layer lets nothing write them meanwhile.
+        unsafe { self.mapped(offset, bytes.len())?.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        let _guard = DriverGuard::take();
+        // SAFETY: the bytes are mapped, and the checked layer lets nothing else use them meanwhile.
+        unsafe { self.mapped(offset, bytes.len())?.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Ok(())
+    }
 }
 
 impl Drop for Buffer {
@@ -114,7 +134,6 @@ impl Drop for Buffer {
         let Some(memory) = self.memory.take() else { return };
         // SAFETY: the buffer is ours, and all work that named it kept it alive.
         unsafe { self.context.driver().destroy_buffer(self.raw, None) };
-        let memory = memory.into_inner().unwrap_or_else(PoisonError::into_inner);
         if let Err(error) = self.context.with_allocator(|allocator| allocator.free(memory)) {
             tracing::error!(%error, "a buffer's memory could not be freed");
         }

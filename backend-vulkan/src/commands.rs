@@ -28,6 +28,7 @@ pub(crate) struct Pools {
     /// How many sets `descriptors` holds, and how many descriptors of each type.
     descriptor_room: u32,
     timestamps: vk::QueryPool,
+    timestamp_room: u32,
 }
 
 impl Pools {
@@ -45,13 +46,15 @@ impl Pools {
 pub(crate) struct CommandBuffer {
     pub context: Arc<Context>,
     pools: Pools,
+    /// How many timestamps it writes.
+    timestamp_count: u32,
 }
 
 impl CommandBuffer {
     /// An empty command buffer, open for recording.
     pub fn begin(context: &Arc<Context>, usage: vk::CommandBufferUsageFlags) -> Result<Self> {
         let pools = lock(&context.spare_pools).pop().unwrap_or_default();
-        let mut this = Self { context: context.clone(), pools };
+        let mut this = Self { context: context.clone(), pools, timestamp_count: 0 };
         let (driver, pools) = (context.driver(), &mut this.pools);
         // SAFETY: the pools are new or spare, so nothing else uses them.
         unsafe {
@@ -105,28 +108,39 @@ impl CommandBuffer {
         Ok(pools.descriptors)
     }
 
-    /// Records the time at which all earlier commands are done. The buffer may hold one timestamp.
-    pub fn write_timestamp(&mut self) -> Result<()> {
+    /// Makes room for this many timestamps. Ask once in a recording.
+    pub fn reserve_timestamps(&mut self, count: u32) -> Result<()> {
         let (driver, pools) = (self.context.driver(), &mut self.pools);
-        // SAFETY: the buffer is being recorded by this thread alone, and the query is reset before it is written.
+        // SAFETY: no work uses the pool while its command buffer is being recorded, by this thread alone.
         unsafe {
-            if pools.timestamps == vk::QueryPool::null() {
-                let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(1);
-                pools.timestamps = driver.create_query_pool(&info, None).map_err(failed("vkCreateQueryPool"))?;
+            if count > pools.timestamp_room {
+                let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(count);
+                let larger = driver.create_query_pool(&info, None).map_err(failed("vkCreateQueryPool"))?;
+                driver.destroy_query_pool(pools.timestamps, None);
+                (pools.timestamps, pools.timestamp_room) = (larger, count);
             }
-            driver.cmd_reset_query_pool(pools.buffer, pools.timestamps, 0, 1);
-            driver.cmd_write_timestamp(pools.buffer, vk::PipelineStageFlags::BOTTOM_OF_PIPE, pools.timestamps, 0);
+            driver.cmd_reset_query_pool(pools.buffer, pools.timestamps, 0, count);
         }
         Ok(())
     }
 
-    /// The ticks that [`Self::write_timestamp`] recorded, once the buffer has run.
-    pub fn timestamp(&self) -> Result<u64> {
-        let (mut ticks, flags) = ([0u64], vk::QueryResultFlags::TYPE_64);
-        // SAFETY: the pool holds one query, and `ticks` has room for it.
-        let result =
-            unsafe { self.context.driver().get_query_pool_results(self.pools.timestamps, 0, &mut ticks, flags) };
-        result.map(|()| ticks[0]).map_err(failed("vkGetQueryPoolResults"))
+    /// Records the time at which all earlier commands are done, in the next of the timestamps that were reserved.
+    pub fn write_timestamp(&mut self) {
+        let (driver, stage) = (self.context.driver(), vk::PipelineStageFlags::BOTTOM_OF_PIPE);
+        // SAFETY: the buffer is being recorded by this thread alone, and the query was reset.
+        unsafe { driver.cmd_write_timestamp(self.raw(), stage, self.pools.timestamps, self.timestamp_count) };
+        self.timestamp_count += 1;
+    }
+
+    /// The ticks of each timestamp, once the buffer has run.
+    pub fn timestamps(&self) -> Result<Vec<u64>> {
+        let (mut ticks, flags) = (vec![0u64; self.timestamp_count as usize], vk::QueryResultFlags::TYPE_64);
+        if !ticks.is_empty() {
+            // SAFETY: the pool holds a query for each of `ticks`.
+            unsafe { self.context.driver().get_query_pool_results(self.pools.timestamps, 0, &mut ticks, flags) }
+                .map_err(failed("vkGetQueryPoolResults"))?;
+        }
+        Ok(ticks)
     }
 
     pub fn end(self) -> Result<Self> {

@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use ash::{khr, vk};
 use gpu_allocator::AllocationSizes;
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
-use spirv_core::backend::Pass;
+use spirv_core::backend::DriverGuard;
 use spirv_core::{Error, Result};
 
 use crate::commands::Pools;
+use crate::labels::Labels;
 use crate::profile::Profile;
 
 /// Blocks of memory start small, so that a tiny job is cheap, and grow so that a large one needs few.
@@ -21,6 +22,7 @@ pub(crate) struct Context {
     pub queue_family: u32,
     /// Zero on a queue without timestamps.
     pub timestamp_bits: u32,
+    pub labels: Labels,
     pub push_descriptor: khr::push_descriptor::Device,
     pub buffer_address: vk::PFN_vkGetBufferDeviceAddress,
     /// `None` only while the context is dropped.
@@ -40,7 +42,7 @@ pub(crate) struct Handle {
 /// The device's functions, with the right to call them.
 pub(crate) struct Driver<'a> {
     raw: &'a ash::Device,
-    _pass: Pass,
+    _guard: DriverGuard,
 }
 
 /// Locks a mutex whose contents are valid at every step, even after a panic.
@@ -51,15 +53,16 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Context {
     /// # Safety
     /// `handle` must be made from `physical` with a queue of `queue_family` and all that `profile` says is on. It and
-    /// `instance` must outlive the context.
+    /// `instance`, which is one of `entry`'s, must outlive the context.
     pub unsafe fn new(
+        entry: &ash::Entry,
         instance: &ash::Instance,
         physical: vk::PhysicalDevice,
         handle: Handle,
         queue_family: u32,
         profile: Profile,
     ) -> Result<Arc<Self>> {
-        let _pass = Pass::take();
+        let _guard = DriverGuard::take();
         // SAFETY: the caller's promise.
         let families = unsafe { instance.get_physical_device_queue_family_properties(physical) };
         let family = families.get(queue_family as usize).filter(|it| it.queue_flags.contains(vk::QueueFlags::COMPUTE));
@@ -78,11 +81,13 @@ impl Context {
             1 => khr::buffer_device_address::Device::new(instance, &handle.raw).fp().get_buffer_device_address_khr,
             _ => handle.raw.fp_v1_2().get_buffer_device_address,
         };
-        Pass::take().guard_exit();
+        DriverGuard::take().register_exit_handler();
         Ok(Arc::new(Self {
             profile,
             queue_family,
             timestamp_bits: family.timestamp_valid_bits,
+            // SAFETY: the caller's promise.
+            labels: unsafe { Labels::new(entry, instance) },
             push_descriptor: khr::push_descriptor::Device::new(instance, &handle.raw),
             buffer_address,
             allocator: Mutex::new(Some(allocator.map_err(|error| Error::Driver(error.to_string()))?)),
@@ -93,11 +98,11 @@ impl Context {
     }
 
     pub fn driver(&self) -> Driver<'_> {
-        Driver { raw: &self.handle.raw, _pass: Pass::take() }
+        Driver { raw: &self.handle.raw, _guard: DriverGuard::take() }
     }
 
     pub fn with_allocator<R>(&self, body: impl FnOnce(&mut Allocator) -> R) -> R {
-        let _pass = Pass::take();
+        let _guard = DriverGuard::take();
         body(lock(&self.allocator).as_mut().expect("the allocator lives as long as the context"))
     }
 }
@@ -119,7 +124,7 @@ impl Drop for Context {
 impl Drop for Handle {
     fn drop(&mut self) {
         if !self.adopted {
-            let _pass = Pass::take();
+            let _guard = DriverGuard::take();
             // SAFETY: whatever was made from the device held the context, so it is gone, and so is its work.
             unsafe { self.raw.destroy_device(None) };
         }

@@ -4,22 +4,19 @@ use std::any::Any;
 use std::sync::Arc;
 
 use ash::vk;
-use spirv_core::backend::{Command, Device, Memory, RawBatch, RawBuffer, RawFence, RawKernel, RawRange};
-use spirv_core::{DeviceInfo, Error, Legalized, Result};
+use spirv_core::backend::{Command, Device, Memory, RawBatch, RawBuffer, RawFence, RawKernel, Reuse};
+use spirv_core::{DeviceInfo, Legalized, Result};
 
 use crate::batch::Batch;
 use crate::buffer::Buffer;
 use crate::context::Context;
 use crate::error::foreign;
-use crate::fence::Fence;
 use crate::kernel::Kernel;
 use crate::queue::Queue;
-use crate::transfer::Transfers;
 
 pub(crate) struct VulkanDevice {
     pub context: Arc<Context>,
-    queue: Arc<Queue>,
-    transfers: Transfers,
+    queue: Queue,
 }
 
 impl VulkanDevice {
@@ -27,8 +24,7 @@ impl VulkanDevice {
     /// As [`Queue::new`].
     pub unsafe fn new(context: Arc<Context>, queue: vk::Queue) -> Self {
         // SAFETY: the caller's promise.
-        let queue = Arc::new(unsafe { Queue::new(context.clone(), queue) });
-        Self { context, transfers: Transfers::new(queue.clone()), queue }
+        Self { context, queue: unsafe { Queue::new(queue) } }
     }
 }
 
@@ -37,36 +33,24 @@ impl Device for VulkanDevice {
         &self.context.profile.info
     }
 
+    fn is_adopted(&self) -> bool {
+        self.context.handle.adopted
+    }
+
     fn allocate(&self, size: u64, memory: Memory) -> Result<Arc<dyn RawBuffer>> {
-        let attempt = || Buffer::new(&self.context, size, memory == Memory::Host);
-        self.queue.retire();
-        let buffer = Arc::new(match attempt() {
-            // Work in flight may be all that holds buffers that were dropped.
-            Err(Error::OutOfMemory(_)) => self.queue.drain().and_then(|()| attempt())?,
-            other => other?,
-        });
-        self.transfers.zero(&buffer, size)?;
-        Ok(buffer)
+        Ok(Arc::new(Buffer::new(&self.context, size, memory)?))
     }
 
-    fn write(&self, range: &RawRange, bytes: &[u8]) -> Result<()> {
-        self.transfers.write(&Buffer::of(range)?, range.offset, bytes)
+    fn load(&self, code: &Legalized, cached: Option<&mut Vec<u8>>) -> Result<Arc<dyn RawKernel>> {
+        Ok(Arc::new(Kernel::new(&self.context, code, cached)?))
     }
 
-    fn read(&self, range: &RawRange, bytes: &mut [u8]) -> Result<()> {
-        self.transfers.read(&Buffer::of(range)?, range.offset, bytes)
+    fn record(&self, commands: &[Command], reuse: Reuse) -> Result<Arc<dyn RawBatch>> {
+        Ok(Arc::new(Batch::new(&self.context, commands, reuse)?))
     }
 
-    fn load(&self, code: &Legalized) -> Result<Arc<dyn RawKernel>> {
-        Ok(Arc::new(Kernel::new(&self.context, code)?))
-    }
-
-    fn record(&self, commands: &[Command], timed: bool) -> Result<Arc<dyn RawBatch>> {
-        Ok(Batch::record(&self.context, commands, timed)?)
-    }
-
-    fn submit(&self, batch: &Arc<dyn RawBatch>) -> Result<Box<dyn RawFence>> {
-        let batch = (batch.clone() as Arc<dyn Any + Send + Sync>).downcast().map_err(|_| foreign())?;
-        Ok(Box::new(Fence { signal: self.queue.submit(batch)?, queue: self.queue.clone() }))
+    fn submit(&self, batch: &Arc<dyn RawBatch>, is_idle: bool) -> Result<Arc<dyn RawFence>> {
+        let batch: &Batch = (&**batch as &dyn Any).downcast_ref().ok_or_else(foreign)?;
+        Ok(Arc::new(self.queue.submit(&self.context, batch.recording()?, is_idle)?))
     }
 }

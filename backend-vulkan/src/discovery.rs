@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use ash::{khr, vk};
-use spirv_core::backend::Pass;
+use ash::{ext, khr, vk};
+use spirv_core::backend::DriverGuard;
 use spirv_core::{DeviceInfo, Error, Gpu, Result};
 
 use crate::context::{Context, Handle};
@@ -44,7 +44,7 @@ pub fn open(index: usize) -> Result<Gpu> {
         .nth(index)
         .ok_or_else(|| Error::NoDevice(format!("there is no Vulkan device {index}; the last is {}", count - 1)))?;
 
-    let _pass = Pass::take();
+    let _guard = DriverGuard::take();
     let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(&[1.0])];
     let extensions: Vec<_> = profile.api.extensions.iter().map(|name| name.as_ptr()).collect();
     let raw = profile.on.with_chain(&profile.api, |features| {
@@ -56,7 +56,7 @@ pub fn open(index: usize) -> Result<Gpu> {
     // SAFETY: the device was just made with that queue and profile, from an instance that is never destroyed.
     unsafe {
         let queue = handle.raw.get_device_queue(queue_family, 0);
-        let context = Context::new(&loader.instance, physical, handle, queue_family, profile)?;
+        let context = Context::new(&loader.entry, &loader.instance, physical, handle, queue_family, profile)?;
         Ok(Gpu::new(VulkanDevice::new(context, queue)))
     }
 }
@@ -92,7 +92,7 @@ impl Loader {
     }
 
     fn load() -> Result<Self> {
-        let _pass = Pass::take();
+        let _guard = DriverGuard::take();
         let entry = load_library(other_libraries(std::env::consts::OS))?;
         // SAFETY: neither call has a requirement.
         let (version, offered) =
@@ -104,22 +104,26 @@ impl Loader {
 
         let application =
             vk::ApplicationInfo::default().engine_name(c"anyspv").api_version(vk::make_api_version(0, 1, minor, 0));
-        let mut info = vk::InstanceCreateInfo::default().application_info(&application);
+        let is_offered =
+            |name: &&std::ffi::CStr| offered.iter().flatten().any(|it| it.extension_name_as_c_str() == Ok(name));
         // MoltenVK is listed only for those who ask.
-        let portability = [khr::portability_enumeration::NAME.as_ptr()];
-        if offered.iter().flatten().any(|it| it.extension_name_as_c_str() == Ok(khr::portability_enumeration::NAME)) {
-            info = info.flags(vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR).enabled_extension_names(&portability);
+        let wanted = [khr::portability_enumeration::NAME, ext::debug_utils::NAME];
+        let extensions: Vec<_> = wanted.into_iter().filter(is_offered).map(|name| name.as_ptr()).collect();
+        let mut info =
+            vk::InstanceCreateInfo::default().application_info(&application).enabled_extension_names(&extensions);
+        if is_offered(&khr::portability_enumeration::NAME) {
+            info = info.flags(vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR);
         }
-        // SAFETY: the loader offers that version and extension.
+        // SAFETY: the loader offers that version and those extensions.
         let instance = unsafe { entry.create_instance(&info, None) }
             .map_err(|code| Error::NoDevice(format!("no Vulkan driver works (vkCreateInstance gave {code:?})")))?;
-        Pass::take().guard_exit();
+        DriverGuard::take().register_exit_handler();
         Ok(Self { entry, instance, minor })
     }
 
     /// Never empty.
     fn candidates(&self) -> Result<Vec<Candidate>> {
-        let _pass = Pass::take();
+        let _guard = DriverGuard::take();
         // SAFETY: the instance is alive.
         let all = unsafe { self.instance.enumerate_physical_devices() }.map_err(|code| {
             Error::NoDevice(format!("no Vulkan driver found a device (vkEnumeratePhysicalDevices gave {code:?})"))
@@ -142,7 +146,13 @@ impl Loader {
             )
         };
         let minor = vk::api_version_minor(properties.api_version).min(self.minor);
-        let queue_family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE))?;
+        let computes = |family: &vk::QueueFamilyProperties| family.queue_flags.contains(vk::QueueFlags::COMPUTE);
+        let only_computes = |family: &vk::QueueFamilyProperties| {
+            computes(family)
+                && !family.queue_flags.contains(vk::QueueFlags::GRAPHICS)
+                && family.timestamp_valid_bits > 0
+        };
+        let queue_family = families.iter().position(only_computes).or_else(|| families.iter().position(computes))?;
         if minor == 0 {
             return None;
         }

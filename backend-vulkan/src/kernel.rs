@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ash::vk;
-use spirv_core::backend::{Pass, RawKernel};
+use spirv_core::backend::{DriverGuard, RawKernel};
 use spirv_core::{BindingKind, Error, Feature, Legalized, Result};
 
 use crate::context::Context;
@@ -27,7 +27,7 @@ pub(crate) struct Kernel {
 impl RawKernel for Kernel {}
 
 impl Kernel {
-    pub fn new(context: &Arc<Context>, code: &Legalized) -> Result<Self> {
+    pub fn new(context: &Arc<Context>, code: &Legalized, cached: Option<&mut Vec<u8>>) -> Result<Self> {
         let words = code.spirv().ok_or_else(|| Error::Argument("Vulkan takes only SPIR-V".into()))?;
         capabilities::check(words, &context.profile)?;
         let words = &float_modes::fit(words, &context.profile.float_controls)?;
@@ -49,10 +49,13 @@ impl Kernel {
             module: Default::default(),
             pipeline: Default::default(),
         };
-        let pass = Pass::take();
+        let guard = DriverGuard::take();
         kernel.create_layouts(code.push_size())?;
-        kernel.create_pipeline(words, code)?;
-        pass.guard_exit();
+        match cached {
+            Some(data) => with_cache(context, data, |cache| kernel.create_pipeline(words, code, cache))?,
+            None => kernel.create_pipeline(words, code, vk::PipelineCache::null())?,
+        }
+        guard.register_exit_handler();
         Ok(kernel)
     }
 
@@ -82,7 +85,7 @@ impl Kernel {
         Ok(())
     }
 
-    fn create_pipeline(&mut self, words: &[u32], code: &Legalized) -> Result<()> {
+    fn create_pipeline(&mut self, words: &[u32], code: &Legalized, cache: vk::PipelineCache) -> Result<()> {
         let (driver, profile) = (self.context.driver(), &self.context.profile);
         // SAFETY: the code is valid, and declares only what the device has enabled.
         self.module = unsafe { driver.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(words), None) }
@@ -117,12 +120,32 @@ impl Kernel {
             info = info.push_next(&mut no_checks);
         }
         // SAFETY: the layout was made from the code's own slots, and each option above needs only what is on.
-        let pipelines = unsafe { driver.create_compute_pipelines(vk::PipelineCache::null(), &[info], None) };
+        let pipelines = unsafe { driver.create_compute_pipelines(cache, &[info], None) };
         self.pipeline = pipelines.map_err(|(_, code)| match failed("vkCreateComputePipelines")(code) {
             Error::Driver(text) => Error::Build(text),
             error => error,
         })?[0];
+        // SAFETY: the pipeline was just made.
+        unsafe { self.context.labels.name(&driver, self.pipeline, &code.reflection().entry_point) };
         Ok(())
+    }
+}
+
+/// Lends `build` a cache that starts with `data`, and leaves the cache's contents there.
+fn with_cache(
+    context: &Context,
+    data: &mut Vec<u8>,
+    build: impl FnOnce(vk::PipelineCache) -> Result<()>,
+) -> Result<()> {
+    let driver = context.driver();
+    // SAFETY: the data is empty or this driver's own, and nothing else knows the cache.
+    unsafe {
+        let cache = driver.create_pipeline_cache(&vk::PipelineCacheCreateInfo::default().initial_data(data), None);
+        let cache = cache.map_err(failed("vkCreatePipelineCache"))?;
+        let built = build(cache);
+        *data = driver.get_pipeline_cache_data(cache).unwrap_or_default();
+        driver.destroy_pipeline_cache(cache, None);
+        built
     }
 }
 

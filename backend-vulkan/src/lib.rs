@@ -1,11 +1,11 @@
 //! The Vulkan backend of anyspv. It needs Vulkan 1.1, and uses what else a device offers.
 //!
 //! Choices, and their price:
-//! - Buffers live in device memory and are reached through reused staging buffers, on several threads. A device that
-//!   shares the host's memory pays for one more copy than it needs.
+//! - Buffers live in device memory and are reached through staging buffers. A device that shares the host's memory
+//!   pays for one more copy than it needs.
 //! - A global barrier goes between two batches in flight, so only commands within one batch overlap.
-//! - A wait polls for 100 ms before it sleeps. That more than halves a round trip, and keeps a core busy.
-//! - At most 64 submissions are in flight, so that memory stays flat; the next waits for the oldest.
+//! - Work goes to a queue that cannot draw, where there is one, as its submissions are cheaper.
+//! - Timestamps belong to a submission, so a timed batch is recorded anew for each.
 //! - The loader and one instance stay until the process ends.
 //!
 //! ```no_run
@@ -27,9 +27,9 @@ mod features;
 mod fence;
 mod float_modes;
 mod kernel;
+mod labels;
 mod profile;
 mod queue;
-mod transfer;
 
 pub use adopt::{Application, adopt, adopt_buffer};
 pub use ash;

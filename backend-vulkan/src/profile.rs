@@ -1,7 +1,7 @@
 //! What a device can do with the features that are on, and the [`Target`] that follows from it.
 
 use ash::{khr, vk};
-use spirv_core::backend::Pass;
+use spirv_core::backend::DriverGuard;
 use spirv_core::{Backend, DeviceInfo, DeviceKind, Feature, Limits, Target};
 
 use crate::features::{self, Api, Switches};
@@ -32,7 +32,7 @@ impl Profile {
         api: Api,
         on: Switches,
     ) -> Self {
-        let _pass = Pass::take();
+        let _guard = DriverGuard::take();
         let mut subgroup = vk::PhysicalDeviceSubgroupProperties::default();
         let mut allocation = vk::PhysicalDeviceMaintenance3Properties::default();
         let mut buffer = vk::PhysicalDeviceMaintenance4Properties::default().max_buffer_size(u64::MAX);

@@ -2,11 +2,11 @@
 
 use std::any::Any;
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use spirv_core::backend::{Command, RawBatch};
+use spirv_core::backend::{Command, Groups, RawBatch};
 use spirv_core::{Error, Result};
+use wgpu::QUERY_SET_MAX_QUERIES;
 
 use crate::buffer::Range;
 use crate::bytes::{Kernels, Planner};
@@ -17,35 +17,64 @@ use crate::kernel::Kernel;
 
 pub(crate) struct Batch {
     pub steps: Guarded<Vec<Step>>,
-    pub timed: bool,
+    /// How many of the steps are timestamps.
+    pub timestamps: u32,
 }
 
 impl RawBatch for Batch {}
 
 /// One wgpu command. A place in a buffer is the buffer and an offset.
 pub(crate) enum Step {
-    Dispatch { pipeline: wgpu::ComputePipeline, bindings: wgpu::BindGroup, push: Vec<u8>, groups: [u32; 3] },
-    Copy { source: (wgpu::Buffer, u64), destination: (wgpu::Buffer, u64), size: u64 },
-    Clear { buffer: wgpu::Buffer, offset: u64, size: u64 },
+    Dispatch {
+        pipeline: wgpu::ComputePipeline,
+        bindings: wgpu::BindGroup,
+        push: Vec<u8>,
+        size: Size,
+        label: Option<Arc<str>>,
+    },
+    Copy {
+        source: (wgpu::Buffer, u64),
+        destination: (wgpu::Buffer, u64),
+        size: u64,
+    },
+    Clear {
+        buffer: wgpu::Buffer,
+        offset: u64,
+        size: u64,
+    },
+    /// With its number among the batch's timestamps.
+    Timestamp(u32),
+}
+
+pub(crate) enum Size {
+    Direct([u32; 3]),
+    Indirect(wgpu::Buffer, u64),
 }
 
 impl Batch {
-    pub fn record(context: &Context, kernels: &Kernels, commands: &[Command], timed: bool) -> Result<Self> {
+    pub fn record(context: &Context, kernels: &Kernels, commands: &[Command]) -> Result<Self> {
         let mut planner = Planner::new(context, kernels);
-        let mut bind_groups = HashMap::new();
+        let (mut bind_groups, mut key) = (HashMap::new(), Vec::new());
+        let mut timestamps = 0;
         for command in commands {
             match command {
-                Command::Dispatch { kernel, buffers, push, groups, .. } => {
-                    let ranges =
-                        buffers.iter().map(|range| (Arc::as_ptr(&range.buffer).addr(), range.offset, range.size));
-                    let key = (Arc::as_ptr(kernel).addr(), ranges.collect::<Vec<_>>());
+                Command::Dispatch { kernel, buffers, push, groups, label, .. } => {
+                    key.clear();
+                    key.push((Arc::as_ptr(kernel).addr(), 0, 0));
+                    key.extend(
+                        buffers.iter().map(|range| (Arc::as_ptr(&range.buffer).addr(), range.offset, range.size)),
+                    );
                     let kernel: &Kernel = (&**kernel as &dyn Any).downcast_ref().ok_or_else(|| foreign("kernel"))?;
-                    let bindings = match bind_groups.entry(key) {
-                        Entry::Occupied(known) => known.into_mut(),
-                        Entry::Vacant(new) => new.insert(kernel.bind(context, buffers)?),
+                    let bindings = match bind_groups.get(&key) {
+                        Some(known) => wgpu::BindGroup::clone(known),
+                        None => bind_groups.entry(key.clone()).or_insert(kernel.bind(context, buffers)?).clone(),
                     };
-                    let (pipeline, bindings) = (kernel.pipeline.clone(), bindings.clone());
-                    planner.steps.push(Step::Dispatch { pipeline, bindings, push: push.clone(), groups: *groups });
+                    let size = match groups {
+                        Groups::Direct(groups) => Size::Direct(*groups),
+                        Groups::Indirect(range) => Size::Indirect(Range::of(range)?.buffer.clone(), range.offset),
+                    };
+                    let (pipeline, push, label) = (kernel.pipeline.clone(), push.clone(), label.clone());
+                    planner.steps.push(Step::Dispatch { pipeline, bindings, push, size, label });
                 }
                 Command::Copy { source, destination, .. } => {
                     planner.copy(Range::of(source)?, Range::of(destination)?)?
@@ -53,56 +82,69 @@ impl Batch {
                 Command::Fill { destination, word, .. } => planner.fill(Range::of(destination)?, *word)?,
                 // wgpu orders commands by itself.
                 Command::Barrier => {}
+                Command::Timestamp if !context.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) => {}
+                Command::Timestamp => {
+                    planner.steps.push(Step::Timestamp(timestamps));
+                    timestamps += 1;
+                }
                 _ => return Err(Error::unsupported("a command", "the wgpu backend does not know it", None)),
             }
         }
-        Ok(Self { steps: Guarded::new(planner.steps), timed })
+        Ok(Self { steps: Guarded::new(planner.steps), timestamps })
     }
 }
 
-impl Step {
-    fn is_dispatch(&self) -> bool {
-        matches!(self, Self::Dispatch { .. })
-    }
-}
-
-/// Encodes the steps, between queries 0 and 1 of `timestamps` if there are any.
-pub(crate) fn encode(encoder: &mut wgpu::CommandEncoder, steps: &[Step], timestamps: Option<&wgpu::QuerySet>) {
-    let mut runs: Vec<&[Step]> = steps.chunk_by(|a, b| a.is_dispatch() && b.is_dispatch()).collect();
-    // Only a pass can be timed, so an empty one stands at an end that has no dispatch.
-    if timestamps.is_some() && !steps.first().is_some_and(Step::is_dispatch) {
-        runs.insert(0, &[]);
-    }
-    if timestamps.is_some() && steps.last().is_some_and(|last| !last.is_dispatch()) {
-        runs.push(&[]);
-    }
-    for (index, &run) in runs.iter().enumerate() {
-        match run {
-            [Step::Copy { source, destination, size }] => {
+/// Encodes the steps. `queries` hold their timestamps in order, as many in each as a set can.
+pub(crate) fn encode(encoder: &mut wgpu::CommandEncoder, mut steps: &[Step], queries: &[wgpu::QuerySet]) {
+    while let [first, rest @ ..] = steps {
+        steps = match first {
+            Step::Copy { source, destination, size } => {
                 encoder.copy_buffer_to_buffer(&source.0, source.1, &destination.0, destination.1, *size);
+                rest
             }
-            [Step::Clear { buffer, offset, size }] => encoder.clear_buffer(buffer, *offset, Some(*size)),
-            dispatches => {
-                let (is_first, is_last) = (index == 0, index + 1 == runs.len());
-                let timestamp_writes =
-                    timestamps.filter(|_| is_first || is_last).map(|query_set| wgpu::ComputePassTimestampWrites {
-                        query_set,
-                        beginning_of_pass_write_index: is_first.then_some(0),
-                        end_of_pass_write_index: is_last.then_some(1),
-                    });
-                dispatch_all(
-                    encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes }),
-                    dispatches,
-                );
+            Step::Clear { buffer, offset, size } => {
+                encoder.clear_buffer(buffer, *offset, Some(*size));
+                rest
             }
-        }
+            Step::Timestamp(number) => encode_pass(encoder, Some(*number), rest, queries),
+            Step::Dispatch { .. } => encode_pass(encoder, None, steps, queries),
+        };
     }
+}
+
+/// Encodes the dispatches that start `steps` as a pass, and gives the steps that are left. Only a pass can be timed, so
+/// it takes the timestamps on both sides of it, and may be empty.
+fn encode_pass<'a>(
+    encoder: &mut wgpu::CommandEncoder,
+    before: Option<u32>,
+    steps: &'a [Step],
+    queries: &[wgpu::QuerySet],
+) -> &'a [Step] {
+    let count = steps.iter().take_while(|step| matches!(step, Step::Dispatch { .. })).count();
+    let (dispatches, rest) = steps.split_at(count);
+    let set_of = |number: u32| (number / QUERY_SET_MAX_QUERIES) as usize;
+    let after = match rest {
+        &[Step::Timestamp(number), ..] if count > 0 && before.is_none_or(|it| set_of(it) == set_of(number)) => {
+            Some(number)
+        }
+        _ => None,
+    };
+    let timestamp_writes = before.or(after).map(|number| wgpu::ComputePassTimestampWrites {
+        query_set: &queries[set_of(number)],
+        beginning_of_pass_write_index: before.map(|number| number % QUERY_SET_MAX_QUERIES),
+        end_of_pass_write_index: after.map(|number| number % QUERY_SET_MAX_QUERIES),
+    });
+    dispatch_all(
+        encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes }),
+        dispatches,
+    );
+    &rest[usize::from(after.is_some())..]
 }
 
 fn dispatch_all(mut pass: wgpu::ComputePass, steps: &[Step]) {
     let (mut last_pipeline, mut last_bindings, mut last_push) = (None, None, None);
     for step in steps {
-        let Step::Dispatch { pipeline, bindings, push, groups: [x, y, z] } = step else { continue };
+        let Step::Dispatch { pipeline, bindings, push, size, label } = step else { continue };
         if last_pipeline.replace(pipeline) != Some(pipeline) {
             pass.set_pipeline(pipeline);
             last_push = None;
@@ -113,6 +155,15 @@ fn dispatch_all(mut pass: wgpu::ComputePass, steps: &[Step]) {
         if !push.is_empty() && last_push.replace(push) != Some(push) {
             pass.set_immediates(0, push);
         }
-        pass.dispatch_workgroups(*x, *y, *z);
+        if let Some(label) = label {
+            pass.push_debug_group(label);
+        }
+        match size {
+            &Size::Direct([x, y, z]) => pass.dispatch_workgroups(x, y, z),
+            Size::Indirect(buffer, offset) => pass.dispatch_workgroups_indirect(buffer, *offset),
+        }
+        if label.is_some() {
+            pass.pop_debug_group();
+        }
     }
 }

@@ -1,11 +1,13 @@
 //! Buffers, and ranges of them.
 
 use std::num::NonZeroU64;
+use std::sync::Arc;
 
 use spirv_core::Result;
 use spirv_core::backend::{RawBuffer, RawRange};
-use wgpu::BufferUsages;
+use wgpu::{BufferUsages, MapMode};
 
+use crate::context::Context;
 use crate::error::foreign;
 use crate::guarded::Guarded;
 
@@ -16,9 +18,32 @@ pub(crate) const USAGE: BufferUsages =
 /// wgpu's copies start and end on a multiple of this.
 pub(crate) const WORD: u64 = wgpu::COPY_BUFFER_ALIGNMENT;
 
-pub(crate) struct Buffer(pub Guarded<wgpu::Buffer>);
+pub(crate) struct Buffer {
+    raw: Guarded<wgpu::Buffer>,
+    context: Arc<Context>,
+}
 
-impl RawBuffer for Buffer {}
+impl Buffer {
+    pub fn new(context: &Arc<Context>, raw: wgpu::Buffer) -> Self {
+        Self { raw: Guarded::new(raw), context: context.clone() }
+    }
+}
+
+impl RawBuffer for Buffer {
+    fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        let words = (offset + bytes.len() as u64).next_multiple_of(WORD);
+        self.context.mapped(&self.raw, words, MapMode::Read, |slice| {
+            slice.get_mapped_range().map(|view| bytes.copy_from_slice(&view[offset as usize..][..bytes.len()]))
+        })
+    }
+
+    fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        let (start, end) = (offset as usize, offset as usize + bytes.len());
+        self.context.mapped(&self.raw, (end as u64).next_multiple_of(WORD), MapMode::Write, |slice| {
+            slice.get_mapped_range_mut().map(|mut view| view.slice(start..end).copy_from_slice(bytes))
+        })
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Range<'a> {
@@ -29,7 +54,7 @@ pub(crate) struct Range<'a> {
 
 impl<'a> Range<'a> {
     pub fn of(range: &'a RawRange) -> Result<Self> {
-        let Buffer(buffer) = range.downcast().ok_or_else(|| foreign("buffer"))?;
+        let Buffer { raw: buffer, .. } = range.downcast().ok_or_else(|| foreign("buffer"))?;
         Ok(Self { buffer, offset: range.offset, size: range.size })
     }
 

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use spirv_core::{Error, Result};
 
-use crate::batch::Step;
+use crate::batch::{Size, Step};
 use crate::buffer::{Range, USAGE, WORD};
 use crate::context::Context;
 
@@ -122,7 +122,13 @@ impl<'a> Planner<'a> {
             device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
         })?;
         let groups = [(to.widened(WORD).size / WORD).div_ceil(WORKGROUP_SIZE) as u32, 1, 1];
-        self.steps.push(Step::Dispatch { pipeline: pipeline.clone(), bindings, push: Vec::new(), groups });
+        self.steps.push(Step::Dispatch {
+            pipeline: pipeline.clone(),
+            bindings,
+            push: Vec::new(),
+            size: Size::Direct(groups),
+            label: None,
+        });
         Ok(())
     }
 }

@@ -3,11 +3,12 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use spirv_core::backend::{Command, Device, Memory, Pass, RawBatch, RawBuffer, RawFence, RawKernel, RawRange};
+use spirv_core::backend::{Command, Device, DriverGuard, Memory, RawBatch, RawBuffer, RawFence, RawKernel, Reuse};
 use spirv_core::{DeviceInfo, Legalized, Result};
+use wgpu::BufferUsages;
 
 use crate::batch::Batch;
-use crate::buffer::{Buffer, Range, USAGE};
+use crate::buffer::{Buffer, USAGE};
 use crate::bytes::Kernels;
 use crate::context::Context;
 use crate::discovery::describe;
@@ -15,24 +16,23 @@ use crate::error::foreign;
 use crate::fence::Fence;
 use crate::guarded::Guarded;
 use crate::kernel::Kernel;
-use crate::transfer::Transfers;
 
 /// naga and the driver recurse over nested statements, and a caller's thread may have little stack.
 const COMPILER_STACK: usize = 64 << 20;
 
 pub(crate) struct WgpuDevice {
     info: DeviceInfo,
-    context: Arc<Context>,
+    pub is_adopted: bool,
+    pub context: Arc<Context>,
     kernels: Guarded<Kernels>,
-    transfers: Guarded<Transfers>,
 }
 
 impl WgpuDevice {
-    pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue, is_adopted: bool) -> Self {
         let info = describe(&device.adapter_info(), device.features(), &device.limits());
         let context = Arc::new(Context::new(device, queue));
-        Pass::take().guard_exit();
-        Self { info, context, kernels: Guarded::new(Kernels::default()), transfers: Guarded::new(Transfers::default()) }
+        DriverGuard::take().register_exit_handler();
+        Self { info, is_adopted, context, kernels: Guarded::new(Kernels::default()) }
     }
 }
 
@@ -41,37 +41,42 @@ impl Device for WgpuDevice {
         &self.info
     }
 
-    /// wgpu cannot bind a buffer that the host maps, so every buffer is in device memory.
-    fn allocate(&self, size: u64, _: Memory) -> Result<Arc<dyn RawBuffer>> {
-        let _pass = Pass::take();
-        Ok(Arc::new(Buffer(Guarded::new(self.context.buffer(size, USAGE)?))))
+    fn is_adopted(&self) -> bool {
+        self.is_adopted
     }
 
-    fn write(&self, range: &RawRange, bytes: &[u8]) -> Result<()> {
-        let _pass = Pass::take();
-        self.transfers.write(&self.context, &self.kernels, Range::of(range)?, bytes)
+    fn max_in_flight(&self) -> usize {
+        // wgpu chains its submissions by semaphores, so on lavapipe submitting one waits until the last has ended.
+        if self.info.driver.starts_with("llvmpipe") { 1 } else { 32 }
     }
 
-    fn read(&self, range: &RawRange, bytes: &mut [u8]) -> Result<()> {
-        let _pass = Pass::take();
-        self.transfers.read(&self.context, Range::of(range)?, bytes)
+    fn allocate(&self, size: u64, memory: Memory) -> Result<Arc<dyn RawBuffer>> {
+        let _guard = DriverGuard::take();
+        let usage = match memory {
+            Memory::Upload => BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC,
+            Memory::Readback => BufferUsages::MAP_READ | BufferUsages::COPY_DST,
+            Memory::Indirect => USAGE | BufferUsages::INDIRECT,
+            // wgpu cannot bind a buffer that the host maps, so a user's is always in device memory.
+            _ => USAGE,
+        };
+        Ok(Arc::new(Buffer::new(&self.context, self.context.buffer(size, usage)?)))
     }
 
-    fn load(&self, code: &Legalized) -> Result<Arc<dyn RawKernel>> {
-        let pass = Pass::take();
-        let kernel = stacker::grow(COMPILER_STACK, || Kernel::load(&self.context, code));
-        pass.guard_exit();
+    fn load(&self, code: &Legalized, cached: Option<&mut Vec<u8>>) -> Result<Arc<dyn RawKernel>> {
+        let guard = DriverGuard::take();
+        let kernel = stacker::grow(COMPILER_STACK, || Kernel::load(&self.context, code, cached));
+        guard.register_exit_handler();
         Ok(Arc::new(kernel?))
     }
 
-    fn record(&self, commands: &[Command], timed: bool) -> Result<Arc<dyn RawBatch>> {
-        let _pass = Pass::take();
-        Ok(Arc::new(Batch::record(&self.context, &self.kernels, commands, timed)?))
+    fn record(&self, commands: &[Command], _: Reuse) -> Result<Arc<dyn RawBatch>> {
+        let _guard = DriverGuard::take();
+        Ok(Arc::new(Batch::record(&self.context, &self.kernels, commands)?))
     }
 
-    fn submit(&self, batch: &Arc<dyn RawBatch>) -> Result<Box<dyn RawFence>> {
-        let _pass = Pass::take();
+    fn submit(&self, batch: &Arc<dyn RawBatch>, _: bool) -> Result<Arc<dyn RawFence>> {
+        let _guard = DriverGuard::take();
         let batch = (&**batch as &dyn Any).downcast_ref().ok_or_else(|| foreign("batch"))?;
-        Ok(Box::new(Fence::submit(&self.context, batch)?))
+        Ok(Arc::new(Fence::submit(&self.context, batch)?))
     }
 }

@@ -2,15 +2,16 @@
 
 use std::sync::LazyLock;
 
-use spirv_core::backend::Pass;
+use spirv_core::backend::DriverGuard;
 use spirv_core::{Backend, DeviceInfo, DeviceKind, Error, Feature, Gpu, Result, Target};
 use wgpu::Features;
 
 use crate::device::WgpuDevice;
 
-/// The wgpu features that kernels and timing use where a device has them.
+/// The wgpu features that kernels, timing and the pipeline cache use where a device has them.
 pub const FEATURES: Features = Features::IMMEDIATES
     .union(Features::MEMORY_DECORATION_COHERENT)
+    .union(Features::PIPELINE_CACHE)
     .union(Features::SHADER_F16)
     .union(Features::SHADER_F64)
     .union(Features::SHADER_I16)
@@ -24,13 +25,13 @@ const IMMEDIATE_BYTES: u32 = 256;
 
 /// The adapters that can compute. An error says why there are none.
 pub fn devices() -> Result<Vec<DeviceInfo>> {
-    let _pass = Pass::take();
+    let _guard = DriverGuard::take();
     Ok(adapters()?.iter().map(|adapter| describe(&adapter.get_info(), adapter.features(), &adapter.limits())).collect())
 }
 
 /// Opens a device by its position in [`devices`], with the adapter's own limits.
 pub fn open(index: usize) -> Result<Gpu> {
-    let _pass = Pass::take();
+    let _guard = DriverGuard::take();
     let adapters = adapters()?;
     let last = adapters.len() - 1;
     let adapter = (adapters.get(index))
@@ -43,14 +44,17 @@ pub fn open(index: usize) -> Result<Gpu> {
     };
     let (device, queue) = pollster::block_on(adapter.request_device(&request))
         .map_err(|error| Error::NoDevice(format!("wgpu could not open {}: {error}", adapter.get_info().name)))?;
-    Ok(Gpu::new(WgpuDevice::new(device, queue)))
+    Ok(Gpu::new(WgpuDevice::new(device, queue, false)))
 }
 
 /// Never empty.
 fn adapters() -> Result<Vec<wgpu::Adapter>> {
     static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
         let plain = wgpu::InstanceDescriptor::new_without_display_handle();
-        wgpu::Instance::new(wgpu::InstanceDescriptor { flags: wgpu::InstanceFlags::empty(), ..plain }.with_env())
+        // Without this, DirectX gives a dispatch that is sized on the device zeros for its number of workgroups.
+        let flags =
+            if cfg!(windows) { wgpu::InstanceFlags::VALIDATION_INDIRECT_CALL } else { wgpu::InstanceFlags::empty() };
+        wgpu::Instance::new(wgpu::InstanceDescriptor { flags, ..plain }.with_env())
     });
     let mut adapters = pollster::block_on(INSTANCE.enumerate_adapters(wgpu::Backends::PRIMARY));
     adapters

@@ -1,65 +1,68 @@
-//! One submission, and its time on the device.
+//! One submission, and its timestamps.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use spirv_core::Result;
-use spirv_core::backend::{Pass, RawFence};
-use wgpu::BufferUsages;
+use spirv_core::backend::RawFence;
+use wgpu::{BufferUsages, QUERY_SET_MAX_QUERIES, QUERY_SIZE};
 
 use crate::batch::{self, Batch};
 use crate::context::Context;
 use crate::guarded::Guarded;
 
-const TIMESTAMP_BYTES: u64 = size_of::<[u64; 2]>() as u64;
-
 pub(crate) struct Fence {
     context: Arc<Context>,
     index: wgpu::SubmissionIndex,
+    seen_done: AtomicBool,
     timestamps: Option<Guarded<wgpu::Buffer>>,
-    elapsed: OnceLock<Result<Duration>>,
 }
 
 impl Fence {
     pub fn submit(context: &Arc<Context>, batch: &Batch) -> Result<Self> {
-        let _span = tracing::trace_span!("submit", steps = batch.steps.len()).entered();
-        let (index, timestamps) = if batch.timed && context.device.features().contains(wgpu::Features::TIMESTAMP_QUERY)
-        {
-            let resolved = context.buffer(TIMESTAMP_BYTES, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC)?;
-            let readable = context.buffer(TIMESTAMP_BYTES, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
-            let index = context.submit(|encoder| {
-                let request = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
-                let queries = context.device.create_query_set(&request);
-                batch::encode(encoder, &batch.steps, Some(&queries));
-                encoder.resolve_query_set(&queries, 0..2, &resolved, 0);
-                encoder.copy_buffer_to_buffer(&resolved, 0, &readable, 0, TIMESTAMP_BYTES);
-            })?;
-            (index, Some(Guarded::new(readable)))
-        } else {
-            (context.submit(|encoder| batch::encode(encoder, &batch.steps, None))?, None)
+        let (index, timestamps) = match batch.timestamps {
+            0 => (context.submit(|encoder| batch::encode(encoder, &batch.steps, &[]))?, None),
+            _ => submit_timed(context, batch).map(|(index, readable)| (index, Some(Guarded::new(readable))))?,
         };
-        Ok(Self { context: context.clone(), index, timestamps, elapsed: OnceLock::new() })
+        Ok(Self { context: context.clone(), index, seen_done: AtomicBool::new(false), timestamps })
     }
+}
 
-    fn measure(&self, timestamps: &wgpu::Buffer) -> Result<Duration> {
-        let _pass = Pass::take();
-        let read = |slice: wgpu::BufferSlice| Ok(bytemuck::pod_read_unaligned::<[u64; 2]>(&slice.get_mapped_range()?));
-        let [start, end] =
-            self.context.mapped((timestamps, TIMESTAMP_BYTES), wgpu::MapMode::Read, Some(&self.index), read)?;
-        let nanoseconds = end.saturating_sub(start) as f64 * f64::from(self.context.queue.get_timestamp_period());
-        Ok(Duration::from_nanos(nanoseconds as u64))
-    }
+/// Gives the buffer in which the timestamps will be too.
+fn submit_timed(context: &Context, batch: &Batch) -> Result<(wgpu::SubmissionIndex, wgpu::Buffer)> {
+    let bytes = |queries: u32| u64::from(queries) * u64::from(QUERY_SIZE);
+    let size = bytes(batch.timestamps);
+    let resolved = context.buffer(size, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC)?;
+    let readable = context.buffer(size, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
+    let firsts = || (0..batch.timestamps).step_by(QUERY_SET_MAX_QUERIES as usize);
+    let count = |first: u32| (batch.timestamps - first).min(QUERY_SET_MAX_QUERIES);
+    let index = context.submit(|encoder| {
+        let request =
+            |first| wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: count(first) };
+        let sets: Vec<_> = firsts().map(|first| context.device.create_query_set(&request(first))).collect();
+        batch::encode(encoder, &batch.steps, &sets);
+        for (set, first) in sets.iter().zip(firsts()) {
+            encoder.resolve_query_set(set, 0..count(first), &resolved, bytes(first));
+        }
+        encoder.copy_buffer_to_buffer(&resolved, 0, &readable, 0, size);
+    })?;
+    Ok((index, readable))
 }
 
 impl RawFence for Fence {
     fn wait(&self, timeout: Duration) -> Result<bool> {
-        self.context.wait(&self.index, timeout)
+        let is_done = self.seen_done.load(Ordering::Acquire) || self.context.wait(&self.index, timeout)?;
+        self.seen_done.fetch_or(is_done, Ordering::Release);
+        Ok(is_done)
     }
 
-    fn elapsed(&self) -> Result<Option<Duration>> {
-        self.timestamps
-            .as_ref()
-            .map(|timestamps| self.elapsed.get_or_init(|| self.measure(timestamps)).clone())
-            .transpose()
+    fn timestamps(&self) -> Result<Vec<Duration>> {
+        let Some(buffer) = &self.timestamps else { return Ok(Vec::new()) };
+        let read = |slice: wgpu::BufferSlice| Ok(bytemuck::pod_collect_to_vec::<u8, u64>(&slice.get_mapped_range()?));
+        let ticks = self.context.mapped(buffer, buffer.size(), wgpu::MapMode::Read, read)?;
+        let period = f64::from(self.context.queue.get_timestamp_period());
+        let since_first = |stamp: &u64| Duration::from_nanos((stamp.saturating_sub(ticks[0]) as f64 * period) as u64);
+        Ok(ticks.iter().map(since_first).collect())
     }
 }

@@ -2,9 +2,9 @@
 
 use std::ops::Deref;
 
-use spirv_core::backend::Pass;
+use spirv_core::backend::DriverGuard;
 
-/// A value that is dropped under a [`Pass`].
+/// A value that is dropped under a [`DriverGuard`].
 pub(crate) struct Guarded<T>(Option<T>);
 
 impl<T> Guarded<T> {
@@ -23,7 +23,7 @@ impl<T> Deref for Guarded<T> {
 
 impl<T> Drop for Guarded<T> {
     fn drop(&mut self) {
-        let _pass = Pass::take();
+        let _guard = DriverGuard::take();
         self.0 = None;
     }
 }

@@ -19,9 +19,10 @@ pub(crate) struct Kernel {
 impl RawKernel for Kernel {}
 
 impl Kernel {
-    pub fn load(context: &Context, code: &Legalized) -> Result<Self> {
+    pub fn load(context: &Context, code: &Legalized, cached: Option<&mut Vec<u8>>) -> Result<Self> {
         let _span = tracing::debug_span!("load", entry = code.entry_point()).entered();
-        let (device, label) = (&context.device, Some(code.entry_point()));
+        let (device, label) = (&context.device, Some(code.reflection().entry_point.as_str()));
+        let cached = cached.filter(|_| device.features().contains(wgpu::Features::PIPELINE_CACHE));
         let source = wgpu::ShaderSource::Naga(Cow::Owned(code.naga().ok_or_else(|| foreign("code"))?.clone()));
         let entries: Vec<_> = code.slots().iter().map(layout_entry).collect();
         let mut checks = wgpu::ShaderRuntimeChecks::checked();
@@ -39,18 +40,26 @@ impl Kernel {
                 bind_group_layouts: &[Some(&layout)],
                 immediate_size: code.push_size(),
             });
+            let cache = cached.as_ref().map(|data| {
+                let data = Some(data.as_slice()).filter(|data| !data.is_empty());
+                // SAFETY: the data came from `get_data`, for this adapter and driver.
+                unsafe { device.create_pipeline_cache(&wgpu::PipelineCacheDescriptor { label, data, fallback: true }) }
+            });
             let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label,
                 layout: Some(&pipeline_layout),
                 module: &module,
-                entry_point: label,
+                entry_point: Some(code.entry_point()),
                 // The code clears what it may read first, with all its invocations at once.
                 compilation_options: wgpu::PipelineCompilationOptions {
                     constants: &[],
                     zero_initialize_workgroup_memory: false,
                 },
-                cache: None,
+                cache: cache.as_ref(),
             });
+            if let Some((data, cache)) = cached.zip(cache) {
+                *data = cache.get_data().unwrap_or_default();
+            }
             Self { pipeline: Guarded::new(pipeline), layout: Guarded::new(layout) }
         })
     }

@@ -8,9 +8,9 @@
 //! - wgpu cannot replay commands, so a batch keeps its bind groups and is encoded anew for each submission. wgpu also
 //!   places the barriers, one before each dispatch that binds a writable buffer again.
 //! - wgpu moves only whole words. Other copies, and fills with anything but zero, run a small kernel.
-//! - A wait on a GPU polls for 100 ms before it sleeps, which shortens a round trip and keeps a core busy.
 //!
-//! wgpu's own environment variables, such as `WGPU_BACKEND` and `WGPU_VALIDATION`, apply.
+//! wgpu's own environment variables, such as `WGPU_BACKEND` and `WGPU_VALIDATION`, apply. wgpu passes labels on to a
+//! debugger under `WGPU_DEBUG=1`.
 //!
 //! ```no_run
 //! let gpu = backend_wgpu::open(0)?;
@@ -29,7 +29,6 @@ mod error;
 mod fence;
 mod guarded;
 mod kernel;
-mod transfer;
 
 pub use adopt::{adopt, adopt_buffer};
 pub use discovery::{FEATURES, devices, open};

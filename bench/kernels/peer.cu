@@ -46,6 +46,15 @@ __global__ void fill_bits(u64 *out, u64 seed) {
 
 __global__ void increment(unsigned *count) { ++*count; }
 
+__global__ void accumulate(unsigned *sum, unsigned t) { *sum += t; }
+
+__global__ void add_one(unsigned *x) { ++x[blockIdx.x * 256 + threadIdx.x]; }
+
+__global__ void use_scratch(unsigned *scratch, unsigned *sum) {
+    *sum += 1 + *scratch;
+    *scratch = 1;
+}
+
 __global__ void add(const float4 *__restrict__ a, const float4 *__restrict__ b, float4 *__restrict__ c) {
     unsigned i = blockIdx.x * 256 + threadIdx.x;
     float4 x = a[i], y = b[i];
@@ -184,6 +193,44 @@ void latency() {
     REQUIRE(download(count, 1)[0] == expected);
 }
 
+// Temporaries come from a pool that keeps its memory.
+void calls() {
+    cudaMemPool_t pool;
+    u64 keep_all = UINT64_MAX;
+    OK(cudaDeviceGetDefaultMemPool(&pool, 0));
+    OK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all));
+
+    unsigned *sum = allocate<unsigned>(1), t = 0, expected = 0;
+    sample_repeated("each_call", 1000, [&] {
+        expected += ++t;
+        accumulate<<<1, 1, 0, stream>>>(sum, t);
+    });
+    auto temporary = [&](size_t bytes) {
+        unsigned *scratch;
+        OK(cudaMallocAsync(&scratch, bytes, stream));
+        OK(cudaMemsetAsync(scratch, 0, bytes, stream));
+        use_scratch<<<1, 1, 0, stream>>>(scratch, sum);
+        OK(cudaFreeAsync(scratch, stream));
+    };
+    expected += sample_repeated("temporary", 100, [&] { temporary(1 << 20); });
+    expected += sample_repeated("large_temporary", 10, [&] { temporary(256 << 20); });
+    REQUIRE(download(sum, 1)[0] == expected);
+
+    std::vector<unsigned> data(1024), plus_one(1024);
+    for (unsigned i = 0; i < 1024; i++) plus_one[i] = (data[i] = u32(random_bits(0, i)) >> 1) + 1;
+    sample("small_job", 1, [&] {
+        unsigned *x;
+        std::vector<unsigned> back(1024);
+        OK(cudaMallocAsync(&x, 4096, stream));
+        OK(cudaMemcpyAsync(x, data.data(), 4096, cudaMemcpyHostToDevice, stream));
+        add_one<<<4, 256, 0, stream>>>(x);
+        // A copy to pageable memory returns when it is done.
+        OK(cudaMemcpyAsync(back.data(), x, 4096, cudaMemcpyDeviceToHost, stream));
+        OK(cudaFreeAsync(x, stream));
+        REQUIRE(back == plus_one);
+    });
+}
+
 // Moves pageable memory as anyspv does: threads take chunks through pinned buffers, while the device moves others.
 class Staging {
     static constexpr size_t CHUNK = 8 << 20;
@@ -315,6 +362,7 @@ template <class T> void gemm(const char *key, cudaDataType type) {
 int main() {
     OK(cudaStreamCreate(&stream));
     latency();
+    calls();
     bandwidth();
     goldilocks<false>();
     goldilocks<true>();

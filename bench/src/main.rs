@@ -91,6 +91,7 @@ fn measure(arguments: &Arguments) -> Result<()> {
 
     if wanted(Part::Latency) {
         rows::latency::run(&peers, &mut report)?;
+        rows::calls::run(&peers, &mut report);
     }
     if wanted(Part::Transfers) {
         rows::transfers::run(&peers, sizes, &mut report);

@@ -193,11 +193,10 @@ impl Execution {
     }
 }
 
-/// Waits for a dispatch. A device that is still busy after `timeout` is never closed, as closing would wait for it.
-pub fn finish(gpu: &Gpu, fence: Fence, timeout: Duration) -> Result<Option<Duration>> {
+/// Waits for a dispatch.
+pub fn finish(fence: Fence, timeout: Duration) -> Result<Option<Duration>> {
     match fence.wait(timeout) {
         Err(Error::Timeout) => {
-            std::mem::forget((gpu.clone(), fence));
             Err(Error::Timeout).context(format!("the dispatch took more than {timeout:?} (see --timeout)"))
         }
         outcome => Ok(outcome.and_then(|()| fence.elapsed())?),

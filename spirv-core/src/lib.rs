@@ -39,7 +39,7 @@ mod workarounds;
 
 pub use abi::{Slot, SlotSource};
 pub use device::backend::{Backend, DeviceInfo, DeviceKind};
-pub use device::{Batch, Buffer, Dispatch, Extent, Fence, Gpu, Kernel, Recorder, backend};
+pub use device::{Batch, Buffer, Dispatch, Extent, Fence, Gpu, Kernel, Recorder, Replay, Snapshot, backend};
 pub use error::{Error, Result};
 pub use legalized::Legalized;
 pub use module::Module;

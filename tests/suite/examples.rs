@@ -4,6 +4,8 @@
 mod goto;
 #[path = "../../examples/matmul.rs"]
 mod matmul;
+#[path = "../../examples/particles.rs"]
+mod particles;
 #[path = "../../examples/reduction.rs"]
 mod reduction;
 #[path = "../../examples/saxpy.rs"]
@@ -19,4 +21,4 @@ macro_rules! on_every_device {
         }
     )*};
 }
-on_every_device!(goto, matmul, reduction, saxpy);
+on_every_device!(goto, matmul, particles, reduction, saxpy);

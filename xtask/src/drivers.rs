@@ -20,7 +20,7 @@ const PACKAGES: [(&str, &str); 7] = [
 ];
 
 pub const LEAK_CHECKER: &str = "ZEL_ENABLE_BASIC_LEAK_CHECKER";
-/// The loader keeps its records of handles without a lock, so this check suits only programs with one thread.
+/// The loader keeps its records of handles without a lock, so under this check our calls take turns.
 pub const HANDLE_CHECKER: (&str, &str) = ("ZE_ENABLE_HANDLE_LIFETIME", "1");
 
 const VALIDATION: [(&str, &str); 9] = [

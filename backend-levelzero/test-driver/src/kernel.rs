@@ -12,9 +12,12 @@ use crate::opencl::{self, Argument, Program};
 use crate::{create, share, vectorizer};
 
 const NEWEST_SPIRV: u32 = 0x0001_0400;
+/// A native binary is this, and then the SPIR-V that it was built from. It needs no compiler, so no build of it fails.
+const NATIVE: &[u8] = b"native\0\0";
 
 pub struct Module {
     program: Program,
+    binary: Vec<u8>,
     _context: Arc<Context>,
 }
 
@@ -42,10 +45,12 @@ pub unsafe extern "C" fn create_module(
 ) -> ze_result_t {
     // SAFETY: the application's handle and pointers are valid.
     unsafe {
-        let spirv = slice::from_raw_parts((*desc).pInputModule, (*desc).inputSize);
+        let input = slice::from_raw_parts((*desc).pInputModule, (*desc).inputSize);
+        let is_native = (*desc).format == ZE_MODULE_FORMAT_NATIVE;
+        let spirv = if is_native { input.strip_prefix(NATIVE).expect("a binary is not this driver's") } else { input };
         let version = u32::from_le_bytes(spirv[4..8].try_into().unwrap());
         assert!(version <= NEWEST_SPIRV, "Intel's GPU driver would exit on SPIR-V above 1.4");
-        let built = match Fault::FailedBuild.is_injected() {
+        let built = match Fault::FailedBuild.is_injected() && !is_native {
             true => Err("error: an injected failure".into()),
             false => Program::build(&vectorizer::opt_out(spirv))
                 .inspect_err(|log| eprintln!("OpenCL could not build a module: {log}")),
@@ -54,10 +59,22 @@ pub unsafe extern "C" fn create_module(
             create(log, Log(format!("{}\0", built.as_ref().err().map_or("", String::as_str))));
         }
         match built {
-            Ok(program) => create(out, Module { program, _context: share(context) }),
+            Ok(program) => create(out, Module { program, binary: [NATIVE, spirv].concat(), _context: share(context) }),
             Err(_) => ZE_RESULT_ERROR_MODULE_BUILD_FAILURE,
         }
     }
+}
+
+pub unsafe extern "C" fn native_binary(module: ze_module_handle_t, size: *mut usize, out: *mut u8) -> ze_result_t {
+    // SAFETY: the application's handle and pointers are valid.
+    unsafe {
+        let binary = &share::<Module, _>(module).binary;
+        if !out.is_null() {
+            out.copy_from_nonoverlapping(binary.as_ptr(), binary.len().min(*size));
+        }
+        *size = binary.len();
+    }
+    ZE_RESULT_SUCCESS
 }
 
 pub unsafe extern "C" fn log_string(

@@ -20,21 +20,31 @@ pub struct List {
 }
 
 pub enum Command {
-    Launch { kernel: Arc<Kernel>, arguments: Vec<Argument>, group_size: [usize; 3], groups: [usize; 3] },
+    Launch { kernel: Arc<Kernel>, arguments: Vec<Argument>, group_size: [usize; 3], groups: Groups },
     Copy { to: usize, from: usize, size: usize },
     Fill { to: usize, pattern: Vec<u8>, size: usize },
     Timestamp { to: usize },
     Barrier,
 }
 
+pub enum Groups {
+    Direct(ze_group_count_t),
+    /// Their address.
+    Indirect(usize),
+}
+
 impl Command {
     /// The address and the size of each range that it names.
     pub fn ranges(&self) -> Vec<(usize, usize)> {
         match *self {
-            Self::Launch { ref arguments, .. } => (arguments.iter())
+            Self::Launch { ref arguments, ref groups, .. } => (arguments.iter())
                 .filter_map(|argument| match *argument {
                     Argument::Pointer(address) => Some((address, 1)),
                     Argument::Value(_) => None,
+                })
+                .chain(match *groups {
+                    Groups::Direct(_) => None,
+                    Groups::Indirect(address) => Some((address, size_of::<ze_group_count_t>())),
                 })
                 .collect(),
             Self::Copy { to, from, size } => vec![(to, size), (from, size)],
@@ -51,8 +61,15 @@ impl Command {
         // SAFETY: the caller's promise.
         unsafe {
             match *self {
-                Self::Launch { ref kernel, ref arguments, group_size, groups } => {
-                    kernel.code.run(arguments, group_size, groups);
+                Self::Launch { ref kernel, ref arguments, group_size, ref groups } => {
+                    let groups = match *groups {
+                        Groups::Direct(groups) => groups,
+                        Groups::Indirect(address) => pointer(address).cast::<ze_group_count_t>().read(),
+                    };
+                    let groups = [groups.groupCountX, groups.groupCountY, groups.groupCountZ];
+                    if !groups.contains(&0) {
+                        kernel.code.run(arguments, group_size, groups.map(|count| count as usize));
+                    }
                 }
                 Self::Copy { to, from, size } => pointer(to).copy_from_nonoverlapping(pointer(from), size),
                 Self::Fill { to, ref pattern, size } => {
@@ -129,13 +146,19 @@ appenders! {
         Command::Timestamp { to: to.addr() }
     }
     append_launch(kernel: ze_kernel_handle_t, groups: *const ze_group_count_t) {
-        let kernel = share::<Kernel, _>(kernel);
-        let state = kernel.state.lock().unwrap();
-        Command::Launch {
-            kernel: kernel.clone(),
-            arguments: state.arguments.iter().cloned().collect::<Option<_>>().expect("an argument is not set"),
-            group_size: state.group_size.expect("the group size is not set"),
-            groups: [(*groups).groupCountX, (*groups).groupCountY, (*groups).groupCountZ].map(|count| count as usize),
-        }
+        launch(share(kernel), Groups::Direct(*groups))
+    }
+    append_indirect_launch(kernel: ze_kernel_handle_t, groups: *const ze_group_count_t) {
+        launch(share(kernel), Groups::Indirect(groups.addr()))
+    }
+}
+
+fn launch(kernel: Arc<Kernel>, groups: Groups) -> Command {
+    let state = kernel.state.lock().unwrap();
+    Command::Launch {
+        kernel: kernel.clone(),
+        arguments: state.arguments.iter().cloned().collect::<Option<_>>().expect("an argument is not set"),
+        group_size: state.group_size.expect("the group size is not set"),
+        groups,
     }
 }

@@ -118,13 +118,15 @@ pub unsafe extern "C" fn wait(fence: ze_fence_handle_t, nanoseconds: u64) -> ze_
     let mut timeout = Duration::from_nanos(nanoseconds);
     assert_ne!(serial, 0, "a fence that was never submitted is waited for");
 
-    if Fault::Hang.is_injected() {
+    let hangs = Fault::Hang.is_injected();
+    let goes_unnoticed = hangs && timeout < HANG_CHECK_PERIOD;
+    if hangs {
         std::thread::sleep(timeout.min(HANG_CHECK_PERIOD));
-        return if timeout < HANG_CHECK_PERIOD { ZE_RESULT_NOT_READY } else { ZE_RESULT_ERROR_DEVICE_LOST };
     }
     let mut state = queue.state.lock().unwrap();
     let started = state.submitted - state.held.len() as u64;
-    let lost = queue.context.lost.fetch_or(Fault::DeviceLost.is_injected(), SeqCst) || Fault::DeviceLost.is_injected();
+    let is_lost_now = hangs || Fault::DeviceLost.is_injected();
+    let lost = queue.context.lost.fetch_or(is_lost_now, SeqCst) || is_lost_now;
     if lost {
         // A lost device touches nothing more, so what has started must end first.
         state.submitted = started;
@@ -139,6 +141,7 @@ pub unsafe extern "C" fn wait(fence: ze_fence_handle_t, nanoseconds: u64) -> ze_
     let (finished, changed) = &*queue.finished;
     let (finished, _) = changed.wait_timeout_while(finished.lock().unwrap(), timeout, |last| *last < serial).unwrap();
     match *finished >= serial {
+        _ if goes_unnoticed => ZE_RESULT_NOT_READY,
         _ if lost => ZE_RESULT_ERROR_DEVICE_LOST,
         true => ZE_RESULT_SUCCESS,
         false => ZE_RESULT_NOT_READY,

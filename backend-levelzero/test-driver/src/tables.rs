@@ -48,6 +48,7 @@ tables! {
     zeGetModuleProcAddrTable(ze_module_dditable_t) {
         pfnCreate: kernel::create_module,
         pfnDestroy: destroy::<kernel::Module, _>,
+        pfnGetNativeBinary: kernel::native_binary,
     }
     zeGetModuleBuildLogProcAddrTable(ze_module_build_log_dditable_t) {
         pfnGetString: kernel::log_string,
@@ -68,6 +69,7 @@ tables! {
         pfnAppendMemoryCopy: list::append_copy,
         pfnAppendMemoryFill: list::append_fill,
         pfnAppendLaunchKernel: list::append_launch,
+        pfnAppendLaunchKernelIndirect: list::append_indirect_launch,
         pfnAppendWriteGlobalTimestamp: list::append_timestamp,
     }
     zeGetCommandQueueProcAddrTable(ze_command_queue_dditable_t) {

@@ -63,3 +63,16 @@ fn a_hang_is_noticed_by_one_long_wait_and_by_many_short_ones() {
         assert!(matches!(outcome, Some(Err(Error::DeviceLost(_)))), "{outcome:?}");
     }
 }
+
+#[test]
+fn a_cached_kernel_needs_no_compiler() {
+    let folder = tempfile::tempdir().unwrap();
+    let load = |fault| {
+        let rig = Rig::new()?;
+        rig.gpu.cache_pipelines_in(folder.path()).unwrap();
+        Some(rig.with_fault(fault, || rig.gpu.load(&Module::placeholder()).map(drop)))
+    };
+    for fault in [c"none", c"failed-build"] {
+        assert_eq!(load(fault).unwrap_or(Ok(())), Ok(()));
+    }
+}

@@ -1,5 +1,6 @@
 //! What is measured.
 
+pub mod calls;
 pub mod compiler;
 pub mod latency;
 pub mod nox;
@@ -19,6 +20,12 @@ const FLOPS: Unit = Unit::Rate("TFLOP/s", 1e12);
 
 pub const ROUND_TRIP: Row = Row { name: "One tiny dispatch, and the wait", unit: MICROSECONDS };
 pub const CHAIN: Row = Row { name: "Each of 1,000 dependent dispatches", unit: MICROSECONDS };
+pub const EACH_CALL: Row = Row { name: "Each of 1,000 dependent calls, with a new constant", unit: MICROSECONDS };
+const EACH_RECORDED: Row = Row { name: "The same, recorded and submitted once", unit: MICROSECONDS };
+const EACH_REPLAYED: Row = Row { name: "The same, replayed with a new constant", unit: MICROSECONDS };
+pub const SMALL_JOB: Row = Row { name: "Upload 4 KiB, run, read back", unit: MICROSECONDS };
+pub const TEMPORARY: Row = Row { name: "A zeroed 1 MiB temporary, used once", unit: MICROSECONDS };
+pub const LARGE_TEMPORARY: Row = Row { name: "A zeroed 256 MiB temporary, used once", unit: MICROSECONDS };
 pub const WRITE_SLICE: Row = Row { name: "Upload from a slice", unit: BANDWIDTH };
 pub const READ_SLICE: Row = Row { name: "Readback into a slice", unit: BANDWIDTH };
 pub const WRITE_HOST: Row = Row { name: "Upload from a host buffer", unit: BANDWIDTH };

@@ -113,7 +113,7 @@ impl Runner<'_> {
                 let dispatch = self.pipelines[pipeline].bind(self.gpu, &self.buffers, push.as_deref())?;
                 let mut recorder = if timed { self.gpu.record().timed() } else { self.gpu.record() };
                 recorder.dispatch(dispatch.groups(groups))?;
-                self.times.extend(arguments::finish(self.gpu, recorder.finish()?.submit()?, self.timeout)?);
+                self.times.extend(arguments::finish(recorder.finish()?.submit()?, self.timeout)?);
             }
             Action::Write { buffer, offset, ref values } => {
                 let size = values.format.size_of(values.numbers.len());

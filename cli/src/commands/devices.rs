@@ -62,7 +62,7 @@ impl Devices {
 fn launch_placeholder(found: &Found) -> Result<()> {
     let gpu = found.open()?;
     let fence = gpu.run(gpu.load(&Module::placeholder())?.dispatch().groups(1))?;
-    crate::arguments::finish(&gpu, fence, std::time::Duration::from_secs(60)).map(drop)
+    crate::arguments::finish(fence, std::time::Duration::from_secs(60)).map(drop)
 }
 
 fn to_json(Found { number, info, .. }: &Found, check: Option<String>) -> serde_json::Value {

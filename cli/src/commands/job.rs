@@ -186,8 +186,7 @@ impl<'a> Job<'a> {
             None => dispatch.groups(self.arguments.groups.unwrap_or_default()),
         })?;
         let (batch, start) = (recorder.finish()?, Instant::now());
-        let time =
-            arguments::finish(gpu, batch.submit()?, self.arguments.execution.timeout)?.unwrap_or(start.elapsed());
+        let time = arguments::finish(batch.submit()?, self.arguments.execution.timeout)?.unwrap_or(start.elapsed());
 
         let mut buffers = Buffers::new();
         for (place, elements) in wanted {

@@ -23,7 +23,9 @@ impl Run {
         let gpu = self.job.execution.open(global)?;
         let finished = job.run(&gpu)?;
         job.save(&finished.buffers)?;
-        if gpu.info().backend == Backend::Cpu && global.backend.is_none() && global.device.is_none() {
+        let is_chosen =
+            global.backend.is_some() || global.device.is_some() || std::env::var_os("ANYSPV_DEVICE").is_some();
+        if gpu.info().backend == Backend::Cpu && !is_chosen {
             eprintln!("note: no usable GPU was found, so this ran on the cpu device; `anyspv devices` says why");
         }
         if global.json {

@@ -3,18 +3,20 @@
 use std::any::Any;
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Config;
-use super::buffer::{self, ADDRESS_BITS, Bytes, Heap, Storage};
+use super::buffer::{self, ADDRESS_BITS, Bytes, Heap};
 use super::check::Checker;
 use super::code::{Code, decode};
 use super::finding::Log;
 use super::queue::Queue;
 use super::run::Launch;
 use crate::backend::{
-    Backend, Command, Device, DeviceInfo, DeviceKind, Memory, RawBatch, RawBuffer, RawFence, RawKernel, RawRange,
+    Backend, Command, Device, DeviceInfo, DeviceKind, Groups, Memory, RawBatch, RawBuffer, RawFence, RawKernel,
+    RawRange, Reuse,
 };
 use crate::{Error, Legalized, Result, Target, legalized};
 
@@ -27,6 +29,8 @@ pub struct Cpu {
     info: DeviceInfo,
     pub queue: Arc<Queue>,
     runner: Arc<Runner>,
+    /// Staging memory is the host's own, so it counts against no limit and has no address in a kernel.
+    staging: Arc<Heap>,
 }
 
 /// What the queue's thread needs.
@@ -41,24 +45,44 @@ struct Runner {
 
 struct Kernel(Arc<Code>);
 
-struct Batch {
-    tasks: Vec<Task>,
-    timed: bool,
-}
+struct Batch(Vec<Task>);
 
 enum Task {
-    Dispatch { code: Arc<Code>, buffers: Vec<Bytes>, push: Vec<AtomicU32>, groups: [u32; 3] },
+    Dispatch { code: Arc<Code>, buffers: Vec<Bytes>, push: Vec<AtomicU32>, groups: Counts },
     Copy { source: Bytes, destination: Bytes },
     Fill { destination: Bytes, word: u32 },
+    Timestamp,
+}
+
+/// The workgroups of a dispatch.
+enum Counts {
+    Direct([u32; 3]),
+    Indirect(Bytes),
 }
 
 impl RawKernel for Kernel {}
 
 impl RawBatch for Batch {}
 
-impl RawBuffer for Storage {
+struct Buffer(Bytes);
+
+impl RawBuffer for Buffer {
     fn address(&self) -> Option<u64> {
-        Some(buffer::address(self.number))
+        Some(buffer::address(self.0.storage.number))
+    }
+
+    fn is_mapped(&self) -> bool {
+        true
+    }
+
+    fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        self.0.read(offset, bytes);
+        Ok(())
+    }
+
+    fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.0.write(offset, bytes);
+        Ok(())
     }
 }
 
@@ -67,7 +91,11 @@ fn own<T: Any + Send + Sync>(handle: Arc<dyn Any + Send + Sync>) -> Result<Arc<T
 }
 
 fn bytes(range: &RawRange) -> Result<Bytes> {
-    Ok(Bytes { storage: own(range.buffer.clone())?, offset: range.offset, size: range.size })
+    Ok(Bytes {
+        storage: own::<Buffer>(range.buffer.clone())?.0.storage.clone(),
+        offset: range.offset,
+        size: range.size,
+    })
 }
 
 impl Cpu {
@@ -85,7 +113,7 @@ impl Cpu {
     pub fn new(config: Config, log: Option<Arc<Log>>) -> Result<Self> {
         let info = Self::describe(&config);
         let runner = Runner { heap: Heap::new(config.memory_limit), config, log, helpers: OnceLock::new() };
-        Ok(Self { info, queue: Arc::new(Queue::start()?), runner: Arc::new(runner) })
+        Ok(Self { info, queue: Arc::new(Queue::start()?), runner: Arc::new(runner), staging: Heap::new(u64::MAX) })
     }
 }
 
@@ -94,23 +122,16 @@ impl Device for Cpu {
         &self.info
     }
 
-    fn allocate(&self, size: u64, _: Memory) -> Result<Arc<dyn RawBuffer>> {
-        Ok(self.runner.heap.allocate(size)?)
+    fn is_adopted(&self) -> bool {
+        false
     }
 
-    fn write(&self, range: &RawRange, data: &[u8]) -> Result<()> {
-        let range = bytes(range)?;
-        self.queue.while_idle(|| range.write(0, data));
-        Ok(())
+    fn allocate(&self, size: u64, memory: Memory) -> Result<Arc<dyn RawBuffer>> {
+        let heap = if matches!(memory, Memory::Upload | Memory::Readback) { &self.staging } else { &self.runner.heap };
+        Ok(Arc::new(Buffer(Bytes { storage: heap.allocate(size)?, offset: 0, size })))
     }
 
-    fn read(&self, range: &RawRange, data: &mut [u8]) -> Result<()> {
-        let range = bytes(range)?;
-        self.queue.while_idle(|| range.read(0, data));
-        self.queue.untold_failure()
-    }
-
-    fn load(&self, legalized: &Legalized) -> Result<Arc<dyn RawKernel>> {
+    fn load(&self, legalized: &Legalized, _: Option<&mut Vec<u8>>) -> Result<Arc<dyn RawKernel>> {
         let legalized::Code::Reference(program) = &legalized.code else {
             return Err(Error::internal("cpu", "the code was legalized for another target"));
         };
@@ -127,47 +148,69 @@ impl Device for Cpu {
         Ok(Arc::new(Kernel(Arc::new(code))))
     }
 
-    fn record(&self, commands: &[Command], timed: bool) -> Result<Arc<dyn RawBatch>> {
+    fn record(&self, commands: &[Command], _: Reuse) -> Result<Arc<dyn RawBatch>> {
         let mut tasks = Vec::with_capacity(commands.len());
         for command in commands {
             tasks.push(match command {
-                Command::Dispatch { kernel, buffers, push, groups } => Task::Dispatch {
+                Command::Dispatch { kernel, buffers, push, groups, .. } => Task::Dispatch {
                     code: own::<Kernel>(kernel.clone())?.0.clone(),
                     buffers: buffers.iter().map(bytes).collect::<Result<_>>()?,
                     push: push.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word).into()).collect(),
-                    groups: *groups,
+                    groups: match groups {
+                        Groups::Direct(groups) => Counts::Direct(*groups),
+                        Groups::Indirect(range) => Counts::Indirect(bytes(range)?),
+                    },
                 },
                 Command::Copy { source, destination } => {
                     Task::Copy { source: bytes(source)?, destination: bytes(destination)? }
                 }
                 Command::Fill { destination, word } => Task::Fill { destination: bytes(destination)?, word: *word },
+                Command::Timestamp => Task::Timestamp,
                 Command::Barrier => continue,
             });
         }
-        Ok(Arc::new(Batch { tasks, timed }))
+        Ok(Arc::new(Batch(tasks)))
     }
 
-    fn submit(&self, batch: &Arc<dyn RawBatch>) -> Result<Box<dyn RawFence>> {
+    fn submit(&self, batch: &Arc<dyn RawBatch>, _: bool) -> Result<Arc<dyn RawFence>> {
         let (batch, runner) = (own::<Batch>(batch.clone())?, self.runner.clone());
-        Ok(Box::new(self.queue.submit(batch.timed, move || batch.tasks.iter().try_for_each(|task| runner.run(task)))?))
+        Ok(Arc::new(self.queue.submit(move || runner.run(&batch.0))?))
     }
 }
 
 impl Runner {
-    fn run(&self, task: &Task) -> Result<()> {
-        match task {
-            Task::Copy { source, destination } => destination.copy_from(source),
-            Task::Fill { destination, word } => destination.fill(*word),
-            Task::Dispatch { code, buffers, push, groups } => {
-                let addressable = if code.physical { self.heap.snapshot() } else { Vec::new() };
-                let launch = Launch::new(code, buffers, push, *groups, addressable, self.config.step_budget);
-                match &self.log {
-                    Some(log) => launch.check(&mut Checker::new(code.clone(), *groups, log.clone()))?,
-                    None => launch.run(|| self.helpers())?,
-                }
+    /// Gives the timestamps.
+    fn run(&self, tasks: &[Task]) -> Result<Vec<Duration>> {
+        let mut stamps = Vec::new();
+        for task in tasks {
+            match task {
+                Task::Copy { source, destination } => destination.copy_from(source),
+                Task::Fill { destination, word } => destination.fill(*word),
+                Task::Timestamp => stamps.push(Instant::now()),
+                Task::Dispatch { code, buffers, push, groups } => self.dispatch(code, buffers, push, groups)?,
             }
         }
-        Ok(())
+        Ok(stamps.iter().map(|&stamp| stamp - stamps[0]).collect())
+    }
+
+    fn dispatch(&self, code: &Arc<Code>, buffers: &[Bytes], push: &[AtomicU32], groups: &Counts) -> Result<()> {
+        let groups = match groups {
+            Counts::Direct(groups) => *groups,
+            Counts::Indirect(counts) => {
+                let mut groups = [0; 3];
+                counts.read(0, bytemuck::cast_slice_mut(&mut groups));
+                groups.map(u32::from_le)
+            }
+        };
+        if groups.contains(&0) {
+            return Ok(());
+        }
+        let addressable = if code.physical { self.heap.snapshot() } else { Vec::new() };
+        let launch = Launch::new(code, buffers, push, groups, addressable, self.config.step_budget);
+        match &self.log {
+            Some(log) => launch.check(&mut Checker::new(code.clone(), groups, log.clone())),
+            None => launch.run(|| self.helpers()),
+        }
     }
 
     /// Threads to work beside the queue's own, unless there is one core or the system grants none.

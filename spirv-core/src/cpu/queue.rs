@@ -3,21 +3,18 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::backend::RawFence;
 use crate::{Error, Result};
 
-/// Past this a submission waits for an earlier one, so that memory stays flat.
-const MAX_IN_FLIGHT: u64 = 256;
-
-type Job = Box<dyn FnOnce() -> Result<()> + Send>;
-type Outcome = Arc<OnceLock<Result<Duration>>>;
+/// Gives its timestamps.
+type Job = Box<dyn FnOnce() -> Result<Vec<Duration>> + Send>;
+type Outcome = Arc<OnceLock<Result<Vec<Duration>>>>;
 
 /// The thread ends once this is dropped and the work that was submitted is done.
 pub struct Queue {
     jobs: Sender<(Job, Outcome)>,
-    submitting: Mutex<()>,
     progress: Arc<Progress>,
 }
 
@@ -31,8 +28,6 @@ struct Progress {
 struct Counts {
     submitted: u64,
     finished: u64,
-    /// The first submission that failed without anyone having been told.
-    untold: Option<(u64, Error)>,
 }
 
 impl Progress {
@@ -41,21 +36,14 @@ impl Progress {
     }
 
     /// Waits for at most `timeout` until this many submissions have finished.
-    fn wait(&self, submissions: u64, timeout: Duration) -> MutexGuard<'_, Counts> {
-        let waited = self.changed.wait_timeout_while(self.counts(), timeout, |counts| counts.finished < submissions);
-        waited.unwrap_or_else(PoisonError::into_inner).0
+    fn wait(&self, submissions: u64, timeout: Duration) {
+        drop(self.changed.wait_timeout_while(self.counts(), timeout, |counts| counts.finished < submissions));
     }
 
     fn run(&self, job: Job, outcome: &Outcome) {
-        let started = Instant::now();
         let result = catch_unwind(AssertUnwindSafe(job));
-        let result = result.unwrap_or_else(|_| Err(Error::internal("cpu", "the interpreter panicked")));
-        let mut counts = self.counts();
-        counts.finished += 1;
-        if let (Err(error), None) = (&result, &counts.untold) {
-            counts.untold = Some((counts.finished, error.clone()));
-        }
-        outcome.get_or_init(|| result.map(|()| started.elapsed()));
+        outcome.get_or_init(|| result.unwrap_or_else(|_| Err(Error::internal("cpu", "the interpreter panicked"))));
+        self.counts().finished += 1;
         self.changed.notify_all();
     }
 }
@@ -69,55 +57,41 @@ impl Queue {
             .name("anyspv-cpu".into())
             .spawn(move || submitted.into_iter().for_each(|(job, outcome)| shared.run(job, &outcome)))
             .map_err(|error| Error::NoDevice(format!("the CPU device could not start its thread: {error}")))?;
-        Ok(Self { jobs, submitting: Mutex::default(), progress })
+        Ok(Self { jobs, progress })
     }
 
-    pub fn submit(&self, timed: bool, job: impl FnOnce() -> Result<()> + Send + 'static) -> Result<Fence> {
+    pub fn submit(&self, job: impl FnOnce() -> Result<Vec<Duration>> + Send + 'static) -> Result<Fence> {
         let outcome = Outcome::default();
-        let _turn = self.submitting.lock().unwrap_or_else(PoisonError::into_inner);
-        let overdue = self.progress.counts().submitted.saturating_sub(MAX_IN_FLIGHT);
-        let mut counts = self.progress.wait(overdue, Duration::MAX);
+        let mut counts = self.progress.counts();
         self.jobs
             .send((Box::new(job), outcome.clone()))
             .map_err(|_| Error::DeviceLost("its thread has ended".into()))?;
         counts.submitted += 1;
-        Ok(Fence { number: counts.submitted, timed, outcome, progress: self.progress.clone() })
+        Ok(Fence { number: counts.submitted, outcome, progress: self.progress.clone() })
     }
 
     /// Waits for everything that was submitted so far.
     pub fn wait_idle(&self) {
         let submitted = self.progress.counts().submitted;
-        drop(self.progress.wait(submitted, Duration::MAX));
-    }
-
-    /// Calls `access` once nothing is running, and lets nothing start until it returns.
-    pub fn while_idle(&self, access: impl FnOnce()) {
-        let _no_submissions = self.submitting.lock().unwrap_or_else(PoisonError::into_inner);
-        self.wait_idle();
-        access();
-    }
-
-    /// The failure of a submission whose fence has not reported it, once.
-    pub fn untold_failure(&self) -> Result<()> {
-        self.progress.counts().untold.take().map_or(Ok(()), |(_, error)| Err(error))
+        self.progress.wait(submitted, Duration::MAX);
     }
 }
 
 pub struct Fence {
     number: u64,
-    timed: bool,
     outcome: Outcome,
     progress: Arc<Progress>,
 }
 
 impl RawFence for Fence {
     fn wait(&self, timeout: Duration) -> Result<bool> {
-        let mut counts = self.progress.wait(self.number, timeout);
-        counts.untold.take_if(|(number, _)| *number == self.number);
-        Ok(self.outcome.get().cloned().transpose()?.is_some())
+        if self.outcome.get().is_none() && !timeout.is_zero() {
+            self.progress.wait(self.number, timeout);
+        }
+        self.outcome.get().map_or(Ok(false), |outcome| outcome.as_ref().map(|_| true).map_err(Error::clone))
     }
 
-    fn elapsed(&self) -> Result<Option<Duration>> {
-        self.outcome.get().filter(|_| self.timed).cloned().transpose()
+    fn timestamps(&self) -> Result<Vec<Duration>> {
+        self.outcome.get().cloned().unwrap_or(Ok(Vec::new()))
     }
 }

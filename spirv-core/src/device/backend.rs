@@ -2,6 +2,10 @@
 //!
 //! All checking happens above this trait, once. A backend may rely on every handle being its own, every range lying
 //! inside its buffer, and every limit of its [`Target`] being kept.
+//!
+//! All bookkeeping happens above it too: sharing submissions, reusing and zeroing memory, staging transfers, bounding
+//! the work in flight, and keeping that work's batch and fence until it is done. So no call here waits for the
+//! device, but for [`RawFence::wait`].
 
 use std::any::Any;
 use std::fmt;
@@ -12,39 +16,51 @@ use std::time::Duration;
 use bytemuck::Pod;
 
 use super::buffer::Span;
-pub use super::exit::Pass;
+pub use super::exit::DriverGuard;
+use super::pool::Allocation;
 use crate::{Buffer, Error, Gpu, Legalized, Result, Target};
 
-/// One device with one in-order queue: each write, read and submission sees the effects of all earlier ones.
+/// One device with one in-order queue: each submission sees the effects of all earlier ones.
 pub trait Device: Any + Send + Sync {
     /// What the device is, and what to compile for.
     fn info(&self) -> &DeviceInfo;
 
-    /// A zeroed buffer. `size` is a positive multiple of 16.
+    /// Whether the queue is an application's. Each command is then submitted before the call that gave it returns.
+    fn is_adopted(&self) -> bool;
+
+    /// How many submissions may be in flight, unless the queue is adopted. Further work is held back.
+    fn max_in_flight(&self) -> usize {
+        32
+    }
+
+    /// A buffer with any contents. `size` is a positive multiple of 16.
     fn allocate(&self, size: u64, memory: Memory) -> Result<Arc<dyn RawBuffer>>;
 
-    /// Copies `bytes` into `range`, which has their length. Any offset and length is allowed.
-    fn write(&self, range: &RawRange, bytes: &[u8]) -> Result<()>;
-
-    /// Waits for earlier work on `range`, then copies it into `bytes`. Any offset and length is allowed.
-    fn read(&self, range: &RawRange, bytes: &mut [u8]) -> Result<()>;
-
     /// Builds a kernel from code that was legalized for this device's target.
-    fn load(&self, code: &Legalized) -> Result<Arc<dyn RawKernel>>;
+    ///
+    /// `cached` is given if the application keeps pipelines. It is empty, or holds what this driver left in it for the
+    /// same code. The backend replaces it with what would speed up the next build, if the driver offers anything.
+    fn load(&self, code: &Legalized, cached: Option<&mut Vec<u8>>) -> Result<Arc<dyn RawKernel>>;
 
-    /// Records commands, perhaps none, to be submitted any number of times, even while a submission is in flight. The
-    /// batch keeps alive what they name. Only a `timed` batch measures its time on the device.
-    fn record(&self, commands: &[Command], timed: bool) -> Result<Arc<dyn RawBatch>>;
+    /// Records commands, perhaps none. The batch keeps alive what they name.
+    fn record(&self, commands: &[Command], reuse: Reuse) -> Result<Arc<dyn RawBatch>>;
 
-    /// Queues a batch without waiting. It stays alive until it has run, even if the fence is dropped.
-    fn submit(&self, batch: &Arc<dyn RawBatch>) -> Result<Box<dyn RawFence>>;
+    /// Queues a batch. One thread calls this at a time. `is_idle` says that the host has seen all our earlier work end.
+    fn submit(&self, batch: &Arc<dyn RawBatch>, is_idle: bool) -> Result<Arc<dyn RawFence>>;
+}
+
+/// How often a batch is submitted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reuse {
+    /// Once.
+    Once,
+    /// Any number of times, even while a submission of it is in flight.
+    Replayed,
 }
 
 /// The backend's own device under `gpu`, if it is a `D`.
 pub fn downcast<D: Device>(gpu: &Gpu) -> Option<&D> {
-    let device = &*gpu.device as &dyn Any;
-    let watched = device.downcast_ref::<super::cut_loops::Watched>();
-    watched.map_or(device, |watched| &*watched.device).downcast_ref()
+    (gpu.queue.device() as &dyn Any).downcast_ref()
 }
 
 /// Makes a typed buffer of the first `len` elements of a backend's own, which holds `capacity` bytes.
@@ -57,7 +73,10 @@ pub unsafe fn wrap_buffer<T: Pod>(gpu: &Gpu, raw: Arc<dyn RawBuffer>, capacity: 
     if size > capacity {
         return Err(Error::Argument(format!("{len} elements take {size} bytes, but the buffer has {capacity}")));
     }
-    Ok(Buffer::from_span(Span { device: gpu.device.clone(), raw, capacity, offset: 0, size }, len))
+    Ok(Buffer::from_span(
+        Span { queue: gpu.queue.clone(), allocation: Allocation::unpooled(raw, capacity), capacity, offset: 0, size },
+        len,
+    ))
 }
 
 /// A backend's buffer. It keeps its device alive.
@@ -66,6 +85,17 @@ pub trait RawBuffer: Any + Send + Sync {
     fn address(&self) -> Option<u64> {
         None
     }
+
+    /// Whether the host can [`read`](Self::read) and [`write`](Self::write) it. Memory for staging need not say so.
+    fn is_mapped(&self) -> bool {
+        false
+    }
+
+    /// Copies from a mapped or a [`Memory::Readback`] buffer. No work in flight uses it, and no thread writes it.
+    fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<()>;
+
+    /// Copies into a mapped or a [`Memory::Upload`] buffer. No work in flight and no other thread uses those bytes.
+    fn write(&self, offset: u64, bytes: &[u8]) -> Result<()>;
 }
 
 /// A backend's kernel. It keeps its device alive.
@@ -76,21 +106,37 @@ pub trait RawBatch: Any + Send + Sync {}
 
 /// One submission.
 pub trait RawFence: Send + Sync {
-    /// Waits for at most `timeout`, and says whether the work is done. A zero timeout polls.
+    /// Sleeps for at most `timeout`, which is at most [`DriverGuard::NAP`], and says whether the work is done. A zero
+    /// timeout polls.
     fn wait(&self, timeout: Duration) -> Result<bool>;
 
-    /// The time that a finished, timed batch took on the device, if the device has timestamps.
-    fn elapsed(&self) -> Result<Option<Duration>>;
+    /// For finished work, the time from its first [`Command::Timestamp`] to each. Empty if the device has no timer.
+    fn timestamps(&self) -> Result<Vec<Duration>>;
 }
 
-/// Where a buffer lives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// Where a buffer lives, and what it is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Memory {
     /// Where kernels are fastest.
     Device,
+    /// The same, for a buffer that also gives [`Groups::Indirect`].
+    Indirect,
     /// Host memory that the device can copy to and from at full speed. A backend without any may use `Device`.
     Host,
+    /// The host writes it, and the device copies from it.
+    Upload,
+    /// The device copies whole words to it, and the host reads it.
+    Readback,
+}
+
+/// The workgroups of a dispatch along each axis. They are within the limits.
+#[derive(Clone)]
+pub enum Groups {
+    /// At least one along each axis.
+    Direct([u32; 3]),
+    /// Three words on the device, which may be zeros.
+    Indirect(RawRange),
 }
 
 /// Bytes of a buffer. Never empty, except in a dispatch on the CPU device, which gets each range as it was given.
@@ -126,8 +172,10 @@ pub enum Command {
         buffers: Vec<RawRange>,
         /// [`Legalized::push_size`] bytes.
         push: Vec<u8>,
-        /// Workgroups along each axis: at least one, and within the limits.
-        groups: [u32; 3],
+        /// How many workgroups.
+        groups: Groups,
+        /// What debuggers and profilers should call it.
+        label: Option<Arc<str>>,
     },
     /// Copies between two ranges of one size that do not overlap. Any offset and length is allowed.
     #[non_exhaustive]
@@ -148,6 +196,8 @@ pub enum Command {
     /// Later commands depend on earlier ones. Commands with no barrier between them may overlap or be reordered.
     /// Order between batches is the backend's to keep.
     Barrier,
+    /// Notes the time at which all earlier commands are done.
+    Timestamp,
 }
 
 /// The API through which a device is driven.

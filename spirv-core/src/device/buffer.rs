@@ -7,15 +7,16 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::backend::{Device, Memory, RawBuffer, RawRange};
-use crate::{DeviceKind, Error, Feature, Result};
+use super::backend::{Backend, Command, Memory, RawRange};
+use super::hazards::Touch;
+use super::plan::LARGE_BYTES;
+use super::pool::Allocation;
+use super::queue::{Operation, Queue};
+use super::{Snapshot, transfer};
+use crate::{Error, Feature, Result};
 
 /// Allocations are padded to this, so that a range can be bound as whole words and vectors.
 const GRANULE: u64 = 16;
-/// The size from which a software device's buffer is first tried on the process's own heap.
-const PROBED_SIZE: u64 = 1 << 20;
-/// What a driver or its allocator may take beyond the size that it is asked for.
-const DRIVER_BLOCK: usize = 256 << 20;
 
 /// Elements in a device's memory: a whole allocation, or a [range](Buffer::slice) of one.
 ///
@@ -29,38 +30,59 @@ pub struct Buffer<T> {
 /// Bytes of an allocation. May be empty.
 #[derive(Clone)]
 pub(super) struct Span {
-    pub device: Arc<dyn Device>,
-    pub raw: Arc<dyn RawBuffer>,
-    /// The size of the whole allocation, with its padding.
+    // Declared before the queue, so that it is freed before the device is.
+    pub allocation: Arc<Allocation>,
+    pub queue: Arc<Queue>,
+    /// The bytes that are the buffer's own, with its padding. A pooled allocation may have more, of another's data.
     pub capacity: u64,
     pub offset: u64,
     pub size: u64,
 }
 
 impl Span {
-    pub fn allocate(device: &Arc<dyn Device>, size: u64, memory: Memory) -> Result<Self> {
-        let limit = device.info().target.limits.buffer_size.min(isize::MAX as u64) / GRANULE * GRANULE;
+    pub fn zeroed(queue: &Arc<Queue>, size: u64, memory: Memory) -> Result<Self> {
+        let span = Self::uninitialized(queue, size, memory)?;
+        span.zero_from(0)?;
+        Ok(span)
+    }
+
+    pub fn with_bytes(queue: &Arc<Queue>, bytes: &[u8]) -> Result<Self> {
+        let span = Self::uninitialized(queue, bytes.len() as u64, Memory::Device)?;
+        span.zero_from(span.size / 4 * 4)?;
+        if !bytes.is_empty() {
+            transfer::write(&span, bytes)?;
+        }
+        Ok(span)
+    }
+
+    /// It holds what its memory's last owner left, which no user may see.
+    pub fn uninitialized(queue: &Arc<Queue>, size: u64, memory: Memory) -> Result<Self> {
+        let limit = queue.info().target.limits.buffer_size.min(isize::MAX as u64) / GRANULE * GRANULE;
         if size > limit {
             return Err(Error::limit("the size of the buffer in bytes", size, limit));
         }
         let capacity = size.max(1).next_multiple_of(GRANULE);
-        // A software driver takes the process's own memory, and lavapipe crashes when it gets none.
-        let with_margin = usize::try_from(capacity).unwrap_or(usize::MAX).saturating_add(DRIVER_BLOCK);
-        let is_large_on_host = device.info().kind == DeviceKind::Software && capacity >= PROBED_SIZE;
-        let has_room = || std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(with_margin).is_ok();
-        if is_large_on_host && !has_room() {
-            // Work in flight may be all that holds buffers that were dropped.
-            device.submit(&device.record(&[], false)?)?.wait(std::time::Duration::MAX)?;
-            if !has_room() {
-                return Err(Error::OutOfMemory(format!("the process has no room for a buffer of {size} bytes")));
-            }
+        Ok(Self { allocation: queue.allocate(capacity, memory)?, queue: queue.clone(), capacity, offset: 0, size })
+    }
+
+    fn zero_from(&self, start: u64) -> Result<()> {
+        // The CPU device's memory is always new, and its pages cost nothing until they are written.
+        if start == self.capacity || self.queue.info().backend == Backend::Cpu {
+            return Ok(());
         }
-        Ok(Self { device: device.clone(), raw: device.allocate(capacity, memory)?, capacity, offset: 0, size })
+        let destination = self.part(start, self.capacity - start);
+        let fill = Operation {
+            touches: vec![Touch::new(&destination, true)],
+            is_large: destination.size >= LARGE_BYTES,
+            commands: vec![Command::Fill { destination, word: 0 }],
+            ..Operation::default()
+        };
+        self.queue.enqueue(fill, &transfer::reach(self)).map(drop)
     }
 
     /// The `size` bytes that start `offset` bytes into the span. They may reach past its end, up to the capacity.
     pub fn part(&self, offset: u64, size: u64) -> RawRange {
-        RawRange { buffer: self.raw.clone(), offset: self.offset + offset, size }
+        self.allocation.range(self.offset + offset, size)
     }
 
     pub fn whole(&self) -> RawRange {
@@ -68,7 +90,7 @@ impl Span {
     }
 
     pub fn shares_allocation(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.raw, &other.raw)
+        Arc::ptr_eq(&self.allocation, &other.allocation)
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
@@ -78,15 +100,18 @@ impl Span {
     }
 
     pub fn address(&self) -> Result<u64> {
-        let base =
-            self.raw.address().ok_or_else(|| Error::missing("a buffer's address", Feature::PhysicalAddresses))?;
+        let base = self
+            .allocation
+            .raw
+            .address()
+            .ok_or_else(|| Error::missing("a buffer's address", Feature::PhysicalAddresses))?;
         Ok(base + self.offset)
     }
 }
 
 /// Refuses a handle of `owner` that is used with another device.
-pub(super) fn check_owner(owner: &Arc<dyn Device>, device: &Arc<dyn Device>, what: impl fmt::Display) -> Result<()> {
-    if Arc::ptr_eq(owner, device) {
+pub(super) fn check_owner(owner: &Arc<Queue>, queue: &Arc<Queue>, what: impl fmt::Display) -> Result<()> {
+    if Arc::ptr_eq(owner, queue) {
         return Ok(());
     }
     let info = owner.info();
@@ -96,11 +121,12 @@ pub(super) fn check_owner(owner: &Arc<dyn Device>, device: &Arc<dyn Device>, wha
     )))
 }
 
-impl<T: Pod> Buffer<T> {
-    pub(super) fn allocate(device: &Arc<dyn Device>, len: usize, memory: Memory) -> Result<Self> {
-        Span::allocate(device, Self::bytes(len), memory).map(|span| Self::from_span(span, len))
-    }
+pub(super) fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
+    let no_room = |()| Error::OutOfMemory(format!("the host has no room for {} bytes", Buffer::<T>::bytes(len)));
+    bytemuck::try_zeroed_vec(len).map_err(no_room)
+}
 
+impl<T: Pod> Buffer<T> {
     pub(super) fn from_span(span: Span, len: usize) -> Self {
         Self { span, len, element: PhantomData }
     }
@@ -150,13 +176,13 @@ impl<T: Pod> Buffer<T> {
         Ok(Buffer::from_span(self.span.clone(), (size / element) as usize))
     }
 
-    /// Replaces the elements, after all earlier work. `data` must have the buffer's length.
+    /// Replaces the elements, after all earlier work and without waiting for it. `data` must have the buffer's length.
     pub fn write(&self, data: &[T]) -> Result<()> {
         self.check_len(data.len())?;
         if self.span.size == 0 {
             return Ok(());
         }
-        self.span.device.write(&self.span.whole(), bytemuck::cast_slice(data))
+        transfer::write(&self.span, bytemuck::cast_slice(data))
     }
 
     /// Waits for earlier work, then copies the elements into `data`, which must have the buffer's length.
@@ -165,15 +191,20 @@ impl<T: Pod> Buffer<T> {
         if self.span.size == 0 {
             return Ok(());
         }
-        self.span.device.read(&self.span.whole(), bytemuck::cast_slice_mut(data))
+        transfer::read(&self.span, bytemuck::cast_slice_mut(data))
     }
 
     /// As [`Buffer::read`], into a new vector.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let mut data = bytemuck::try_zeroed_vec(self.len)
-            .map_err(|()| Error::OutOfMemory(format!("the host has no room for {} bytes", self.span.size)))?;
+        let mut data = zeroed_vec(self.len)?;
         self.read(&mut data)?;
         Ok(data)
+    }
+
+    /// Queues a read of the elements as they are after all earlier work, without waiting. Later work may change the
+    /// buffer, or drop it, before the result is taken.
+    pub fn read_later(&self) -> Result<Snapshot<T>> {
+        Snapshot::new(&self.span, self.len)
     }
 
     /// The address of the first element, for a kernel that uses physical addresses. It is valid while a handle to the

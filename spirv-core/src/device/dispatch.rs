@@ -1,12 +1,13 @@
 //! The arguments of one run of a kernel.
 
 use std::fmt;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use super::buffer::Span;
-use super::{Buffer, Kernel};
+use super::{Buffer, Kernel, element};
 use crate::{Error, Number, PushConstant, Result};
 
 /// A kernel with its arguments and its size, for [`Gpu::run`](crate::Gpu::run) or a [`Recorder`](crate::Recorder).
@@ -24,8 +25,36 @@ pub struct Dispatch {
     pub(super) block: Vec<u8>,
     /// Whether each of the reflection's push constants was given.
     pub(super) pushed: Vec<bool>,
-    pub(super) groups: Option<[u32; 3]>,
+    pub(super) size: Option<Size>,
+    pub(super) label: Option<Arc<str>>,
     pub(super) mistake: Option<Error>,
+}
+
+#[derive(Clone)]
+pub(super) enum Size {
+    Groups([u32; 3]),
+    /// One or three words on the device, each of which counts in units of which `per_group` make a workgroup.
+    Counted {
+        counts: Span,
+        per_group: [u32; 3],
+    },
+}
+
+/// Writes each scalar of a constant into `bytes`, which are the constant's own.
+pub(super) fn encode(constant: &PushConstant, values: &[Number], bytes: &mut [u8]) -> Result<()> {
+    if values.len() != constant.scalars.len() {
+        let noun = if constant.scalars.len() == 1 { "value" } else { "values" };
+        return Err(wrong(constant, format_args!("it takes {} {noun}, not {}", constant.scalars.len(), values.len())));
+    }
+    for (value, &(offset, ty)) in values.iter().zip(&constant.scalars) {
+        let bits = value.to_bits(ty).map_err(|error| wrong(constant, error))?.to_le_bytes();
+        bytes[(offset - constant.offset) as usize..][..ty.size()].copy_from_slice(&bits[..ty.size()]);
+    }
+    Ok(())
+}
+
+fn wrong(constant: &PushConstant, reason: impl fmt::Display) -> Error {
+    Error::Argument(format!("push constant `{}`: {reason}", constant.name))
 }
 
 impl Dispatch {
@@ -35,21 +64,31 @@ impl Dispatch {
             bound: vec![None; reflection.bindings.len()],
             block: vec![0; reflection.push_size as usize],
             pushed: vec![false; reflection.push_constants.len()],
-            groups: None,
+            size: None,
+            label: None,
             mistake: None,
             kernel,
         }
     }
 
-    /// Binds a buffer, or a range of one. The kernel sees its bytes, whatever `T` is.
+    /// Binds a buffer, or a range of one.
+    ///
+    /// `T` must fit what the kernel declares: a number of the same size and kind, or a struct whose size is the array's
+    /// stride. Signedness does not matter, and bytes fit anything.
     pub fn bind<T: Pod>(self, name: impl ToString, buffer: &Buffer<T>) -> Self {
         self.bind_array(name, [buffer])
+    }
+
+    /// As [`Dispatch::bind`], where the kernel is meant to see the buffer's bytes as another type.
+    pub fn bind_bytes<T: Pod>(self, name: impl ToString, buffer: &Buffer<T>) -> Self {
+        self.bind(name, &Buffer::<u8>::from_span(buffer.span.clone(), buffer.span.size as usize))
     }
 
     /// Binds every element of an array of buffers.
     pub fn bind_array<'a, T: Pod>(self, name: impl ToString, buffers: impl IntoIterator<Item = &'a Buffer<T>>) -> Self {
         self.attempt(|this| {
             let index = this.kernel.reflection().binding_index(&name.to_string())?;
+            element::check::<T>(&this.kernel.reflection().bindings[index])?;
             this.bound[index] = Some(buffers.into_iter().map(|buffer| buffer.span.clone()).collect());
             Ok(())
         })
@@ -62,27 +101,17 @@ impl Dispatch {
 
     /// Gives every scalar of a vector, matrix, array or struct, in memory order and without padding.
     pub fn push_values(self, name: impl ToString, values: impl IntoIterator<Item = impl Into<Number>>) -> Self {
-        self.set_constant(name, |constant, block| {
-            let values: SmallVec<[Number; 4]> = values.into_iter().map(Into::into).collect();
-            if values.len() != constant.scalars.len() {
-                let noun = if constant.scalars.len() == 1 { "value" } else { "values" };
-                return Err(format!("it takes {} {noun}, not {}", constant.scalars.len(), values.len()));
-            }
-            for (value, &(offset, ty)) in values.into_iter().zip(&constant.scalars) {
-                let bytes = value.to_bits(ty).map_err(|error| error.to_string())?.to_le_bytes();
-                block[offset as usize..][..ty.size()].copy_from_slice(&bytes[..ty.size()]);
-            }
-            Ok(())
-        })
+        let values: SmallVec<[Number; 4]> = values.into_iter().map(Into::into).collect();
+        self.set_constant(name, |constant, bytes| encode(constant, &values, bytes))
     }
 
     /// Gives one push constant as the bytes that the module's layout asks for.
     pub fn push_bytes(self, name: impl ToString, bytes: &[u8]) -> Self {
-        self.set_constant(name, |constant, block| {
+        self.set_constant(name, |constant, own| {
             if bytes.len() != constant.size as usize {
-                return Err(format!("it takes {} bytes, not {}", constant.size, bytes.len()));
+                return Err(wrong(constant, format_args!("it takes {} bytes, not {}", constant.size, bytes.len())));
             }
-            block[constant.offset as usize..][..bytes.len()].copy_from_slice(bytes);
+            own[..bytes.len()].copy_from_slice(bytes);
             Ok(())
         })
     }
@@ -109,6 +138,41 @@ impl Dispatch {
         self.cover(threads.axes(), size)
     }
 
+    /// As [`Dispatch::threads`] along x, with a count that the device reads from `count`, a buffer or range of one
+    /// element, when it reaches the dispatch.
+    ///
+    /// Zero runs nothing. So does a count that needs more workgroups than the device
+    /// [takes at once](crate::Limits::workgroup_count); that is an [`Error::Limit`], from the fence or else from the
+    /// next read of a buffer.
+    pub fn threads_from(self, count: &Buffer<u32>) -> Self {
+        let [width, ..] = self.kernel.reflection().workgroup_size;
+        self.count_on_device("threads_from", count, 1, [width, 1, 1])
+    }
+
+    /// As [`Dispatch::threads_from`], with three elements that count workgroups along each axis.
+    pub fn groups_from(self, counts: &Buffer<u32>) -> Self {
+        self.count_on_device("groups_from", counts, 3, [1; 3])
+    }
+
+    /// Names the dispatch in [`Fence::times`](crate::Fence::times), in [`Replay::only`](crate::Replay::only), and in
+    /// debuggers such as RenderDoc and Nsight.
+    pub fn label(self, label: impl AsRef<str>) -> Self {
+        Self { label: Some(label.as_ref().into()), ..self }
+    }
+
+    fn count_on_device(self, call: &str, counts: &Buffer<u32>, len: usize, per_group: [u32; 3]) -> Self {
+        self.attempt(|this| {
+            if counts.len() != len {
+                return Err(Error::Argument(format!(
+                    "`{call}` takes a buffer of length {len}, not {}; `Buffer::slice` picks a part of a buffer",
+                    counts.len()
+                )));
+            }
+            this.size = Some(Size::Counted { counts: counts.span.clone(), per_group });
+            Ok(())
+        })
+    }
+
     fn cover(self, extent: [i128; 3], per_group: [u32; 3]) -> Self {
         self.attempt(|this| {
             let mut groups = [0; 3];
@@ -120,22 +184,17 @@ impl Dispatch {
                     Error::limit(format!("the number of workgroups along {name}"), count, u32::MAX.into())
                 })?;
             }
-            this.groups = Some(groups);
+            this.size = Some(Size::Groups(groups));
             Ok(())
         })
     }
 
-    fn set_constant(
-        self,
-        name: impl ToString,
-        set: impl FnOnce(&PushConstant, &mut [u8]) -> Result<(), String>,
-    ) -> Self {
+    fn set_constant(self, name: impl ToString, set: impl FnOnce(&PushConstant, &mut [u8]) -> Result<()>) -> Self {
         self.attempt(|this| {
             let reflection = this.kernel.reflection();
             let index = reflection.push_index(&name.to_string())?;
             let constant = &reflection.push_constants[index];
-            set(constant, &mut this.block)
-                .map_err(|reason| Error::Argument(format!("push constant `{}`: {reason}", constant.name)))?;
+            set(constant, &mut this.block[constant.offset as usize..])?;
             this.pushed[index] = true;
             Ok(())
         })
@@ -151,7 +210,7 @@ impl Dispatch {
 
 impl fmt::Debug for Dispatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Dispatch").field("kernel", &self.kernel).field("groups", &self.groups).finish_non_exhaustive()
+        f.debug_struct("Dispatch").field("kernel", &self.kernel).field("label", &self.label).finish_non_exhaustive()
     }
 }
 

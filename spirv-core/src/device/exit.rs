@@ -1,7 +1,7 @@
 //! Keeps other threads out of the drivers while the process exits.
 //!
 //! `exit` runs a driver's teardown while other threads still run, and a call that meets it crashes. So every use of
-//! a driver holds a [`Pass`]. Our own exit handler runs before the driver's, waits for the passes that are out, and
+//! a driver holds a [`DriverGuard`]. Our own exit handler runs before the driver's, waits for the guards that are out, and
 //! from then on parks each thread that asks for one.
 //!
 //! A driver's teardown also waits for its kernels. If one that a wait gave up on is still running, the handler ends
@@ -12,10 +12,11 @@ use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use super::backend::RawFence;
+use super::lock;
 
 /// How long exit waits for calls in progress. One of them may need a lock that a parked thread holds.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -29,30 +30,29 @@ static HANDLERS: AtomicUsize = AtomicUsize::new(0);
 static OVERDUE: Mutex<Vec<Weak<dyn RawFence>>> = Mutex::new(Vec::new());
 
 thread_local! {
-    static PASSES_HELD: Cell<usize> = const { Cell::new(0) };
+    static GUARDS_HELD: Cell<usize> = const { Cell::new(0) };
     static RUNS_EXIT: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The right to call a driver. While one lives, an exiting process waits before it tears the driver down.
 #[derive(Debug)]
-pub struct Pass(PhantomData<*const ()>);
+pub struct DriverGuard(PhantomData<*const ()>);
 
-impl Pass {
-    /// The longest that a holder should sleep in a driver between calls of [`Pass::yield_to_exit`].
+impl DriverGuard {
+    /// The longest that a holder should sleep in a driver.
     pub const NAP: Duration = Duration::from_millis(50);
 
-    /// Never returns if another thread is exiting, unless this one holds a pass already.
+    /// Never returns if another thread is exiting, unless this one holds a guard already.
     pub fn take() -> Self {
-        let pass = Self(PhantomData);
-        if PASSES_HELD.replace(PASSES_HELD.get() + 1) == 0 {
+        let guard = Self(PhantomData);
+        if GUARDS_HELD.replace(GUARDS_HELD.get() + 1) == 0 {
             THREADS_INSIDE.fetch_add(1, SeqCst);
-            pass.yield_to_exit();
+            guard.yield_to_exit();
         }
-        pass
+        guard
     }
 
-    /// Never returns if another thread is exiting. Call it outside the driver.
-    pub fn yield_to_exit(&self) {
+    fn yield_to_exit(&self) {
         if EXITING.load(SeqCst) && !RUNS_EXIT.get() {
             THREADS_INSIDE.fetch_sub(1, SeqCst);
             loop {
@@ -63,25 +63,29 @@ impl Pass {
 
     /// Puts our exit handler ahead of all that are registered so far. Call it after a driver may have added its own:
     /// when it is loaded, opens a device or compiles.
-    pub fn guard_exit(&self) {
+    pub fn register_exit_handler(&self) {
         if HANDLERS.fetch_add(1, SeqCst) < MAX_HANDLERS {
             system::register_handler();
         }
     }
 }
 
-impl Drop for Pass {
+impl Drop for DriverGuard {
     fn drop(&mut self) {
-        if PASSES_HELD.replace(PASSES_HELD.get() - 1) == 1 {
+        if GUARDS_HELD.replace(GUARDS_HELD.get() - 1) == 1 {
             THREADS_INSIDE.fetch_sub(1, SeqCst);
         }
     }
 }
 
+pub(super) fn is_exiting() -> bool {
+    EXITING.load(SeqCst)
+}
+
 /// Notes that a wait for `fence` has timed out, so that exit does not wait for it either.
 pub(super) fn note_overdue(fence: &Arc<dyn RawFence>) {
     let fence = Arc::downgrade(fence);
-    let mut overdue = OVERDUE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut overdue = lock(&OVERDUE);
     overdue.retain(|other| other.strong_count() > 0 && !other.ptr_eq(&fence));
     overdue.push(fence);
 }
@@ -104,7 +108,7 @@ mod system {
 
     extern "C" fn handle_exit(status: c_int, _: usize) {
         close_drivers();
-        let overdue = std::mem::take(&mut *OVERDUE.lock().unwrap_or_else(PoisonError::into_inner));
+        let overdue = std::mem::take(&mut *lock(&OVERDUE));
         if overdue.iter().filter_map(Weak::upgrade).any(|fence| fence.wait(Duration::ZERO) == Ok(false)) {
             // C's streams would otherwise lose what they have buffered.
             fcloseall();
@@ -133,7 +137,7 @@ extern "C" fn close_drivers() {
     }
     // Later handlers may drop devices.
     RUNS_EXIT.set(true);
-    let (start, own) = (Instant::now(), PASSES_HELD.get().min(1));
+    let (start, own) = (Instant::now(), GUARDS_HELD.get().min(1));
     while THREADS_INSIDE.load(SeqCst) > own && start.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_millis(1));
     }

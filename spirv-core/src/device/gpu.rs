@@ -1,14 +1,18 @@
 //! An open device.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
 
 use super::backend::{Device, DeviceInfo, Memory};
-use super::cut_loops::Watched;
-use super::{Buffer, Dispatch, Fence, Kernel, Recorder};
-use crate::{Module, Options, Result};
+use super::buffer::Span;
+use super::kernel::Program;
+use super::plan::{self, Step};
+use super::queue::Queue;
+use super::{Buffer, Dispatch, Fence, Kernel, Recorder, lock};
+use crate::{Error, Module, Options, Result};
 
 /// How many kernels stay compiled after their last handle is dropped.
 const CACHED_KERNELS: usize = 64;
@@ -19,24 +23,20 @@ const CACHED_KERNELS: usize = 64;
 /// they may be dropped in any order.
 #[derive(Clone)]
 pub struct Gpu {
-    pub(super) device: Arc<dyn Device>,
     /// The most recently used is last.
     kernels: Arc<Mutex<Vec<Kernel>>>,
+    pub(super) queue: Arc<Queue>,
 }
 
 impl Gpu {
     /// Puts the checked layer over a backend's device.
     pub fn new(device: impl Device) -> Self {
-        let mut device: Arc<dyn Device> = Arc::new(device);
-        if device.info().target.workarounds.cuts_long_loops {
-            device = Arc::new(Watched::new(device));
-        }
-        Self { device, kernels: Arc::default() }
+        Self { kernels: Arc::default(), queue: Queue::new(Box::new(device)) }
     }
 
     /// What the device is, and what it can do.
     pub fn info(&self) -> &DeviceInfo {
-        self.device.info()
+        self.queue.info()
     }
 
     /// Compiles a module's only entry point with its default constants.
@@ -46,7 +46,7 @@ impl Gpu {
 
     /// Compiles a module for this device. The last 64 kernels are remembered, so loading one again costs nothing.
     pub fn load_with(&self, module: &Module, options: &Options) -> Result<Kernel> {
-        let cache = || self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
+        let cache = || lock(&self.kernels);
         {
             let mut kernels = cache();
             if let Some(index) = kernels.iter().rposition(|kernel| kernel.is_from(module, options)) {
@@ -55,7 +55,7 @@ impl Gpu {
                 return Ok(kernel);
             }
         }
-        let kernel = Kernel::load(&self.device, module, options)?;
+        let kernel = Kernel::new(&self.queue, Program::load(&self.queue, module, options)?);
         let mut kernels = cache();
         if kernels.len() == CACHED_KERNELS {
             kernels.remove(0);
@@ -64,48 +64,57 @@ impl Gpu {
         Ok(kernel)
     }
 
-    /// A buffer that holds a copy of `data`.
+    /// Keeps what the driver compiles from now on in `folder`, which is made if it is missing, and uses what it finds
+    /// there. An entry that is stale, torn or another device's is ignored, and processes can share the folder.
+    ///
+    /// Drivers trust this data as they trust code, so others must not be able to write there. Nothing is ever deleted.
+    pub fn cache_pipelines_in(&self, folder: impl Into<PathBuf>) -> Result<()> {
+        let folder = folder.into();
+        std::fs::create_dir_all(&folder)
+            .map_err(|error| Error::Argument(format!("pipelines cannot be kept in {}: {error}", folder.display())))?;
+        *lock(&self.queue.cache_folder) = Some(folder);
+        Ok(())
+    }
+
+    /// A buffer that holds a copy of `data`. Does not wait for earlier work.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
-        let buffer = self.buffer(data.len())?;
-        buffer.write(data)?;
-        Ok(buffer)
+        let bytes = if size_of::<T>() == 0 { &[] } else { bytemuck::cast_slice(data) };
+        Ok(Buffer::from_span(Span::with_bytes(&self.queue, bytes)?, data.len()))
     }
 
     /// A buffer of `len` zeroed elements.
     pub fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        Buffer::allocate(&self.device, len, Memory::Device)
+        self.zeroed(len, Memory::Device)
     }
 
     /// As [`Gpu::buffer`], in host memory. [`Gpu::copy`] moves it to and from other buffers at the full speed of the
     /// bus, without the processor; a kernel can use it too, slowly.
     pub fn host_buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        Buffer::allocate(&self.device, len, Memory::Host)
+        self.zeroed(len, Memory::Host)
+    }
+
+    fn zeroed<T: Pod>(&self, len: usize, memory: Memory) -> Result<Buffer<T>> {
+        Ok(Buffer::from_span(Span::zeroed(&self.queue, Buffer::<T>::bytes(len), memory)?, len))
     }
 
     /// Queues one dispatch, without waiting. Reading a buffer waits for it, so the fence may be dropped.
     pub fn run(&self, dispatch: Dispatch) -> Result<Fence> {
-        let mut recorder = self.record();
-        recorder.dispatch(dispatch)?;
-        recorder.finish()?.submit()
+        plan::run(&self.queue, &Step::Dispatch(dispatch))
     }
 
     /// Queues one [`Recorder::copy`].
     pub fn copy<T: Pod>(&self, source: &Buffer<T>, destination: &Buffer<T>) -> Result<Fence> {
-        let mut recorder = self.record();
-        recorder.copy(source, destination)?;
-        recorder.finish()?.submit()
+        plan::run(&self.queue, &Step::copy(source, destination)?)
     }
 
     /// Queues one [`Recorder::fill`].
     pub fn fill<T: Pod>(&self, destination: &Buffer<T>, value: T) -> Result<Fence> {
-        let mut recorder = self.record();
-        recorder.fill(destination, value)?;
-        recorder.finish()?.submit()
+        plan::run(&self.queue, &Step::fill(destination, value))
     }
 
     /// Starts a [`Batch`](crate::Batch): commands that are checked once and can be submitted many times.
     pub fn record(&self) -> Recorder {
-        Recorder::new(self.device.clone())
+        Recorder::new(self.queue.clone())
     }
 }
 

@@ -5,6 +5,23 @@ use std::sync::Arc;
 
 use super::backend::RawRange;
 
+/// The words of a buffer that a command reads or writes. Words, since a backend may write a byte by rewriting its word.
+#[derive(Clone, Copy)]
+pub(super) struct Touch {
+    /// Its address identifies it for as long as the command holds it.
+    buffer: usize,
+    start: u64,
+    end: u64,
+    written: bool,
+}
+
+impl Touch {
+    pub fn new(range: &RawRange, written: bool) -> Self {
+        let (start, end) = (range.offset / 4, (range.offset + range.size).div_ceil(4));
+        Self { buffer: Arc::as_ptr(&range.buffer).addr(), start, end, written }
+    }
+}
+
 /// What the commands since the last barrier touch.
 #[derive(Default)]
 pub(super) struct Hazards {
@@ -16,16 +33,16 @@ pub(super) struct Hazards {
 }
 
 impl Hazards {
-    /// Adds a command that touches `ranges`, each with whether it is written, or anything at all if `unbounded`.
-    /// Returns whether a barrier must come before it.
-    pub fn add<'a>(&mut self, ranges: impl Iterator<Item = (&'a RawRange, bool)> + Clone, unbounded: bool) -> bool {
-        let conflicts = |(range, written)| self.written.meets(range) || written && self.read.meets(range);
-        let barrier = self.any_command && (unbounded || self.unbounded || ranges.clone().any(conflicts));
+    /// Adds a command with these touches, or one that may touch anything at all if `unbounded`. Returns whether a
+    /// barrier must come before it.
+    pub fn add(&mut self, touches: &[Touch], unbounded: bool) -> bool {
+        let conflicts = |touch: &Touch| self.written.meets(touch) || touch.written && self.read.meets(touch);
+        let barrier = self.any_command && (unbounded || self.unbounded || touches.iter().any(conflicts));
         if barrier {
             *self = Self::default();
         }
-        for (range, written) in ranges {
-            if written { self.written.insert(range) } else { self.read.insert(range) }
+        for touch in touches {
+            if touch.written { self.written.insert(touch) } else { self.read.insert(touch) }
         }
         self.any_command = true;
         self.unbounded = unbounded;
@@ -33,29 +50,22 @@ impl Hazards {
     }
 }
 
-/// Disjoint runs of words, as a map from a buffer and a start to an end. Words, since a backend may write a byte by
-/// rewriting its word.
+/// Disjoint runs of words, as a map from a buffer and a start to an end.
 #[derive(Default)]
 struct Words(BTreeMap<(usize, u64), u64>);
 
 impl Words {
-    fn locate(range: &RawRange) -> (usize, u64, u64) {
-        (Arc::as_ptr(&range.buffer).addr(), range.offset / 4, (range.offset + range.size).div_ceil(4))
-    }
-
     /// The last run that shares a word with `start..end`.
     fn last_within(&self, buffer: usize, start: u64, end: u64) -> Option<(u64, u64)> {
         let (&(_, run_start), &run_end) = self.0.range((buffer, 0)..(buffer, end)).next_back()?;
         (run_end > start).then_some((run_start, run_end))
     }
 
-    fn meets(&self, range: &RawRange) -> bool {
-        let (buffer, start, end) = Self::locate(range);
+    fn meets(&self, &Touch { buffer, start, end, .. }: &Touch) -> bool {
         self.last_within(buffer, start, end).is_some()
     }
 
-    fn insert(&mut self, range: &RawRange) {
-        let (buffer, mut start, mut end) = Self::locate(range);
+    fn insert(&mut self, &Touch { buffer, mut start, mut end, .. }: &Touch) {
         while let Some((run_start, run_end)) = self.last_within(buffer, start, end) {
             self.0.remove(&(buffer, run_start));
             (start, end) = (start.min(run_start), end.max(run_end));

@@ -1,26 +1,41 @@
 //! A module compiled for one device.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 
-use super::backend::{Device, RawKernel};
-use super::{Buffer, Dispatch};
+use super::backend::RawKernel;
+use super::queue::Queue;
+use super::{Buffer, Dispatch, cache, lock};
 use crate::abi::Variant;
 use crate::{BindingKind, Error, Feature, Legalized, Module, Options, Reflection, Result};
 
 /// One entry point, compiled for one device. Cloning is cheap.
 #[derive(Clone)]
-pub struct Kernel(Arc<Shared>);
+pub struct Kernel {
+    // Declared before the queue, so that it is freed before the device is.
+    program: Arc<Program>,
+    pub(super) queue: Arc<Queue>,
+}
 
-struct Shared {
-    device: Arc<dyn Device>,
+/// A module, and each variant of it that has been compiled.
+pub(super) struct Program {
     module: Module,
     options: Options,
     default: Arc<Compiled>,
-    others: Mutex<FxHashMap<Variant, Arc<Compiled>>>,
+    others: Mutex<FxHashMap<(Variant, Constants), Arc<Compiled>>>,
+}
+
+/// How a kernel is given its block of constants.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) enum Constants {
+    /// Inside the command, where the device can take them so.
+    #[default]
+    Pushed,
+    /// In a buffer, which can change after the command is recorded.
+    InBuffer,
 }
 
 /// One variant of a kernel.
@@ -30,16 +45,25 @@ pub(super) struct Compiled {
 }
 
 impl Compiled {
-    fn new(device: &dyn Device, module: &Module, options: &Options, variant: &Variant) -> Result<Self> {
+    fn new(queue: &Queue, module: &Module, options: &Options, variant: &Variant, constants: Constants) -> Result<Self> {
         let _span = tracing::debug_span!("load", ?variant).entered();
-        let code = module.legalize_variant(&device.info().target, options, variant);
+        let mut target = queue.info().target.clone();
+        if constants == Constants::InBuffer {
+            target.limits.push_constant_size = 0;
+        }
+        let code = module.legalize_variant(&target, options, variant);
         if let Err(Error::Unsupported { missing: Some(Feature::DescriptorArrays), .. }) = code {
             // Only an array without a length cannot be emulated, and every device should say so in the same words.
             check_runnable(&module.reflect(options)?, options)?;
         }
         let code = code?;
         check_runnable(code.reflection(), options)?;
-        Ok(Self { raw: device.load(&code)?, code })
+        let folder = lock(&queue.cache_folder).clone();
+        let raw = match folder {
+            Some(folder) => cache::load(queue.device(), &code, &folder)?,
+            None => queue.device().load(&code, None)?,
+        };
+        Ok(Self { code, raw })
     }
 }
 
@@ -64,39 +88,37 @@ fn check_runnable(reflection: &Reflection, options: &Options) -> Result<()> {
     }
 }
 
+impl Program {
+    pub fn load(queue: &Queue, module: &Module, options: &Options) -> Result<Arc<Self>> {
+        let default = Arc::new(Compiled::new(queue, module, options, &Variant::default(), Constants::Pushed)?);
+        Ok(Arc::new(Self { module: module.clone(), options: options.clone(), default, others: Mutex::default() }))
+    }
+}
+
 impl Kernel {
-    pub(super) fn load(device: &Arc<dyn Device>, module: &Module, options: &Options) -> Result<Self> {
-        Ok(Self(Arc::new(Shared {
-            default: Arc::new(Compiled::new(&**device, module, options, &Variant::default())?),
-            device: device.clone(),
-            module: module.clone(),
-            options: options.clone(),
-            others: Default::default(),
-        })))
+    pub(super) fn new(queue: &Arc<Queue>, program: Arc<Program>) -> Self {
+        Self { program, queue: queue.clone() }
     }
 
     pub(super) fn is_from(&self, module: &Module, options: &Options) -> bool {
-        let own = &self.0.options;
+        let own = &self.program.options;
         // Equality takes 0.0 for -0.0, which their text tells apart.
-        own == options && self.0.module == *module && format!("{:?}", own.spec) == format!("{:?}", options.spec)
+        own == options && self.program.module == *module && format!("{:?}", own.spec) == format!("{:?}", options.spec)
     }
 
-    pub(super) fn device(&self) -> &Arc<dyn Device> {
-        &self.0.device
-    }
-
-    /// Compiles `variant` if no dispatch has needed it yet.
-    pub(super) fn variant(&self, variant: &Variant) -> Result<Arc<Compiled>> {
-        let Shared { device, module, options, default, others } = &*self.0;
-        if *variant == Variant::default() {
+    /// Compiles a variant if no dispatch has needed it yet.
+    pub(super) fn variant(&self, variant: Variant, constants: Constants) -> Result<Arc<Compiled>> {
+        let Program { module, options, default, others } = &*self.program;
+        let has_constants = self.reflection().push_constants.iter().any(|constant| constant.used);
+        let key = (variant, if has_constants { constants } else { Constants::Pushed });
+        if key == Default::default() {
             return Ok(default.clone());
         }
-        let others = || others.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(compiled) = others().get(variant) {
+        if let Some(compiled) = lock(others).get(&key) {
             return Ok(compiled.clone());
         }
-        let compiled = Arc::new(Compiled::new(&**device, module, options, variant)?);
-        Ok(others().entry(variant.clone()).or_insert(compiled).clone())
+        let compiled = Arc::new(Compiled::new(&self.queue, module, options, &key.0, key.1)?);
+        Ok(lock(others).entry(key).or_insert(compiled).clone())
     }
 
     /// The bindings and constants that the kernel takes.
@@ -106,7 +128,7 @@ impl Kernel {
 
     /// The code that the device was given, with the report of how it was made.
     pub fn legalized(&self) -> &Legalized {
-        &self.0.default.code
+        &self.program.default.code
     }
 
     /// Starts a dispatch with no arguments yet.

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::Dispatch;
-use super::backend::{Device, Memory, RawRange};
+use super::backend::{Memory, RawRange};
 use super::buffer::{Span, check_owner};
-use super::kernel::Compiled;
+use super::dispatch::Size;
+use super::kernel::{Compiled, Constants};
 use super::overlaps::{self, Member};
-use crate::abi::Hidden;
-use crate::abi::{Descriptor, Variant};
+use super::queue::Queue;
+use crate::abi::{Descriptor, Hidden, Variant};
 use crate::{Binding, BindingKind, Error, Flavour, Legalized, Limits, Result, Slot, SlotSource};
 
 /// The most native dispatches that one dispatch is split into.
@@ -30,11 +33,20 @@ pub(super) enum Argument<'a> {
     Buffer {
         range: RawRange,
         written: bool,
-        /// The user's range, where it is too near the end of its allocation to be padded, and `range` is a copy.
+    },
+    /// A new buffer in place of one that cannot be bound.
+    StandIn {
+        buffer: Span,
+        written: bool,
+        /// The user's range, where it is too near the end of its allocation to be padded.
         copy_of: Option<&'a Span>,
     },
+    /// The buffer in which the kernel reports a failure.
+    Log,
     /// The block of constants, in a buffer of at least this size.
-    Constants { size: u32 },
+    Constants {
+        size: u32,
+    },
 }
 
 /// One descriptor of the code, with what the user gave for it.
@@ -46,10 +58,10 @@ struct Place<'a, 's> {
 
 impl<'a> Launch<'a> {
     /// `None` is a valid dispatch of no workgroups.
-    pub fn new(dispatch: &'a Dispatch, device: &Arc<dyn Device>) -> Result<Option<Self>> {
-        let groups = check_complete(dispatch, device)?;
-        let limits = &device.info().target.limits;
-        let places: Vec<_> = places(dispatch, dispatch.kernel.legalized()).collect();
+    pub fn new(dispatch: &'a Dispatch, queue: &Arc<Queue>, how: Constants) -> Result<Option<Self>> {
+        let groups = check_complete(dispatch, queue)?;
+        let limits = &queue.info().target.limits;
+        let places: SmallVec<[_; 8]> = places(dispatch, dispatch.kernel.legalized()).collect();
         places.iter().try_for_each(Place::check_size)?;
         if groups.contains(&0) {
             return Ok(None);
@@ -62,7 +74,7 @@ impl<'a> Launch<'a> {
         }
         let size = dispatch.kernel.reflection().workgroup_size;
         let aliased = is_aliased(&places);
-        let cannot_alias = aliased && device.info().target.flavour == Flavour::Wgsl;
+        let cannot_alias = aliased && queue.info().target.flavour == Flavour::Wgsl;
         let joined =
             if cannot_alias { overlaps::find(places.iter().map(|it| (it.descriptor(), it.span))) } else { Vec::new() };
         let variant = Variant {
@@ -71,11 +83,15 @@ impl<'a> Launch<'a> {
             aliased,
             overlaps: joined.iter().map(|member| (member.descriptor, member.leader)).collect(),
         };
-        let compiled = dispatch.kernel.variant(&variant)?;
+        let compiled = dispatch.kernel.variant(variant, how)?;
         let code = &compiled.code;
 
         let mut arguments = Vec::with_capacity(code.slots().len());
-        for slot in code.slots().iter().filter(|slot| slot.source != SlotSource::Log) {
+        for slot in code.slots() {
+            if slot.source == SlotSource::Log {
+                arguments.push(Argument::Log);
+                continue;
+            }
             if slot.source == SlotSource::PushConstants {
                 arguments.push(Argument::Constants { size: slot.min_size });
                 continue;
@@ -86,12 +102,17 @@ impl<'a> Launch<'a> {
                         Some(member) => member.bind(place.span, place.binding, limits)?,
                         None => place.fit(limits, &places)?,
                     },
-                    None => stand_in(device, slot.min_size.into(), None, false)?,
+                    None => stand_in(queue, slot.min_size.into(), None, false)?,
                 });
             }
         }
         let block = constants(dispatch, code, groups, &joined)?;
         Ok(Some(Self { compiled, arguments, block, groups, piece }))
+    }
+
+    pub fn invocations(&self) -> u64 {
+        let factors = self.groups.into_iter().chain(self.compiled.code.workgroup_size());
+        factors.map(u64::from).fold(1, u64::saturating_mul)
     }
 
     /// The workgroups and the block of constants of each native dispatch.
@@ -111,8 +132,8 @@ impl<'a> Launch<'a> {
 }
 
 /// Checks that everything the code uses was given and is this device's, and returns the number of workgroups.
-fn check_complete(dispatch: &Dispatch, device: &Arc<dyn Device>) -> Result<[u32; 3]> {
-    check_owner(dispatch.kernel.device(), device, "the kernel")?;
+fn check_complete(dispatch: &Dispatch, queue: &Arc<Queue>) -> Result<[u32; 3]> {
+    check_owner(&dispatch.kernel.queue, queue, "the kernel")?;
     if let Some(mistake) = &dispatch.mistake {
         return Err(mistake.clone());
     }
@@ -128,15 +149,22 @@ fn check_complete(dispatch: &Dispatch, device: &Arc<dyn Device>) -> Result<[u32;
             let noun = if count == 1 { "buffer" } else { "buffers" };
             return Err(Error::Argument(format!("{} takes {count} {noun}, not {}", binding.label(), spans.len())));
         }
-        if let Some(foreign) = spans.iter().find(|span| !Arc::ptr_eq(&span.device, device)) {
-            check_owner(&foreign.device, device, format_args!("the buffer for {}", binding.label()))?;
+        if let Some(foreign) = spans.iter().find(|span| !Arc::ptr_eq(&span.queue, queue)) {
+            check_owner(&foreign.queue, queue, format_args!("the buffer for {}", binding.label()))?;
         }
     }
     let mut constants = reflection.push_constants.iter().zip(&dispatch.pushed);
     if let Some((constant, _)) = constants.find(|&(constant, pushed)| constant.used && !pushed) {
         return Err(Error::Argument(format!("push constant `{}` is not given", constant.name)));
     }
-    dispatch.groups.ok_or_else(|| Error::Argument("the dispatch has no size; give it `groups` or `threads`".into()))
+    match &dispatch.size {
+        Some(Size::Groups(groups)) => Ok(*groups),
+        // Such a dispatch is never split, so any one piece stands for it.
+        Some(Size::Counted { counts, .. }) => {
+            check_owner(&counts.queue, queue, "the buffer with the count").map(|()| [1; 3])
+        }
+        None => Err(Error::Argument("the dispatch has no size; give it `groups` or `threads`".into())),
+    }
 }
 
 /// What was given for one element of a slot. Only an unused binding can have nothing.
@@ -153,8 +181,8 @@ fn places<'a>(dispatch: &'a Dispatch, code: &'a Legalized) -> impl Iterator<Item
 
 /// Whether one allocation is bound twice and written. Some devices forbid that even for ranges that do not overlap.
 fn is_aliased(places: &[Place]) -> bool {
-    let mut uses: Vec<_> =
-        places.iter().map(|place| (Arc::as_ptr(&place.span.raw).addr(), place.slot.access.write)).collect();
+    let mut uses: SmallVec<[_; 8]> =
+        places.iter().map(|place| (Arc::as_ptr(&place.span.allocation).addr(), place.slot.access.write)).collect();
     uses.sort_unstable();
     uses.windows(2).any(|pair| pair[0].0 == pair[1].0 && pair[1].1)
 }
@@ -194,7 +222,7 @@ impl<'a> Place<'a, '_> {
         let least = u64::from(slot.min_size.max(1)).next_multiple_of(4);
         let is_byte_exact = is_byte_exact(span);
         if span.size == 0 && !is_byte_exact {
-            return stand_in(&span.device, least, None, false);
+            return stand_in(&span.queue, least, None, false);
         }
         let (alignment, limit) = match slot.kind {
             BindingKind::Uniform => (limits.uniform_alignment, limits.uniform_binding_size),
@@ -212,7 +240,7 @@ impl<'a> Place<'a, '_> {
         let size = if is_byte_exact { span.size } else { size.max(least) };
         let written = slot.access.write;
         if span.offset + size <= span.capacity {
-            return Ok(Argument::Buffer { range: span.part(0, size), written, copy_of: None });
+            return Ok(Argument::Buffer { range: span.part(0, size), written });
         }
         let clashes = |other: &Place| {
             !std::ptr::eq(other.span, span) && other.span.overlaps(span) && (written || other.slot.access.write)
@@ -223,7 +251,7 @@ impl<'a> Place<'a, '_> {
                 binding.label()
             )));
         }
-        stand_in(&span.device, size, Some(span), written)
+        stand_in(&span.queue, size, Some(span), written)
     }
 }
 
@@ -239,13 +267,12 @@ pub(super) fn check_alignment(span: &Span, binding: &Binding, alignment: u32) ->
 
 /// Whether the span's device takes ranges of any size, even none.
 fn is_byte_exact(span: &Span) -> bool {
-    span.device.info().target.flavour == Flavour::Reference
+    span.queue.info().target.flavour == Flavour::Reference
 }
 
-/// A new buffer in place of one that cannot be bound.
-fn stand_in<'a>(device: &Arc<dyn Device>, size: u64, copy_of: Option<&'a Span>, written: bool) -> Result<Argument<'a>> {
-    let range = Span::allocate(device, size.max(1).next_multiple_of(4), Memory::Device)?.whole();
-    Ok(Argument::Buffer { range, written, copy_of })
+fn stand_in<'a>(queue: &Arc<Queue>, size: u64, copy_of: Option<&'a Span>, written: bool) -> Result<Argument<'a>> {
+    let buffer = Span::zeroed(queue, size.max(1).next_multiple_of(4), Memory::Device)?;
+    Ok(Argument::StandIn { buffer, written, copy_of })
 }
 
 /// The module's constants followed by the words that the launcher owes the code.

@@ -1,25 +1,48 @@
 //! Running kernels: the trait that backends implement, and the checked, typed layer above it.
 //!
-//! A [`Dispatch`] gathers arguments, `launch` checks them and fits them to the compiled code, and a [`Recorder`] turns
-//! that into a backend's commands, with a barrier wherever `hazards` finds a conflict.
+//! A [`Dispatch`] gathers arguments, `launch` checks them and fits them to the compiled code, and `plan` turns that
+//! into a backend's commands, with a barrier wherever `hazards` finds a conflict. `queue` gathers commands into
+//! submissions and `completion` ends them, on the thread that waits or else on the `worker`.
 
 pub mod backend;
 mod batch;
 mod buffer;
-mod cut_loops;
+mod cache;
+mod completion;
 mod dispatch;
+mod element;
 mod exit;
+mod fence;
 mod gpu;
 mod hazards;
+mod indirect;
 mod kernel;
 mod launch;
+mod log;
 mod names;
 mod overlaps;
+mod plan;
+mod pool;
+mod queue;
 mod recorder;
+mod replay;
+mod snapshot;
+mod transfer;
+mod worker;
 
-pub use batch::{Batch, Fence};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use batch::Batch;
 pub use buffer::Buffer;
 pub use dispatch::{Dispatch, Extent};
+pub use fence::Fence;
 pub use gpu::Gpu;
 pub use kernel::Kernel;
 pub use recorder::Recorder;
+pub use replay::Replay;
+pub use snapshot::Snapshot;
+
+/// No lock here guards an invariant that a panic could leave broken.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

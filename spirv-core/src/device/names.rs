@@ -1,5 +1,7 @@
 //! How a user names a kernel's arguments, and how an error names them back.
 
+use smallvec::SmallVec;
+
 use crate::{Binding, Error, PushConstant, Reflection, Result};
 
 impl Binding {
@@ -44,7 +46,7 @@ impl Reflection {
             let known = list(self.bindings.iter().map(Binding::short_label));
             return Err(Error::Argument(format!("the kernel has no binding `{name}`; it has {known}")));
         };
-        let found: Vec<_> =
+        let found: SmallVec<[_; 2]> =
             (0..self.bindings.len()).filter(|&index| rank(&self.bindings[index]) == Some(best)).collect();
         match found[..] {
             [index] => Ok(index),
@@ -55,13 +57,17 @@ impl Reflection {
         }
     }
 
-    pub(super) fn push_index(&self, name: &str) -> Result<usize> {
+    pub(super) fn push_position(&self, name: &str) -> Option<usize> {
         let constants = &self.push_constants;
         let by_number = name.parse::<u32>().ok().and_then(|number| {
             constants.iter().zip(0..).position(|(constant, position)| constant.argument.unwrap_or(position) == number)
         });
-        by_number.or_else(|| constants.iter().position(|constant| constant.name == name)).ok_or_else(|| {
-            let known = list(constants.iter().map(|constant| format!("`{}`", constant.name)));
+        by_number.or_else(|| constants.iter().position(|constant| constant.name == name))
+    }
+
+    pub(super) fn push_index(&self, name: &str) -> Result<usize> {
+        self.push_position(name).ok_or_else(|| {
+            let known = list(self.push_constants.iter().map(|constant| format!("`{}`", constant.name)));
             Error::Argument(format!("the kernel has no push constant `{name}`; it has {known}"))
         })
     }

@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::backend::RawRange;
 use super::buffer::Span;
 use super::launch::Argument;
 use crate::abi::Descriptor;
@@ -22,7 +21,7 @@ pub(super) struct Member {
 
 /// In the order of their descriptors, so that equal overlaps compile one variant.
 pub(super) fn find<'a>(bound: impl Iterator<Item = (Descriptor, &'a Span)>) -> Vec<Member> {
-    let buffer = |span: &Span| Arc::as_ptr(&span.raw).addr();
+    let buffer = |span: &Span| Arc::as_ptr(&span.allocation).addr();
     let mut bound: Vec<_> = bound.filter(|(_, span)| span.size > 0).collect();
     bound.sort_by_key(|(_, span)| (buffer(span), span.offset));
     let (mut members, mut rest) = (Vec::new(), &bound[..]);
@@ -57,7 +56,7 @@ impl Member {
             return Err(Error::limit(what, size, limit));
         }
         super::launch::check_alignment(span, binding, limits.storage_alignment)?;
-        let range = RawRange { buffer: span.raw.clone(), offset: self.group.start, size };
-        Ok(Argument::Buffer { range, written: true, copy_of: None })
+        let range = span.allocation.range(self.group.start, size);
+        Ok(Argument::Buffer { range, written: true })
     }
 }

@@ -1,72 +1,18 @@
-//! Where barriers go. A forgiving driver cannot show that, so a device here writes down what it is given.
+//! Where barriers go. A forgiving driver cannot show that, so the scribe writes down what it is given.
 
-use std::sync::{Arc, Mutex};
+use anyspv::{Recorder, Result};
 
-use anyspv::{Backend, DeviceInfo, DeviceKind, Error, Gpu, Legalized, Recorder, Result, Target};
-use spirv_core::backend::{Command, Device, Memory, RawBatch, RawBuffer, RawFence, RawKernel, RawRange, downcast};
-
+use super::scribe::Scribe;
 use super::{AXPY, axpy, load};
-
-struct Scribe {
-    info: DeviceInfo,
-    /// The last batch: a letter for each command, and a bar for each barrier.
-    notes: Mutex<String>,
-}
-
-struct Handle;
-
-impl RawBuffer for Handle {}
-impl RawKernel for Handle {}
-impl RawBatch for Handle {}
-
-impl Device for Scribe {
-    fn info(&self) -> &DeviceInfo {
-        &self.info
-    }
-
-    fn allocate(&self, _: u64, _: Memory) -> Result<Arc<dyn RawBuffer>> {
-        Ok(Arc::new(Handle))
-    }
-
-    fn write(&self, _: &RawRange, _: &[u8]) -> Result<()> {
-        Ok(())
-    }
-
-    fn read(&self, _: &RawRange, _: &mut [u8]) -> Result<()> {
-        Err(Error::Driver("this device holds no data".into()))
-    }
-
-    fn load(&self, _: &Legalized) -> Result<Arc<dyn RawKernel>> {
-        Ok(Arc::new(Handle))
-    }
-
-    fn record(&self, commands: &[Command], _: bool) -> Result<Arc<dyn RawBatch>> {
-        let letter = |command: &Command| match command {
-            Command::Dispatch { .. } => 'D',
-            Command::Copy { .. } => 'C',
-            Command::Fill { .. } => 'F',
-            _ => '|',
-        };
-        *self.notes.lock().unwrap() = commands.iter().map(letter).collect();
-        Ok(Arc::new(Handle))
-    }
-
-    fn submit(&self, _: &Arc<dyn RawBatch>) -> Result<Box<dyn RawFence>> {
-        Err(Error::Driver("this device runs nothing".into()))
-    }
-}
 
 #[test]
 fn barriers_go_only_between_commands_that_conflict() -> Result<()> {
-    let mut target = Target::vulkan_1_3();
-    target.limits.workgroup_count = [10; 3];
-    let info = DeviceInfo::new(Backend::Vulkan, "scribe", DeviceKind::Other, target);
-    let gpu = Gpu::new(Scribe { info, notes: Mutex::default() });
+    let (gpu, desk) = Scribe::open(false);
     let notes = |record: &dyn Fn(&mut Recorder) -> Result<&mut Recorder>| {
         let mut recorder = gpu.record();
         record(&mut recorder).unwrap();
         recorder.finish().unwrap();
-        downcast::<Scribe>(&gpu).unwrap().notes.lock().unwrap().clone()
+        desk.notes().replayable.clone()
     };
     let kernel = load(&gpu, AXPY);
     let (a, b, c) = (gpu.buffer(64)?, gpu.buffer(64)?, gpu.buffer(64)?);

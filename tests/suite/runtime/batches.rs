@@ -96,3 +96,51 @@ fn only_a_timed_batch_has_a_time_and_each_submission_its_own() {
         Ok(())
     });
 }
+
+#[test]
+fn a_replay_takes_new_constants_and_leaves_the_batch_as_it_was() {
+    on_each_device(|gpu| {
+        // Too large a block for any device to take inside a command.
+        let rest: String = (0..200).map(|index| format!(", m{index}: vec4u")).collect();
+        let padded = AXPY.replace("a: u32 }", &format!("a: u32{rest} }}"));
+        for source in [AXPY, &padded] {
+            let (kernel, ones) = (load(gpu, source), gpu.upload(&[1; 70])?);
+            let [first, second] = [(); 2].map(|()| gpu.buffer::<u32>(70).unwrap());
+            let mut recorder = gpu.record();
+            recorder
+                .dispatch(axpy(&kernel, 1, &ones, &first))?
+                .dispatch(axpy(&kernel, 2, &ones, &second).label("second"))?;
+            let batch = recorder.finish()?;
+            batch.replay().push("a", 10).submit()?;
+            batch.submit()?;
+            batch.replay().only("second").push("a", 100).submit()?;
+            batch.replay().push("a", 1000).only("second").push("a", 20_000).submit()?;
+            batch.replay().submit()?;
+            assert_refused(batch.replay().push("b", 1).submit(), "no dispatch of the batch has a push constant `b`");
+            assert_refused(batch.replay().only("third").push("a", 1).submit(), "with the label `third`");
+            assert_refused(batch.replay().push("a", 1.5).submit(), "push constant `a`");
+            assert_eq!((first.to_vec()?, second.to_vec()?), (vec![1013; 70], vec![20_114; 70]));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn each_dispatch_of_a_timed_batch_has_a_time_under_its_label() {
+    on_each_device(|gpu| {
+        let (kernel, x, y) = (load(gpu, AXPY), gpu.upload(&[1; 4096])?, gpu.buffer(4096)?);
+        let step = axpy(&kernel, 1, &x, &y);
+        assert_refused(gpu.run(step.clone().label("alone"))?.times().map(drop), "only a timed batch");
+        let mut recorder = gpu.record().timed();
+        recorder.fill(&y, 0)?.dispatch(step.clone().label("first"))?.dispatch(step.clone())?.copy(&y, &x)?;
+        recorder.dispatch(step.clone().threads_from(&gpu.upload(&[4096])?).label("counted"))?;
+        recorder.dispatch(step.groups(0).label("empty"))?;
+        let fence = recorder.finish()?.replay().push("a", 2).submit()?;
+        let (labels, times): (Vec<_>, Vec<_>) = fence.times()?.into_iter().unzip();
+        assert_eq!(labels, ["first", "main", "counted", "empty"]);
+        assert!(times[..3].iter().all(|time| !time.is_zero()), "{times:?}");
+        assert!(Some(times.iter().sum()) <= fence.elapsed()?);
+        assert_eq!(y.to_vec()?, [12; 4096]);
+        Ok(())
+    });
+}

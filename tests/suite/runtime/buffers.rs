@@ -98,3 +98,19 @@ fn mistakes_are_refused_and_change_nothing() {
         Ok(())
     });
 }
+
+#[test]
+fn reused_memory_shows_nothing_of_its_last_owner() {
+    on_each_device(|gpu| {
+        let kernel = super::load(gpu, super::AXPY);
+        for _ in 0..3 {
+            drop(gpu.upload(&[0xffu8; 1024])?);
+            // The kernel reads whole words, and so may see the padding after these bytes.
+            let (odd, y) = (gpu.upload(&[1u8; 1001])?, gpu.buffer::<u32>(256)?);
+            gpu.run(kernel.bind("x", &odd).bind("y", &y).push("a", 1).threads(256))?;
+            let found = y.to_vec()?;
+            assert!(found[..250] == [0x0101_0101; 250] && found[250..].iter().all(|&word| word <= 1), "{found:x?}");
+        }
+        Ok(())
+    });
+}

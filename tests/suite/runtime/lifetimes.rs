@@ -52,7 +52,7 @@ fn two_devices_work_at_once_and_refuse_each_others_handles() {
 }
 
 /// The `number`th of the `len`! orders, as the index to remove at each step.
-fn order(len: usize, mut number: usize) -> impl Iterator<Item = usize> {
+pub fn order(len: usize, mut number: usize) -> impl Iterator<Item = usize> {
     (1..=len).rev().map(move |left| {
         let index = number % left;
         number /= left;

@@ -4,11 +4,17 @@ mod arguments;
 mod barriers;
 mod batches;
 mod buffers;
+mod cache;
 mod drivers;
+mod futures;
+mod indirect;
 mod lifetimes;
 mod overlaps;
 #[cfg(target_os = "linux")]
 mod processes;
+mod queue;
+mod scribe;
+mod types;
 #[cfg(feature = "vulkan")]
 mod vulkan;
 

@@ -25,7 +25,7 @@ fn ranges_that_overlap_in_part_alias_there() {
         let (whole, seen) = (gpu.upload(&[1u32; 256])?, gpu.buffer::<u32>(5)?);
         let (low, high, view) = (whole.slice(..128)?, whole.slice(64..)?, whole.slice(64..128)?);
         let kernel = load(gpu, source);
-        gpu.run(kernel.bind("low", &low).bind("high", &high).bind("view", &view).bind("seen", &seen).groups(1))?;
+        gpu.run(kernel.bind("low", &low).bind("high", &high).bind_bytes("view", &view).bind("seen", &seen).groups(1))?;
         assert_eq!(seen.to_vec()?, [1, 5, 6, 6, 128 + 96]);
         assert_eq!(whole.to_vec()?, Vec::from_iter((0..256).map(|at| if at == 65 { 6 } else { 1 })));
         Ok(())

@@ -1,7 +1,9 @@
 //! What takes a process of its own to test: its memory, running out of it, and its exit.
 
+use std::pin::Pin;
 use std::process::Command;
 use std::sync::mpsc;
+use std::task::{Context, Waker};
 use std::time::Duration;
 
 use anyspv::{Backend, DeviceKind, Error, Gpu, Result, open_backend};
@@ -23,6 +25,8 @@ fn in_own_process(body: impl Fn(Gpu) -> Result<()>) {
         for variable in ["VK_INSTANCE_LAYERS", "VK_LOADER_LAYERS_ENABLE", "ZE_ENABLE_VALIDATION_LAYER"] {
             child.env_remove(variable);
         }
+        // glibc would give the device's thread a heap of its own, which reaches its working size late and by chance.
+        child.env("MALLOC_ARENA_MAX", "1");
         let output = child.env("WGPU_VALIDATION", "0").output().unwrap();
         let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success() && text.contains("running 1 test"), "{}\n{text}", output.status);
@@ -101,4 +105,81 @@ fn a_process_exits_cleanly_while_threads_use_and_drop_devices() {
         }
         std::process::exit(0)
     });
+}
+
+#[test]
+fn memory_is_flat_over_temporaries_and_dropped_futures() {
+    in_own_process(|gpu| {
+        let (kernel, y) = (load(&gpu, AXPY), gpu.buffer(1)?);
+        let once = |turn: usize| {
+            let x = gpu.upload(&vec![1; 1 + turn % 700])?;
+            let (mut fence, mut snapshot) = (gpu.run(axpy(&kernel, 1, &x, &y))?, x.read_later()?);
+            let context = &mut Context::from_waker(Waker::noop());
+            _ = (Pin::new(&mut fence).poll(context), Pin::new(&mut snapshot).poll(context));
+            // Otherwise the peak would hang on how far the device happens to fall behind.
+            if turn.is_multiple_of(16) { fence.wait(Duration::MAX) } else { Ok(()) }
+        };
+        let sizes =
+            (0..5).map(|_| (0..2000).try_for_each(once).map(|()| memory("VmRSS:"))).collect::<Result<Vec<_>>>()?;
+        assert_eq!(y.to_vec()?, [10_000]);
+        assert!(sizes[4] < sizes[0] + 4096, "{gpu:?} took {sizes:?} KiB");
+        Ok(())
+    });
+}
+
+#[test]
+fn nothing_waits_for_a_long_kernel_not_even_exit() {
+    in_own_process(|gpu| {
+        let source = "
+            var<immediate> turns: u32;
+            @group(0) @binding(0) var<storage, read_write> x: atomic<u32>;
+            @compute @workgroup_size(1) fn main() { while atomicAdd(&x, 1u) < turns {} }";
+        let (slow, kernel, counter) = (load(&gpu, source), load(&gpu, AXPY), gpu.buffer::<u32>(1)?);
+        let (x, on_host, large) = (gpu.buffer(100)?, gpu.host_buffer(100)?, vec![1u32; 12 << 20]);
+        // It takes many seconds on any device, and still ends on a real one that outlives the process.
+        let turns = if gpu.info().kind == DeviceKind::Software { u32::MAX } else { 1 << 25 };
+        let long = gpu.run(slow.bind("x", &counter).push("turns", turns).groups(1))?;
+        assert_eq!(long.wait(Duration::from_millis(20)), Err(Error::Timeout));
+        let reader = counter.clone();
+        std::thread::spawn(move || reader.to_vec());
+
+        for _ in 0..300 {
+            on_host.write(&[2; 100])?;
+            gpu.run(axpy(&kernel, 1, &gpu.upload(&[1; 100])?, &x))?;
+            gpu.copy(&x, &on_host)?;
+        }
+        let snapshot = gpu.upload(&large)?.read_later()?;
+        assert!(!snapshot.is_done()? && !long.is_done()?);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_environment_can_choose_the_device() {
+    const CHOICE: &str = "ANYSPV_DEVICE";
+    if std::env::var_os(CHILD).is_some() {
+        return println!(
+            "opened {:?}",
+            anyspv::open().map(|gpu| gpu.info().backend).map_err(|error| error.to_string())
+        );
+    }
+    let opened = |choice: &str, words: &str| {
+        let mut child = Command::new(std::env::current_exe().unwrap());
+        child
+            .args(["--exact", std::thread::current().name().unwrap(), "--nocapture"])
+            .env(CHILD, "")
+            .env(CHOICE, choice);
+        let text = String::from_utf8(child.output().unwrap().stdout).unwrap();
+        assert!(text.contains(words), "{choice}: {text}");
+    };
+    on_each_device(|gpu| {
+        let (backend, name) = (gpu.info().backend, gpu.info().name.to_uppercase());
+        for choice in [format!("{backend}"), format!("{backend}:0"), format!("{backend}:{}", &name[1..6])] {
+            opened(&choice, &format!("opened Ok({backend:?})"));
+        }
+        Ok(())
+    });
+    opened("Interpreter", "opened Ok(Cpu)");
+    opened("cpu:1", "ANYSPV_DEVICE is `cpu:1`, but");
+    opened("abacus", "no device has `abacus` in its name");
 }
