@@ -5,10 +5,10 @@
 //! [`Legalized`] module, and a [`backend`] loads that.
 //!
 //! Choices, and their price:
-//! - Every call is inlined. Pointers and barriers then need no analysis across functions; code can grow, up to a
-//!   stated limit.
+//! - A function is inlined if it has a barrier or a pointer argument that cannot become values. Those then need no
+//!   analysis across functions; such code can grow, up to a stated limit.
 //! - Values are scalars and short vectors, and pointers are byte offsets. Each target then needs few rules; the
-//!   output keeps a module's interface and names, but not its functions or its matrix types.
+//!   output keeps a module's interface and names, but not its matrix types.
 //! - The IR is private, so that it can change without breaking a user.
 
 #![deny(unsafe_code)]
@@ -29,6 +29,7 @@ pub mod nox;
 mod number;
 mod options;
 mod passes;
+mod pipeline;
 mod reflection;
 mod report;
 mod scalar;
@@ -45,6 +46,7 @@ pub use legalized::Legalized;
 pub use module::Module;
 pub use number::{Number, ScalarType};
 pub use options::Options;
+pub use pipeline::PassTrace;
 pub use reflection::{Access, Binding, BindingKind, PushConstant, Reflection, SpecConstant};
 pub use report::Change;
 pub use target::{Feature, Features, Flavour, Limits, Target};

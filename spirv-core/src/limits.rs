@@ -4,22 +4,26 @@
 pub const MODULE_BYTES: usize = 256 << 20;
 /// A module's id bound. This is SPIR-V's own universal limit.
 pub const ID_BOUND: usize = 4_194_303;
-/// Instructions in an entry point once every call is inlined and every aggregate is split.
+/// Instructions in an entry point and its functions, after inlining. A GPU's driver inlines every call, so for a device
+/// they are counted as if that had been done.
 pub const INSTRUCTIONS: usize = 4_000_000;
-/// Depth of nested control flow after inlining. This is SPIR-V's own universal limit.
+/// Depth of nested control flow, through calls too. This is SPIR-V's own universal limit.
 pub const NESTING: usize = 1023;
 /// Invocations in a workgroup. A device may allow fewer.
 pub const INVOCATIONS: usize = 1 << 16;
 /// Depth of nested calls.
 pub const CALL_DEPTH: usize = 256;
-/// Calls in an entry point, counting those of a function each time that it is called.
+/// Calls that are inlined, counting those of a function each time that it is.
 pub const CALLS: usize = 1 << 19;
 /// Depth of nested types.
 pub const TYPE_DEPTH: usize = 255;
-/// Scalars and vectors in one value. Variables may be larger, as long as they are not loaded whole.
+/// Scalars and vectors in one value that is built or chosen piece by piece. What is only loaded, stored, indexed or
+/// passed may be larger.
 pub const VALUE_PARTS: usize = 1 << 18;
-/// Bytes of private and function memory in one invocation, and of workgroup memory in one workgroup.
+/// Bytes in one private or function variable, and of workgroup memory in one workgroup.
 pub const VARIABLE_BYTES: usize = 16 << 20;
+/// Bytes of private and function memory in one invocation.
+pub const PRIVATE_BYTES: usize = 64 << 20;
 /// Bytes of push constants, or of a kernel's by-value arguments.
 pub const PUSH_BYTES: usize = 64 << 10;
 /// Buffers in a descriptor array, and variables that one pointer may choose among.

@@ -2,7 +2,7 @@
 //!
 //! The room is reckoned from the input, so an ordinary module runs on the caller's own stack.
 
-use crate::ir::{Program, depth};
+use crate::ir::Program;
 use crate::{Error, Result, limits};
 
 /// Frames are several times larger without optimization.
@@ -29,7 +29,8 @@ pub fn for_reading<R>(functions: usize, blocks: usize, read: impl FnOnce() -> Re
 
 /// Runs passes and writers on a program that is within [`limits::NESTING`].
 pub fn for_passes<R>(program: Program, work: impl FnOnce(Program) -> Result<R>) -> Result<R> {
-    let levels = with_room(limits::NESTING * WALK_LEVEL_BYTES, || Ok(depth(&program.body)))?;
+    let levels = with_room(limits::NESTING * WALK_LEVEL_BYTES, || Ok(program.depth()))?;
+    let levels = levels + program.callers_first().len().min(limits::CALL_DEPTH);
     with_room(BASE_BYTES + levels * LEVEL_BYTES, || work(program))
 }
 

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use anyspv::{Feature, Flavour, Legalized, Module, Slot, SlotSource, Target};
+use anyspv::{Feature, Flavour, Legalized, Module, PassTrace, Slot, SlotSource, Target};
+use clap::builder::PossibleValuesParser;
 use serde_json::{Value, json};
 
 use super::inspect;
@@ -31,12 +32,20 @@ pub struct Legalize {
     /// Have spirv-val, or naga for WGSL, judge the code before it is written
     #[arg(long)]
     validate: bool,
+    /// Print the compiler's IR on stderr after these passes, or after `all` that run
+    #[arg(long, value_name = "PASSES", value_delimiter = ',', value_parser = pass_names(), hide_possible_values = true)]
+    print_after: Vec<String>,
+}
+
+fn pass_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(PassTrace::passes().into_iter().chain(["all"]))
 }
 
 impl Legalize {
     pub fn run(&self, global: &Global, out: &mut dyn Write) -> Result<ExitCode> {
         let (module, options) = self.module.read()?;
-        let code = module.legalize(&self.target_with_features()?, &self.lowering.apply(options))?;
+        let code = module
+            .legalize_traced(&self.target_with_features()?, &self.lowering.apply(options), |trace| self.show(trace))?;
         let bytes = self.encode(&code)?;
         if let Some(path) = &self.output {
             files::write(path, &bytes)?;
@@ -47,6 +56,14 @@ impl Legalize {
             self.print(out, &code)?;
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    fn show(&self, trace: &PassTrace) {
+        if self.print_after.iter().any(|pass| pass == trace.pass() || pass == "all" && trace.ran()) {
+            let skipped = if trace.ran() { "" } else { ", which had nothing to do" };
+            // A reader that has gone away is no reason to fail.
+            let _ = writeln!(io::BufWriter::new(io::stderr().lock()), "// after {}{skipped}\n{trace}", trace.pass());
+        }
     }
 
     fn target_with_features(&self) -> Result<Target> {

@@ -6,7 +6,7 @@ mod structurize;
 #[cfg(feature = "naga")]
 pub mod wgsl;
 
-use crate::ir::{Program, Source};
+use crate::ir::Program;
 use crate::spv::Binary;
 use crate::{Options, Result};
 
@@ -18,13 +18,22 @@ pub enum Input<'a> {
     Wgsl(&'a wgsl::Wgsl, wgsl::Unset),
 }
 
+/// What the code must allow for when it is launched.
+#[derive(Clone, Copy, Default)]
+pub struct Launch {
+    /// A dispatch may have 2^32 invocations along an axis.
+    pub wide_ids: bool,
+    /// Two bindings may share some of their bytes, though the module does not say so.
+    pub buffers_overlap: bool,
+}
+
 impl Input<'_> {
-    /// The entry point that `options` picks, with its constants applied. For `wide_ids`, see [`spirv::read`].
-    pub fn read(self, options: &Options, wide_ids: bool) -> Result<(Program, Source)> {
+    /// The entry point that `options` picks, with its constants applied.
+    pub fn read(self, options: &Options, launch: Launch) -> Result<Program> {
         match self {
-            Self::Spirv(binary) => spirv::read(binary, options, wide_ids),
+            Self::Spirv(binary) => spirv::read(binary, options, launch),
             #[cfg(feature = "naga")]
-            Self::Wgsl(module, unset) => wgsl::read(module, options, unset),
+            Self::Wgsl(module, unset) => wgsl::read(module, options, unset, launch),
         }
     }
 }

@@ -56,7 +56,7 @@ impl<'a> Builder<'a> {
         well_typed.then(|| fold::fold(self.program, op, ty, args)).flatten().unwrap_or_else(|| {
             let exact = self.exact && ty.scalar().is_float();
             let (args, origin, specials) = (SmallVec::from_slice(args), self.origin, self.specials);
-            let value = self.program.insts.push(Inst { op, ty, args, origin, exact, specials });
+            let value = self.program.push(Inst { op, ty, args, origin, exact, specials });
             self.list.push(Stmt::Inst(value));
             value
         })

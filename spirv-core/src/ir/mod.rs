@@ -13,10 +13,12 @@
 //!   `guard_arithmetic` no instruction depends on a case that a target leaves undefined.
 //! - **Invocations reconverge** at the end of every `If`, `Switch`, `Block` and `Loop`, and before each turn of a loop.
 
+pub mod analysis;
 mod arena;
 mod builder;
 pub mod eval;
 mod fold;
+mod function;
 mod op;
 mod opaque;
 mod phase;
@@ -33,6 +35,7 @@ pub mod verify;
 
 pub use arena::{Arena, Key, SideTable};
 pub use builder::Builder;
+pub use function::{Func, Function, Role};
 pub(crate) use op::lowered;
 pub use op::{AccessFlags, Alu, Atomic, AtomicOp, Bound, Builtin, Math, Op, Specials};
 pub use op::{Subgroup, SubgroupOp, Traits};
@@ -42,8 +45,8 @@ pub use program::{Inst, Local, Origin, OriginId, Program, RefusalId, Resource, S
 pub use rewrite::Rewrite;
 pub use scopes::repair_scopes;
 pub use shape::{Member, Shape, ShapeKind};
-pub use source::{Counts, Repairs, Source};
-pub use stmt::{Case, Label, LoopHint, LoopParts, Stmt, depth, walk};
+pub use source::{Repairs, Source};
+pub use stmt::{Case, Label, LoopHint, LoopParts, Stmt, walk};
 pub use types::{OpaqueType, Type};
 #[cfg(test)]
 pub use typing::well_typed;

@@ -8,10 +8,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirv::{Capability, ExecutionMode, Scope};
 
+use super::analysis::{Cache, Census};
 use super::arena::key;
 use super::{
-    AccessFlags, Arena, AtomicOp, Key, Label, Op, Opaque, OpaqueId, OpaqueType, Shape, ShapeKind, SideTable, Specials,
-    Stmt, Type, walk,
+    AccessFlags, Arena, AtomicOp, Func, Function, Key, Label, Op, Opaque, OpaqueId, OpaqueType, Phase, Role, Shape,
+    ShapeKind, SideTable, Source, Specials, Stmt, Type,
 };
 use crate::{Error, Feature};
 
@@ -87,6 +88,7 @@ pub struct Origin {
 pub struct LocalDecl {
     pub ty: Type,
     pub name: Option<Arc<str>>,
+    pub role: Role,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -137,6 +139,10 @@ pub struct Variable {
     /// The first bytes of a private or a workgroup variable, padded with zeros as needed. Without any it starts as
     /// zeros too, but to use them is a bug that the checker reports.
     pub initializer: Option<Arc<[u8]>>,
+    /// It lives only during one call of the function that declares it, so each inlined call gets a copy.
+    pub automatic: bool,
+    /// The reader has seen that all of it is written before any is read.
+    pub written_first: bool,
     pub coherent: bool,
     pub volatile: bool,
     /// Barriers or atomics order it, so the target must declare it coherent though the module need not have.
@@ -162,6 +168,8 @@ impl Variable {
             shape,
             resource: None,
             initializer: None,
+            automatic: false,
+            written_first: false,
             coherent: false,
             volatile: false,
             ordered: false,
@@ -198,14 +206,22 @@ impl Variable {
     }
 }
 
-/// The arenas keep what passes have removed, so only what [`Program::body`] reaches is part of the program.
+/// The arenas keep what passes have removed, so only what a body reaches is part of the program.
 #[derive(Clone, Debug, Default)]
 pub struct Program {
     pub name: String,
     pub workgroup_size: [u32; 3],
     /// The size of subgroup that the module requires.
     pub subgroup_size: Option<u32>,
-    pub body: Vec<Stmt>,
+    pub phase: Phase,
+    pub source: Source,
+    pub(super) entry: Vec<Stmt>,
+    pub functions: Arena<Func, Function>,
+    pub(super) callees_first: Vec<Func>,
+    pub census: Census,
+    pub(super) cache: Cache,
+    /// Counts the changes to instructions.
+    pub(super) revision: u64,
     pub insts: Arena<Value, Inst>,
     pub locals: Arena<Local, LocalDecl>,
     pub variables: Arena<Var, Variable>,
@@ -248,7 +264,26 @@ impl Program {
     }
 
     pub fn new_local(&mut self, ty: Type, name: Option<Arc<str>>) -> Local {
-        self.locals.push(LocalDecl { ty, name })
+        self.locals.push(LocalDecl { ty, name, role: Role::Own })
+    }
+
+    /// A local with the name and the role of `whole`, to hold it as another type, or to hold a part of it.
+    pub fn derive_local(&mut self, whole: Local, ty: Type) -> Local {
+        self.locals.push(LocalDecl { ty, ..self[whole].clone() })
+    }
+
+    /// Adds an instruction or a constant to the arena.
+    #[inline]
+    pub fn push(&mut self, inst: Inst) -> Value {
+        self.census |= Census::of(&inst);
+        self.revision += 1;
+        self.insts.push(inst)
+    }
+
+    /// Changes an instruction in a way that the census must hear of.
+    pub fn edit(&mut self, value: Value, change: impl FnOnce(&mut Inst)) {
+        change(&mut self[value]);
+        self.census |= Census::of(&self[value]);
     }
 
     /// The interned constant with these bits in its lanes. Bits beyond the type are ignored.
@@ -258,6 +293,7 @@ impl Program {
             *lane &= if at < lanes { ty.scalar().mask() } else { 0 };
         }
         if let Some(&value) = self.constants.get(&(ty, bits)) {
+            self.census |= Census::of(&self[value]);
             return value;
         }
         let (op, args) = match lanes {
@@ -265,7 +301,7 @@ impl Program {
             _ => (Op::ConstantVector, bits[..lanes].iter().map(|&lane| self.splat(ty.with_lanes(1), lane)).collect()),
         };
         let (origin, specials) = (OriginId::new(0), Specials::Contract);
-        let value = self.insts.push(Inst { op, ty, args, origin, exact: false, specials });
+        let value = self.push(Inst { op, ty, args, origin, exact: false, specials });
         self.constants.insert((ty, bits), value);
         value
     }
@@ -300,26 +336,6 @@ impl Program {
             Op::ConstantVector if inst.args.iter().all(|&lane| lane == inst.args[0]) => self.constant(inst.args[0]),
             _ => None,
         }
-    }
-
-    /// Every instruction in the body, in order.
-    pub fn instructions(&self) -> Vec<Value> {
-        let mut found = Vec::new();
-        walk(&self.body, &mut |stmt| {
-            if let Stmt::Inst(value) = stmt {
-                found.push(*value);
-            }
-        });
-        found
-    }
-
-    /// The variables that the body names, in order of declaration.
-    pub fn used_variables(&self) -> Vec<Var> {
-        let mut used = vec![false; self.variables.len()];
-        for var in self.instructions().iter().filter_map(|&value| self[value].op.variable()) {
-            used[var.index()] = true;
-        }
-        self.variables.keys().filter(|var| used[var.index()]).collect()
     }
 
     /// The variables to which the program applies one of `ops`. Needs typed pointers.
@@ -408,4 +424,23 @@ macro_rules! index_by {
         }
     )*};
 }
-index_by!(Value => insts: Inst, Local => locals: LocalDecl, Var => variables: Variable);
+
+impl Index<Value> for Program {
+    type Output = Inst;
+
+    #[inline]
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value]
+    }
+}
+
+impl IndexMut<Value> for Program {
+    #[inline]
+    fn index_mut(&mut self, value: Value) -> &mut Inst {
+        self.cache.clear();
+        self.revision += 1;
+        &mut self.insts[value]
+    }
+}
+
+index_by!(Local => locals: LocalDecl, Var => variables: Variable);

@@ -20,18 +20,27 @@ impl Program {
     ///
     /// `lower` gets a copy of the instruction whose operands are already replaced. It is not offered what it emits.
     pub fn rewrite(&mut self, mut lower: impl FnMut(&mut Builder, Value, &Inst) -> Result<Rewrite>) -> Result<usize> {
-        let body = std::mem::take(&mut self.body);
+        let (cache, revision) = (std::mem::take(&mut self.cache), self.revision);
         let mut walker = Walker { builder: Builder::new(self), replaced: SideTable::default(), changed: 0 };
-        let body = walker.list(body, &mut lower)?;
+        for owner in walker.builder.program.body_owners() {
+            let body = std::mem::take(walker.builder.program.body_mut(owner));
+            let body = walker.list(body, &mut lower)?;
+            *walker.builder.program.body_mut(owner) = body;
+        }
         let changed = walker.changed;
-        self.body = body;
+        if changed == 0 && self.revision == revision {
+            self.cache = cache;
+        }
         Ok(changed)
     }
 
-    /// Puts what `fill` emits before the first statement.
+    /// Puts what `fill` emits before the entry point's first statement. If a function uses one of its values,
+    /// [`repair_scopes`](super::repair_scopes) must follow.
     pub fn prepend<R>(&mut self, fill: impl FnOnce(&mut Builder) -> R) -> R {
         let (prologue, result) = Builder::new(self).nested(fill);
-        self.body.splice(0..0, prologue);
+        if !prologue.is_empty() {
+            self.entry_mut().splice(0..0, prologue);
+        }
         result
     }
 
@@ -56,12 +65,14 @@ impl Walker<'_> {
         let outer = std::mem::replace(&mut self.builder.list, Vec::with_capacity(list.len()));
         for mut stmt in list {
             if let Stmt::Inst(value) = stmt {
-                let inst = &mut self.builder.program[value];
+                let program = &mut *self.builder.program;
                 if self.changed > 0 {
+                    let inst = &mut program[value];
                     for arg in &mut inst.args {
                         *arg = self.replaced[*arg].unwrap_or(*arg);
                     }
                 }
+                let inst = &program[value];
                 // Unlike `clone`, this copies the operands in one go.
                 let inst = Inst { args: SmallVec::from_slice(&inst.args), ..*inst };
                 (self.builder.origin, self.builder.exact, self.builder.specials) =

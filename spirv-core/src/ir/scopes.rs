@@ -1,4 +1,5 @@
-//! Makes dominance lexical: a value that is used outside the list that defines it travels through a local.
+//! Makes dominance lexical: a value that is used outside the list that defines it travels through a local. So does
+//! one of the entry point that a function uses.
 //!
 //! ```text
 //! loop { v = ..; if c { break } }  use(v)    =>    loop { v = ..; l = v; if c { break } }  use(l)
@@ -9,20 +10,29 @@ use std::mem::take;
 use super::{Builder, Local, Program, SideTable, Stmt, Value};
 
 pub fn repair_scopes(program: &mut Program) {
-    let mut body = take(&mut program.body);
-    let mut mender = Mender { b: Builder::new(program), visible: SideTable::default(), carrier: SideTable::default() };
-    mender.read_strays(&mut body);
-    mender.write_strays(&mut body);
-    program.body = body;
+    let mut bodies: Vec<_> = program.body_owners().map(|owner| (owner, take(program.body_mut(owner)))).collect();
+    let mut repairer =
+        Repairer { b: Builder::new(program), visible: SideTable::default(), carrier: SideTable::default() };
+    let locals = repairer.b.program.locals.len();
+    for (_, body) in &mut bodies {
+        repairer.read_strays(body);
+    }
+    let has_strays = repairer.b.program.locals.len() > locals;
+    for (owner, mut body) in bodies {
+        if has_strays {
+            repairer.write_strays(&mut body);
+        }
+        *repairer.b.program.body_mut(owner) = body;
+    }
 }
 
-struct Mender<'p> {
+struct Repairer<'p> {
     b: Builder<'p>,
     visible: SideTable<Value, bool>,
     carrier: SideTable<Value, Option<Local>>,
 }
 
-impl Mender<'_> {
+impl Repairer<'_> {
     fn in_scope(&mut self, value: Value) -> Value {
         let program = &mut *self.b.program;
         if self.visible[value] || program[value].op.is_constant() {
@@ -35,26 +45,40 @@ impl Mender<'_> {
     }
 
     fn read_strays(&mut self, list: &mut Vec<Stmt>) {
-        let outer = take(&mut self.b.list);
-        for mut stmt in take(list) {
-            if let Stmt::Inst(value) = stmt {
+        // The reads that must go before a statement, by its position.
+        let mut reads = Vec::new();
+        for (position, stmt) in list.iter_mut().enumerate() {
+            if let Stmt::Inst(value) = *stmt {
                 for at in 0..self.b.program[value].args.len() {
-                    self.b.program[value].args[at] = self.in_scope(self.b.program[value].args[at]);
+                    let arg = self.b.program[value].args[at];
+                    let visible = self.in_scope(arg);
+                    if visible != arg {
+                        self.b.program[value].args[at] = visible;
+                    }
                 }
                 self.visible[value] = true;
-            }
-            if let Some(operand) = stmt.operand_mut() {
+            } else if let Some(operand) = stmt.operand_mut() {
                 *operand = self.in_scope(*operand);
             }
-            for nested in stmt.lists_mut() {
-                self.read_strays(nested);
+            reads.extend(self.b.list.drain(..).map(|read| (position, read)));
+            if !matches!(stmt, Stmt::Inst(_)) {
+                for nested in stmt.lists_mut() {
+                    self.read_strays(nested);
+                }
             }
-            self.b.list.push(stmt);
         }
-        *list = std::mem::replace(&mut self.b.list, outer);
-        for stmt in list {
+        for stmt in &*list {
             if let Stmt::Inst(value) = stmt {
                 self.visible[*value] = false;
+            }
+        }
+        if !reads.is_empty() {
+            let mut reads = reads.into_iter().peekable();
+            for (position, stmt) in take(list).into_iter().enumerate() {
+                while let Some((_, read)) = reads.next_if(|read| read.0 == position) {
+                    list.push(read);
+                }
+                list.push(stmt);
             }
         }
     }

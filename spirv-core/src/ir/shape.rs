@@ -95,6 +95,20 @@ impl Shape {
         }
     }
 
+    /// How many scalars it holds. Saturates, and counts what only the run or the driver knows as endless.
+    pub fn scalars(&self) -> u64 {
+        match &self.kind {
+            ShapeKind::Data { ty, .. } => ty.lanes().into(),
+            ShapeKind::Array { element, length, .. } => {
+                element.scalars().saturating_mul(length.map_or(u64::MAX, u64::from))
+            }
+            ShapeKind::Struct { members, .. } => {
+                members.iter().fold(0, |all, member| all.saturating_add(member.shape.scalars()))
+            }
+            ShapeKind::Opaque { .. } => u64::MAX,
+        }
+    }
+
     /// Whether `test` holds for this shape or for any inside it. An array's element is tested once.
     pub fn any(&self, test: &mut impl FnMut(&Self) -> bool) -> bool {
         test(self)

@@ -15,6 +15,7 @@ pub struct Source {
 #[derive(Clone, Debug, Default)]
 pub struct Counts {
     pub structure: Repairs,
+    /// The calls that the reader had to inline itself.
     pub calls: usize,
     pub dead_blocks: usize,
     pub undominated_values: usize,

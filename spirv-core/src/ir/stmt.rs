@@ -42,7 +42,10 @@ pub enum Stmt {
     /// [`LoopParts::skippable`] block; or leaves that block of the innermost loop, through at most one other; or, in
     /// SPIR-V, the innermost loop.
     Break(Label),
-    /// Ends the invocation. Nothing follows it in its list.
+    /// Leaves its body. Nothing follows it in its list.
+    ///
+    /// In [`Phase::Read`](super::Phase::Read) it ends the invocation wherever it stands, and a function returns by
+    /// breaking from a `Block` around its statements. No function that ends the invocation is kept.
     Return,
 }
 
@@ -107,6 +110,16 @@ impl Stmt {
         }
     }
 
+    /// The label that it declares, or that it breaks from.
+    pub fn label_mut(&mut self) -> Option<&mut Label> {
+        match self {
+            Self::Switch { label, .. } | Self::Loop { label, .. } | Self::Block { label, .. } | Self::Break(label) => {
+                Some(label)
+            }
+            _ => None,
+        }
+    }
+
     pub fn is_jump(&self) -> bool {
         matches!(self, Self::Break(_) | Self::Return)
     }
@@ -126,11 +139,6 @@ pub fn walk<'a>(list: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
             }
         }
     }
-}
-
-/// How deeply constructs nest in `list`.
-pub fn depth(list: &[Stmt]) -> usize {
-    list.iter().flat_map(Stmt::lists).map(|nested| 1 + depth(nested)).max().unwrap_or(0)
 }
 
 /// A loop's body as SPIR-V and WGSL see it: `loop { head; skippable; continuing { tail; break if .. } }`.

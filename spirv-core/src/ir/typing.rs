@@ -61,7 +61,7 @@ pub fn well_typed(program: &Program, op: Op, ty: Type, args: &[Value]) -> bool {
         Op::Store(_) => ty == Void && matches!(*types, [Pointer, value] if accesses(value)),
         Op::Atomic(atomic) => matches!(types, [Pointer, values @ ..]
             if atomic.op.admits(ty, values) && accesses(values.first().copied().unwrap_or(ty))),
-        Op::Barrier { .. } | Op::Refusal(_) => ty == Void && types.is_empty(),
+        Op::Call(_) | Op::Barrier { .. } | Op::Refusal(_) => ty == Void && types.is_empty(),
         Op::Subgroup(subgroup) => subgroup.admits(ty, types),
         Op::Opaque(_) => true,
     }

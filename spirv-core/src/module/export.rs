@@ -12,7 +12,7 @@ use super::single_function;
 use crate::front::Input;
 use crate::front::wgsl::{Unset, Wgsl};
 use crate::spv::Binary;
-use crate::{Error, Options, Result, Target, passes};
+use crate::{Error, Options, Result, Target, pipeline};
 
 /// The most characters of a refusal that are kept. An instruction's length is limited.
 const REASON_CHARS: usize = 1000;
@@ -64,7 +64,7 @@ fn to_spirv(wgsl: &Wgsl) -> Binary {
 }
 
 fn legalize(wgsl: &Wgsl, options: &Options) -> Result<Vec<u32>> {
-    let code = passes::legalize(Input::Wgsl(wgsl, Unset::One), &Target::vulkan_1_1(), options, None)?;
+    let code = pipeline::legalize(Input::Wgsl(wgsl, Unset::One), &Target::vulkan_1_1(), options, None, &mut |_| {})?;
     code.spirv().map(<[u32]>::to_vec).ok_or_else(|| Error::internal("export", "the target gave no SPIR-V"))
 }
 

@@ -10,7 +10,7 @@ use crate::front::Input;
 #[cfg(feature = "naga")]
 use crate::front::wgsl::{Unset, Wgsl};
 use crate::spv::Binary;
-use crate::{Legalized, Options, Reflection, Result, Target, passes};
+use crate::{Legalized, Options, PassTrace, Reflection, Result, Target, pipeline};
 
 /// A compute module: SPIR-V of either flavour, or WGSL. Cloning is cheap.
 ///
@@ -113,29 +113,57 @@ impl Module {
             #[cfg(feature = "naga")]
             Content::Wgsl(module) => Input::Wgsl(&module.wgsl, Unset::One),
         };
-        passes::reflect(input, options)
+        pipeline::reflect(input, options)
     }
 
     /// Compiles one entry point into code that is valid for `target` and keeps the same-answer contract.
     ///
     /// The code keeps the module's sets and bindings wherever the target allows; [`Legalized::slots`] lists them.
     pub fn legalize(&self, target: &Target, options: &Options) -> Result<Legalized> {
-        self.compile(target, options, None)
+        self.compile(target, options, None, &mut |_| {})
+    }
+
+    /// As [`Module::legalize`], and shows the program to `observer` after each pass, up to any that fails.
+    ///
+    /// ```
+    /// use spirv_core::{Module, Options, Target};
+    /// let mut text = String::new();
+    /// Module::placeholder().legalize_traced(&Target::vulkan_1_3(), &Options::new(), |trace| {
+    ///     if trace.pass() == "guard_bounds" {
+    ///         text = trace.to_string();
+    ///     }
+    /// })?;
+    /// assert!(text.starts_with("entry \"placeholder\""));
+    /// # Ok::<(), spirv_core::Error>(())
+    /// ```
+    pub fn legalize_traced(
+        &self,
+        target: &Target,
+        options: &Options,
+        mut observer: impl FnMut(&PassTrace),
+    ) -> Result<Legalized> {
+        self.compile(target, options, None, &mut observer)
     }
 
     /// As [`Module::legalize`], for a device's own launcher: slots are numbered from zero, and the code may take
     /// hidden constants.
     pub(crate) fn legalize_variant(&self, target: &Target, options: &Options, variant: &Variant) -> Result<Legalized> {
-        self.compile(target, options, Some(variant))
+        self.compile(target, options, Some(variant), &mut |_| {})
     }
 
-    fn compile(&self, target: &Target, options: &Options, launcher: Option<&Variant>) -> Result<Legalized> {
+    fn compile(
+        &self,
+        target: &Target,
+        options: &Options,
+        launcher: Option<&Variant>,
+        observer: pipeline::Observer,
+    ) -> Result<Legalized> {
         let input = match &*self.content {
             Content::Spirv(binary) => Input::Spirv(binary),
             #[cfg(feature = "naga")]
             Content::Wgsl(module) => Input::Wgsl(&module.wgsl, Unset::Refused),
         };
-        passes::legalize(input, target, options, launcher)
+        pipeline::legalize(input, target, options, launcher, observer)
     }
 }
 

@@ -8,18 +8,20 @@
 
 use std::collections::BTreeMap;
 
-use super::context::Context;
+use super::Context;
 use super::reflect::{effect, kind_of};
 use crate::abi::layout;
 use crate::abi::{Hidden, Layout};
-use crate::ir::{AccessFlags, Builder, Builtin, Member, Op, Program, Resource, Rewrite, Scalar, Shape, ShapeKind};
+use crate::ir::{
+    AccessFlags, Builder, Builtin, Member, Op, Program, Resource, Rewrite, Scalar, Shape, ShapeKind, repair_scopes,
+};
 use crate::ir::{SideTable, Space, Type, Value, Var, Variable};
 use crate::{Access, BindingKind, Error, Flavour, Result, Slot, SlotSource};
 
 /// The bind groups, and the bindings in each, that every WebGPU implementation has.
 const WEBGPU_BINDINGS: (u32, u32) = (4, 1000);
 
-pub fn run(program: &mut Program, cx: &mut Context) -> Result<Layout> {
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let (mut slots, mut variables) = slots(program, cx);
     let mut slot_of = SideTable::<Var, u32>::default();
     for (slot, views) in (0..).zip(&variables) {
@@ -34,6 +36,48 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<Layout> {
     let var = used.unwrap_or_else(|| program.variables.push(empty()));
     let mut block =
         Block { var, is_packed: cx.target.flavour == Flavour::Kernel, hidden: Vec::new(), values: Vec::new() };
+    // Without a launcher of ours, only the Kernel flavour takes anything but its own constants.
+    if cx.launcher.is_some() || cx.has_exact_sizes() {
+        read_from_block(program, cx, &mut block, &slot_of)?;
+    }
+
+    let is_used = used.is_some() || !block.hidden.is_empty();
+    let block_size =
+        if is_used { program[block.var].shape.size.max(program[block.var].size).next_multiple_of(4) } else { 0 };
+    if is_used && (block_size > cx.target.limits.push_constant_size || !layout::fits(&program[block.var], cx.target)) {
+        slots.push(move_to_buffer(program, cx, block.var, block_size));
+        variables.push(vec![block.var]);
+        cx.changed("blocks of push constants moved to a buffer", 1);
+    }
+    number(&mut slots, cx);
+    let writes_an_alias =
+        slots.iter().zip(&variables).any(|(slot, views)| slot.access.write && program[views[0]].aliased);
+    for (slot, views) in slots.iter().zip(&variables) {
+        let is_coherent = views.iter().any(|&var| program[var].coherent);
+        let is_ordered = views.iter().any(|&var| program[var].ordered);
+        for &var in views {
+            let variable = &mut program[var];
+            (variable.coherent, variable.ordered) = (is_coherent, is_ordered);
+            variable.aliased = variable.aliased && writes_an_alias || slot.access.write && views.len() > 1;
+            // A driver may take what is declared read-only to be constant.
+            (variable.readable, variable.writable) = (slot.access.read, slot.access.write || variable.aliased);
+            if let Some(resource) = &mut variable.resource {
+                (resource.set, resource.binding) = (slot.set, slot.binding);
+            }
+        }
+    }
+    check_counts(&slots, cx)?;
+    cx.layout = Layout { slots, block_size, hidden: block.hidden };
+    Ok(())
+}
+
+/// Replaces each instruction whose value the launcher supplies with a word of the block.
+fn read_from_block(
+    program: &mut Program,
+    cx: &Context,
+    block: &mut Block,
+    slot_of: &SideTable<Var, u32>,
+) -> Result<()> {
     let mut prologue = Vec::new();
     let (exact_sizes, split) = (cx.has_exact_sizes(), cx.launcher.is_some_and(|variant| variant.split));
     program.rewrite(|b, _, inst| {
@@ -74,35 +118,11 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<Layout> {
             _ => return Ok(Rewrite::Keep),
         }))
     })?;
-    program.body.splice(0..0, prologue);
-
-    let is_used = used.is_some() || !block.hidden.is_empty();
-    let block_size =
-        if is_used { program[block.var].shape.size.max(program[block.var].size).next_multiple_of(4) } else { 0 };
-    if is_used && (block_size > cx.target.limits.push_constant_size || !layout::fits(&program[block.var], cx.target)) {
-        slots.push(move_to_buffer(program, cx, block.var, block_size));
-        variables.push(vec![block.var]);
-        cx.changed("blocks of push constants moved to a buffer", 1);
+    program.entry_mut().splice(0..0, prologue);
+    if program.has_functions() {
+        repair_scopes(program);
     }
-    number(&mut slots, cx);
-    let writes_an_alias =
-        slots.iter().zip(&variables).any(|(slot, views)| slot.access.write && program[views[0]].aliased);
-    for (slot, views) in slots.iter().zip(&variables) {
-        let is_coherent = views.iter().any(|&var| program[var].coherent);
-        let is_ordered = views.iter().any(|&var| program[var].ordered);
-        for &var in views {
-            let variable = &mut program[var];
-            (variable.coherent, variable.ordered) = (is_coherent, is_ordered);
-            variable.aliased = variable.aliased && writes_an_alias || slot.access.write && views.len() > 1;
-            // A driver may take what is declared read-only to be constant.
-            (variable.readable, variable.writable) = (slot.access.read, slot.access.write || variable.aliased);
-            if let Some(resource) = &mut variable.resource {
-                (resource.set, resource.binding) = (slot.set, slot.binding);
-            }
-        }
-    }
-    check_counts(&slots, cx)?;
-    Ok(Layout { slots, block_size, hidden: block.hidden })
+    Ok(())
 }
 
 struct Block {

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use super::Context;
 use crate::abi::Layout;
 use crate::ir::Program;
-use crate::{Binding, Reflection, Slot, SlotSource};
+use crate::{Binding, Result, Slot, SlotSource};
 
-pub fn run(program: &mut Program, reflection: &Reflection) -> Layout {
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
+    let reflection = cx.take_reflection()?;
     let mut slots = Vec::new();
     let mut slot_of = BTreeMap::new();
     for (index, binding) in reflection.bindings.iter().enumerate().filter(|(_, binding)| binding.is_used()) {
@@ -31,5 +33,7 @@ pub fn run(program: &mut Program, reflection: &Reflection) -> Layout {
             (resource.set, resource.binding) = (0, slot);
         }
     }
-    Layout { slots, block_size: reflection.push_size.next_multiple_of(4), hidden: Vec::new() }
+    cx.layout = Layout { slots, block_size: reflection.push_size.next_multiple_of(4), hidden: Vec::new() };
+    cx.reflection = Some(reflection);
+    Ok(())
 }

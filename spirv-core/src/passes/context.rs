@@ -1,8 +1,9 @@
-//! What every pass is given besides the program.
+//! What every pass is given besides the program, and where it leaves what it finds.
 
-use crate::abi::{Descriptor, Variant};
-use crate::ir::{Program, Resource, verify};
-use crate::{Change, Flavour, Result, Target};
+use crate::abi::{Descriptor, Layout, Variant};
+use crate::ir::analysis::ranges::Known;
+use crate::ir::{Resource, SideTable, Value};
+use crate::{Change, Error, Features, Flavour, Reflection, Result, Target};
 
 pub struct Context<'a> {
     pub target: &'a Target,
@@ -10,13 +11,39 @@ pub struct Context<'a> {
     pub guards: bool,
     /// What the launcher provides, or `None` if the code must run without ours.
     pub launcher: Option<&'a Variant>,
-    pub report: Vec<Change>,
+    /// The name of the pass that is running.
     pub pass: &'static str,
+    pub report: Vec<Change>,
+    /// Set by a clean-up whose changes may let another round find more.
+    pub may_find_more: bool,
+    /// From `reflect` on.
+    pub reflection: Option<Reflection>,
+    /// From `bind_interface` on.
+    pub layout: Layout,
+    /// The ranges of operands, from `guard_bounds` on. A lowering keeps each value, so they stay true.
+    pub ranges: SideTable<Value, Vec<Known>>,
+    /// What the lowered code uses, from `check` on.
+    pub features: Features,
 }
 
 impl<'a> Context<'a> {
     pub fn new(target: &'a Target, guards: bool, launcher: Option<&'a Variant>) -> Self {
-        Self { target, guards, launcher, report: Vec::new(), pass: "read" }
+        Self {
+            target,
+            guards,
+            launcher,
+            pass: "read",
+            report: Vec::new(),
+            may_find_more: true,
+            reflection: None,
+            layout: Layout::default(),
+            ranges: SideTable::default(),
+            features: Features::default(),
+        }
+    }
+
+    pub fn take_reflection(&mut self) -> Result<Reflection> {
+        self.reflection.take().ok_or_else(|| Error::internal(self.pass, "`reflect` has not run"))
     }
 
     /// Whether the device's own robust access stands in for guards on buffers.
@@ -32,23 +59,6 @@ impl<'a> Context<'a> {
     /// The first of the buffers whose ranges overlap this one's, if the launcher binds them as one.
     pub fn overlap_leader(&self, resource: Resource) -> Option<Descriptor> {
         self.launcher?.overlap_leader((resource.reflected?, resource.first_element))
-    }
-
-    /// Runs one pass under its name. Debug builds verify the program after it.
-    pub fn run<R>(
-        &mut self,
-        name: &'static str,
-        program: &mut Program,
-        pass: impl FnOnce(&mut Program, &mut Self) -> Result<R>,
-    ) -> Result<R> {
-        let _span = tracing::debug_span!("pass", name).entered();
-        self.pass = name;
-        let result = pass(program, self)?;
-        tracing::trace!(%program);
-        if cfg!(debug_assertions) {
-            verify::program(program, name)?;
-        }
-        Ok(result)
     }
 
     /// Reports `count` changes by the current pass to input that was valid for the target.

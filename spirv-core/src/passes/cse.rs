@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::context::Context;
+use super::Context;
 use crate::Result;
 use crate::ir::{Op, Program, Rewrite, SideTable, Stmt, Traits, Type, Value};
 
@@ -21,7 +21,9 @@ struct Numbering {
 
 pub fn run(program: &mut Program, _: &mut Context) -> Result<()> {
     let mut numbering = Numbering::default();
-    numbering.list(program, &program.body);
+    for body in program.bodies() {
+        numbering.list(program, body);
+    }
     program.rewrite(|_, value, _| Ok(numbering.earlier[value].map_or(Rewrite::Keep, Rewrite::Replace))).map(drop)
 }
 

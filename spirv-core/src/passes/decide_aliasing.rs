@@ -3,7 +3,7 @@
 //! A launcher knows, and compiles a variant for the case. Ahead of time the module's word stands, as far as the target
 //! can express it.
 
-use super::context::Context;
+use super::Context;
 use crate::ir::{Program, Space};
 use crate::{Flavour, Result};
 

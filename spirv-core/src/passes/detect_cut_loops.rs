@@ -10,8 +10,8 @@
 
 use spirv::{MemorySemantics, Scope};
 
+use super::Context;
 use super::bind_interface::check_counts;
-use super::context::Context;
 use crate::abi::Layout;
 use crate::ir::{Atomic, AtomicOp, Builder, Label, Member, Op, Program, Resource, Shape, Space, Stmt, Type, Var};
 use crate::ir::{Variable, walk};
@@ -20,25 +20,24 @@ use crate::{Access, BindingKind, Result, Slot, SlotSource};
 /// More than a compiler peels off the front of a loop.
 const TURNS: u64 = 8;
 
-pub fn run(program: &mut Program, cx: &mut Context, layout: &mut Layout) -> Result<()> {
-    if !cx.target.workarounds.cuts_long_loops {
-        return Ok(());
-    }
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let mut has_loop = false;
-    walk(&program.body, &mut |stmt| has_loop |= matches!(stmt, Stmt::Loop { .. }));
+    for body in program.bodies() {
+        walk(body, &mut |stmt| has_loop |= matches!(stmt, Stmt::Loop { .. }));
+    }
     if !has_loop {
         return Ok(());
     }
-    let log = add_log(program, layout);
-    check_counts(&layout.slots, cx)?;
+    let log = add_log(program, &mut cx.layout);
+    check_counts(&cx.layout.slots, cx)?;
 
-    let (label, mut body) = (program.new_call_label(), std::mem::take(&mut program.body));
+    let (label, mut body) = (program.new_call_label(), std::mem::take(program.entry_mut()));
     if replace_returns(&mut body, label) {
         body = vec![Stmt::Block { label, body }];
     }
     let (check, ()) = Builder::new(program).nested(|b| count_turns(b, log));
     body.extend(check);
-    program.body = body;
+    *program.entry_mut() = body;
     cx.changed("checks that no loop was cut short", 1);
     Ok(())
 }

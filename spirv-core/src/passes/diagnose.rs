@@ -1,18 +1,18 @@
 //! Refuses what is wrong for every target, now that dead code is gone.
 
-use super::context::Context;
+use super::Context;
 use crate::Result;
 use crate::ir::{LoopHint, Op, Program, Stmt};
 
 pub fn run(program: &mut Program, _: &mut Context) -> Result<()> {
-    judge(program, &program.body, false)
+    program.bodies().try_for_each(|body| check(program, body, false))
 }
 
-fn judge(program: &Program, list: &[Stmt], in_irreducible_loop: bool) -> Result<()> {
+fn check(program: &Program, list: &[Stmt], in_irreducible_loop: bool) -> Result<()> {
     for stmt in list {
         let Stmt::Inst(value) = *stmt else {
             let inside = in_irreducible_loop || matches!(stmt, Stmt::Loop { hint: LoopHint::Irreducible, .. });
-            stmt.lists().try_for_each(|nested| judge(program, nested, inside))?;
+            stmt.lists().try_for_each(|nested| check(program, nested, inside))?;
             continue;
         };
         match program[value].op {

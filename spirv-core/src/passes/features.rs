@@ -2,10 +2,11 @@
 
 use spirv::ExecutionMode;
 
-use super::context::Context;
-use super::pointers::Provenance;
+use super::Context;
 use crate::abi::layout;
-use crate::ir::{AtomicOp, Op, Program, Scalar, Space, SubgroupOp, Traits, Type, Value};
+use crate::ir::analysis::Census;
+use crate::ir::analysis::provenance::Provenance;
+use crate::ir::{AtomicOp, Func, Op, Program, Scalar, SideTable, Space, Stmt, SubgroupOp, Traits, Type, Value, walk};
 use crate::{Error, Feature, Features, Flavour, Result, Target, limits};
 
 /// Calls `need` for each feature, with an instruction that uses it, or with `None` for the entry point's own.
@@ -119,8 +120,13 @@ pub fn admit(program: &mut Program, cx: &mut Context) -> Result<()> {
         let subject = format!("the execution mode SubgroupSize {size}");
         return Err(Error::unsupported(subject, "the target cannot promise that size", Some(Feature::Subgroups)));
     }
+    if cx.launcher.is_some() && flavour != Flavour::Reference && program.has_functions() {
+        let what = "the number of instructions once the driver has inlined every call";
+        Error::check_limit(what, inlined_size(program), limits::INSTRUCTIONS)?;
+    }
     adopt_memory_model(program, cx)?;
     if flavour != Flavour::Shader
+        && program.census.contains(Census::OPAQUE)
         && let Some(value) =
             program.instructions().into_iter().find(|&value| matches!(program[value].op, Op::Opaque(_)))
     {
@@ -146,6 +152,21 @@ pub fn admit(program: &mut Program, cx: &mut Context) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+fn inlined_size(program: &Program) -> usize {
+    let (mut of_callee, mut size) = (SideTable::<Func, usize>::default(), 0);
+    for owner in program.body_owners().rev() {
+        size = 0usize;
+        walk(program.body(owner), &mut |stmt| {
+            let callee = if let Stmt::Inst(value) = *stmt { program[value].op.callee() } else { None };
+            size = size.saturating_add(callee.map_or(1, |func| of_callee[func]));
+        });
+        if let Some(func) = owner {
+            of_callee[func] = size;
+        }
+    }
+    size
 }
 
 /// Vulkan allows cooperative matrices only under its own memory model. A program that orders no memory means the same
@@ -174,10 +195,10 @@ fn adopt_memory_model(program: &mut Program, cx: &Context) -> Result<()> {
     Ok(())
 }
 
-/// Checks the lowered program against the target's features and memory, and returns the features that it uses.
-pub fn check(program: &mut Program, cx: &mut Context) -> Result<Features> {
+/// Checks the lowered program against the target's features and memory, and notes the features that it uses.
+pub fn check(program: &mut Program, cx: &mut Context) -> Result<()> {
     let (mut features, mut refusal) = (Features::default(), None);
-    each_needed(program, &Provenance::of(program)?, |feature, user| {
+    each_needed(program, &*program.provenance()?, |feature, user| {
         features.set(feature, true);
         if !cx.target.has(feature) && refusal.is_none() {
             let of_entry_point = || Error::missing(format!("an execution mode of `{}`", program.name), feature);
@@ -191,6 +212,8 @@ pub fn check(program: &mut Program, cx: &mut Context) -> Result<Features> {
         memory_on(cx.target, program, Space::Workgroup),
         workgroup_limit,
     )?;
-    Error::check_limit("the private memory in bytes", memory(program, Space::Private), limits::VARIABLE_BYTES)?;
-    Ok(features)
+    Error::check_limit("the private memory in bytes", memory(program, Space::Private), limits::PRIVATE_BYTES)?;
+    Error::check_limit("the nesting of control flow", program.depth(), limits::NESTING)?;
+    cx.features = features;
+    Ok(())
 }

@@ -12,10 +12,11 @@
 //!
 //! Without guards, only what a valid module needs for its own meaning is rewritten.
 
-use super::context::Context;
-use super::ranges::{self, FloatSpan, Known, Range};
+use super::Context;
 use crate::formulas::{Expr, float};
-use crate::ir::{Alu, Inst, Math, Op, Program, Rewrite, Scalar, Traits, eval};
+use crate::ir::analysis::Census;
+use crate::ir::analysis::ranges::{self, FloatSpan, Known, Range};
+use crate::ir::{Alu, Inst, Math, Op, Program, Rewrite, Scalar, Traits, Value, eval};
 use crate::{Flavour, Result};
 
 /// An instruction's replacement, and what to count it as.
@@ -27,22 +28,33 @@ struct Policy {
     flavour: Flavour,
 }
 
+/// Whether the instruction's guard depends on the ranges of its operands.
+pub fn needs_ranges(program: &Program, inst: &Inst) -> bool {
+    let second = || program.constant(inst.args[1]);
+    match inst.op {
+        Op::Alu(Alu::UDiv | Alu::UMod) => second().is_none_or(|divisor| divisor == 0),
+        op if op.is(Traits::SHIFT) => second().is_none_or(|count| count >= inst.ty.scalar().bits().into()),
+        op => op.is(Traits::DIVISION) || op == Op::Math(Math::UMin),
+    }
+}
+
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let policy = Policy { guards: cx.guards, flavour: cx.target.flavour };
-    let known = ranges::operands(program, |program, inst| {
-        let fits = |count: u64| count < inst.ty.scalar().bits().into();
-        inst.op.is(Traits::DIVISION)
-            || inst.op == Op::Math(Math::UMin)
-            || inst.op.is(Traits::SHIFT) && !program.constant(inst.args[1]).is_some_and(fits)
-    });
+    let mut known = std::mem::take(&mut cx.ranges);
+    // Without its ranges, a minimum merely stays.
+    let is_new = |value: Value| {
+        let inst = &program[value];
+        needs_ranges(program, inst) && known[value].is_empty() && inst.op != Op::Math(Math::UMin)
+    };
+    if program.instructions().into_iter().any(is_new) {
+        known = ranges::operands(program, needs_ranges);
+    }
     program.rewrite(|b, value, inst| {
-        let (Op::Alu(_) | Op::Math(_), &[first, ..], &[.., last]) = (inst.op, &inst.args[..], &inst.args[..]) else {
+        let (true, &[first, ..], &[.., last]) =
+            (Census::of(inst).contains(Census::PARTIAL), &inst.args[..], &inst.args[..])
+        else {
             return Ok(Rewrite::Keep);
         };
-        if matches!(inst.op, Op::Alu(Alu::IAdd | Alu::IMul | Alu::FAdd | Alu::FMul)) {
-            // The commonest by far, and never guarded.
-            return Ok(Rewrite::Keep);
-        }
         if let (Op::Math(Math::UMin), [value, limit]) = (inst.op, &known[value][..]) {
             // The reader cuts bit fields to the width without knowing whether they fit.
             let fits = value.range.bounds(false).1 <= limit.range.bounds(false).0;

@@ -15,9 +15,9 @@
 
 use smallvec::SmallVec;
 
-use super::context::Context;
-use super::ranges::{self, Known};
+use super::{Context, guard_arithmetic};
 use crate::Result;
+use crate::ir::analysis::ranges::{self, Known};
 use crate::ir::{Builder, Op, Program, Rewrite, ShapeKind, Type, Value, Var};
 
 /// What an index selects among.
@@ -33,7 +33,10 @@ enum Extent {
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let robust = cx.device_bounds_buffers();
-    let known = ranges::operands(program, |_, inst| matches!(inst.op, Op::Element(_) | Op::Length(_) | Op::InBounds));
+    let known = ranges::operands(program, |program, inst| {
+        matches!(inst.op, Op::Element(_) | Op::Length(_) | Op::InBounds)
+            || guard_arithmetic::needs_ranges(program, inst)
+    });
     let (mut clamped, mut tested) = (0, 0);
 
     program.rewrite(|b, value, inst| {
@@ -97,6 +100,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
             b.emit(inst.op, inst.ty, &args)
         })))
     })?;
+    cx.ranges = known;
     cx.changed("indices clamped", clamped);
     cx.changed("accesses put under a bounds test", tested);
     Ok(())

@@ -10,11 +10,11 @@
 
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, LN_2, PI};
 
-use super::context::Context;
-use super::ranges::FloatSpan;
+use super::Context;
 use super::software_math;
 use crate::formulas::precision::negate_if;
 use crate::formulas::{Expr, exponential, float};
+use crate::ir::analysis::ranges::FloatSpan;
 use crate::ir::{Math, Op, Program, Rewrite, Specials};
 use crate::{Flavour, Result};
 

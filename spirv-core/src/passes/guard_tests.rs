@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::context::Context;
+use super::Context;
 use super::{guard_arithmetic, guard_bounds};
 use crate::ir::{
     AccessFlags, Alu, Builder, Builtin, Label, Member, Op, Origin, Program, Shape, Space, Stmt, Type, Value,
@@ -92,14 +92,16 @@ fn build(fill: impl FnOnce(&mut Kernel)) -> Program {
     let unknown = b.extract(group, 0);
     let mut kernel = Kernel { b, tile, buffer, id, unknown };
     fill(&mut kernel);
-    program.body = kernel.b.list;
+    *program.entry_mut() = kernel.b.list;
     program
 }
 
 fn guard(program: &mut Program, target: &Target, guards: bool) -> usize {
     let mut cx = Context::new(target, guards, None);
-    cx.run("guard_bounds", program, guard_bounds::run).unwrap();
-    cx.run("guard_arithmetic", program, guard_arithmetic::run).unwrap();
+    guard_bounds::run(program, &mut cx).unwrap();
+    guard_arithmetic::run(program, &mut cx).unwrap();
+    program.phase = crate::ir::Phase::Defined;
+    crate::ir::verify::program(program, "guards").unwrap();
     cx.report.iter().map(|change| change.count).sum()
 }
 

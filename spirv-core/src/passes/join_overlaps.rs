@@ -9,7 +9,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::context::Context;
+use super::Context;
 use crate::Result;
 use crate::ir::{Op, Program, Rewrite, SideTable, Type, Var};
 

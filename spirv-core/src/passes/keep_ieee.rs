@@ -10,7 +10,7 @@
 
 use spirv::ExecutionMode;
 
-use super::context::Context;
+use super::Context;
 use super::opaque_zero::OpaqueZero;
 use crate::ir::{Alu, Inst, Math, Op, Program, Rewrite, Scalar, Specials, Value, eval};
 use crate::{Feature, Flavour, Result};
@@ -22,7 +22,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     if cx.target.flavour == Flavour::Kernel {
         return Ok(());
     }
-    let mut asking = program.instructions();
+    let mut asking = program.instructions().to_vec();
     asking.retain(|&value| float_type(program, &program[value]).is_some());
     for &value in &asking {
         let is_sum = |value: Value| matches!(program[value].op, Op::Alu(Alu::FAdd | Alu::FSub));
@@ -30,7 +30,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         // Beside a product it would forbid the fusing that the module allows.
         let has_product = args.iter().any(|&arg| program[arg].op == Op::Alu(Alu::FMul));
         let may_be_regrouped = is_sum(value) && args.iter().any(|&arg| is_sum(arg)) && !has_product;
-        program[value].exact |= may_be_regrouped;
+        program.edit(value, |inst| inst.exact |= may_be_regrouped);
     }
     if cx.target.has(Feature::SignedZeroInfNan) {
         for scalar in [Scalar::F16, Scalar::F32, Scalar::F64] {
@@ -42,6 +42,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let is_enough = cx.target.has(Feature::SignedZeroInfNan) && !cx.target.workarounds.folds_special_values;
     if !is_enough && !asking.is_empty() {
         let count = hide_from_folding(program)?;
+        OpaqueZero::pass_to_functions(program);
         cx.changed("float operations kept from folding", count);
     }
     Ok(())

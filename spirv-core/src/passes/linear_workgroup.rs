@@ -6,7 +6,7 @@
 //! ```
 
 use crate::ir::{Alu, Builtin, Op, Program, Rewrite};
-use crate::passes::context::Context;
+use crate::passes::Context;
 use crate::passes::lower_subgroups::uses_subgroups;
 use crate::{Error, Flavour, Result};
 

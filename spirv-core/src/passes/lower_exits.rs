@@ -8,7 +8,7 @@
 
 use std::mem::{replace, take};
 
-use super::context::Context;
+use super::Context;
 use crate::ir::{Builder, Label, Local, LoopParts, Program, SideTable, Stmt, Type};
 use crate::{Flavour, Result};
 
@@ -16,7 +16,6 @@ use crate::{Flavour, Result};
 const SWITCHES_PER_CONTINUE: usize = 1;
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
-    let body = take(&mut program.body);
     let mut lowering = Lowering {
         b: Builder::new(program),
         breaks_loop_from_switch: cx.target.flavour != Flavour::Wgsl,
@@ -25,10 +24,13 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         flagged: Vec::new(),
         was_illegal: SideTable::default(),
     };
-    let body = lowering.list(body, Reach::default());
+    for owner in lowering.b.program.body_owners() {
+        let body = take(lowering.b.program.body_mut(owner));
+        let body = lowering.list(body, Reach::default());
+        *lowering.b.program.body_mut(owner) = body;
+    }
     let (flagged, continues): (Vec<Label>, _) =
         lowering.flagged.iter().partition(|&&label| lowering.was_illegal[label]);
-    program.body = body;
     let returns = flagged.iter().filter(|&&label| program.is_call_label(label)).count();
     cx.changed("returns from inside a loop given a flag", returns);
     cx.changed("continues from nested switches given a flag", continues.len());

@@ -8,7 +8,7 @@
 
 use half::f16;
 
-use super::context::Context;
+use super::Context;
 use crate::formulas::{Expr, float};
 use crate::ir::{Alu, Builtin, Math, Op, Program, Rewrite, Type};
 use crate::{Flavour, Result};

@@ -10,7 +10,7 @@
 
 use spirv::{GroupOperation, Scope};
 
-use super::context::Context;
+use super::Context;
 use crate::ir::{Alu, Builder, Builtin, Math, Op, Program, Rewrite, Scalar, Subgroup, SubgroupOp, Type, Value};
 use crate::{Feature, Flavour, Result, Target};
 

@@ -9,10 +9,13 @@
 
 use std::collections::BTreeMap;
 
-use super::context::Context;
-use super::ranges::locals;
+use super::Context;
 use crate::Result;
+use crate::ir::analysis::locals;
 use crate::ir::{Builder, Key, Local, Op, Program, Rewrite, SideTable, Space, Stmt, Type, Value, Var, Variable, eval};
+
+/// The most cells that functions may read from the entry point. Each becomes a parameter, and targets limit those.
+const PASSED_CELLS: usize = 48;
 
 /// A scalar or a vector in a variable. Other accesses to it are the same bytes as another type, or some of its lanes.
 #[derive(Clone, Copy)]
@@ -28,6 +31,8 @@ struct Candidate {
     stays_in_memory: bool,
     /// Something but a plain load uses its address.
     may_be_written: bool,
+    /// It belongs to the entry point, and a function reads it.
+    is_read_by_function: bool,
     /// A `Clear` starts its life.
     is_cleared: bool,
     /// The offset and the type of each access, and whether it could be that of a pointer.
@@ -35,16 +40,20 @@ struct Candidate {
     cells: BTreeMap<u32, Cell>,
 }
 
-/// Says whether it promoted any.
-pub fn run(program: &mut Program, cx: &mut Context) -> Result<bool> {
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let (locations, mut candidates) = survey(program);
-    let mut promoted = 0;
+    let (mut promoted, mut passed_cells, mut candidates_remain) = (0, 0, false);
     for var in program.variables.keys() {
         let candidate = &mut candidates[var];
         if !candidate.stays_in_memory && !candidate.accesses.is_empty() {
             candidate.cells = cells(&program[var], &mut candidate.accesses).unwrap_or_default();
+            passed_cells += if candidate.is_read_by_function { candidate.cells.len() } else { 0 };
+            if candidate.is_read_by_function && passed_cells > PASSED_CELLS {
+                candidate.cells.clear();
+            }
             promoted += usize::from(!candidate.cells.is_empty());
         }
+        candidates_remain |= candidate.stays_in_memory;
     }
     let is_blank = |program: &Program, var: Var, candidate: &Candidate| {
         !candidate.may_be_written && program[var].initializer.is_none() && candidate.cells.is_empty()
@@ -52,7 +61,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<bool> {
     let has_blanks =
         program.variables.keys().any(|var| candidates[var].stays_in_memory && is_blank(program, var, &candidates[var]));
     if promoted == 0 && !has_blanks {
-        return Ok(false);
+        return Ok(());
     }
     let first_cell = program.locals.len();
     program.prepend(|b| b.program.variables.keys().for_each(|var| declare(b, var, &mut candidates[var])));
@@ -92,7 +101,9 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<bool> {
     })?;
     drop_unread_starts(program, first_cell)?;
     cx.changed("variables promoted to registers", promoted);
-    Ok(true)
+    // What was stored in a promoted variable may be the address of another.
+    cx.may_find_more |= has_blanks || candidates_remain;
+    Ok(())
 }
 
 /// Nearly every cell is written before it is read, and needs no start. The rest blame theirs on the first such read.
@@ -124,7 +135,8 @@ type Locations = SideTable<Value, Option<Location>>;
 /// Finds those, and how each variable is used.
 fn survey(program: &Program) -> (Locations, SideTable<Var, Candidate>) {
     let (mut locations, mut candidates) = (Locations::default(), SideTable::<Var, Candidate>::default());
-    for value in program.instructions() {
+    let instructions = program.instructions();
+    for (position, &value) in instructions.iter().enumerate() {
         let inst = &program[value];
         match (inst.op, inst.args.first().and_then(|&pointer| locations[pointer])) {
             (Op::Address(var), _) if program[var].space == Space::Private => {
@@ -146,6 +158,11 @@ fn survey(program: &Program) -> (Locations, SideTable<Var, Candidate>) {
                 let candidate = &mut candidates[var];
                 candidate.stays_in_memory |=
                     flags.volatile || offset.is_none() || (stored.is_some() && !program[var].writable);
+                // A function can read the entry point's locals, but cannot set them.
+                if position >= instructions.in_entry().len() && !program[var].automatic {
+                    candidate.is_read_by_function = true;
+                    candidate.stays_in_memory |= stored.is_some();
+                }
                 candidate.may_be_written |= flags.volatile || stored.is_some() || ty.data().is_none();
                 let is_pointer =
                     stored.filter(|stored| stored.op != Op::Constant(0)).map(|stored| stored.op == Op::ToInteger);

@@ -1,6 +1,6 @@
 //! A zero that only the run knows, through which a value passes so that a driver's folder cannot see it.
 
-use crate::ir::{Builder, Builtin, Op, Program, Scalar, Type, Value};
+use crate::ir::{Builder, Builtin, Op, Program, Scalar, Type, Value, repair_scopes};
 
 #[derive(Clone, Copy)]
 pub struct OpaqueZero(Value);
@@ -18,6 +18,13 @@ impl OpaqueZero {
         });
         program.value_names.insert(zero, "opaque_zero".into());
         Self(zero)
+    }
+
+    /// Must follow the last use, since the zero belongs to the entry point.
+    pub fn pass_to_functions(program: &mut Program) {
+        if program.has_functions() {
+            repair_scopes(program);
+        }
     }
 
     /// The same floats or booleans. It adds no type that the width emulations have removed.

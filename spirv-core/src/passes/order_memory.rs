@@ -8,7 +8,7 @@
 
 use spirv::{MemorySemantics as Semantics, Scope};
 
-use super::context::Context;
+use super::Context;
 use crate::ir::{Atomic, AtomicOp, Builder, Inst, Op, Program, Rewrite, Space, Type, Value};
 use crate::{Feature, Flavour, Result};
 
@@ -51,7 +51,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
                 if ty == Type::I32 {
                     let op = if inst.ty == Type::Void { AtomicOp::Store } else { AtomicOp::Load };
                     let atomic = Atomic { op, scope: Scope::Workgroup, semantics: Semantics::VOLATILE };
-                    b.program[value].op = Op::Atomic(atomic);
+                    b.program.edit(value, |inst| inst.op = Op::Atomic(atomic));
                 }
             }
             _ => {}

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::features;
-use super::pointers::{Linear, Provenance, linearize};
+use super::pointers::{Linear, linearize};
+use super::{Context, features};
+use crate::ir::analysis::provenance::Provenance;
 use crate::ir::{Op, OpaqueOperand, Program, Shape, ShapeKind, SideTable, Source, Space, Type, Value, Var, Variable};
 use crate::{Access, Binding, BindingKind, Error, Features, PushConstant, Reflection, Result, ScalarType};
 
-pub fn run(program: &mut Program, source: Source) -> Result<Reflection> {
-    let provenance = Provenance::of(program)?;
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
+    let source = std::mem::take(&mut program.source);
+    let provenance = program.provenance()?;
     let mut accesses = SideTable::<Var, Access>::default();
     let mut needs_trust = None;
     for value in program.instructions() {
@@ -50,7 +52,7 @@ pub fn run(program: &mut Program, source: Source) -> Result<Reflection> {
         features.set(crate::Feature::PhysicalAddresses, true);
     }
     let (push_constants, push_size) = push_constants(program, &source, &provenance)?;
-    Ok(Reflection {
+    cx.reflection = Some(Reflection {
         entry_point: program.name.clone(),
         workgroup_size: program.workgroup_size,
         subgroup_size: program.subgroup_size,
@@ -62,7 +64,8 @@ pub fn run(program: &mut Program, source: Source) -> Result<Reflection> {
         spec_constants: source.spec_constants,
         features,
         needs_trust,
-    })
+    });
+    Ok(())
 }
 
 fn bindings(program: &mut Program, accesses: &SideTable<Var, Access>, is_kernel: bool) -> Result<Vec<Binding>> {

@@ -10,15 +10,15 @@
 
 use std::mem::take;
 
-use super::context::Context;
+use super::Context;
 use crate::Result;
-use crate::ir::{Case, Label, Local, Op, Program, SideTable, Stmt, Value};
+use crate::ir::{Case, Label, Local, Op, Program, Role, SideTable, Stmt, Value};
 
-/// Says whether control flow changed, after which another run may find more.
-pub fn run(program: &mut Program, cx: &mut Context) -> Result<bool> {
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let mut survey = Survey::default();
-    survey.list(program, &program.body);
-    let body = take(&mut program.body);
+    for body in program.bodies() {
+        survey.list(program, body);
+    }
     let mut simplifier = Simplifier {
         program,
         survey,
@@ -31,12 +31,15 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<bool> {
         decided: 0,
         spliced: false,
     };
-    let mut body = simplifier.scope(body, true).0;
-    body.pop_if(|last| matches!(last, Stmt::Return));
-    let (decided, spliced) = (simplifier.decided, simplifier.spliced);
-    program.body = body;
-    cx.changed("branches decided by constants", decided);
-    Ok(decided > 0 || spliced)
+    for owner in simplifier.program.body_owners() {
+        let body = take(simplifier.program.body_mut(owner));
+        let (mut body, _) = simplifier.scope(body, true);
+        body.pop_if(|last| matches!(last, Stmt::Return));
+        *simplifier.program.body_mut(owner) = body;
+    }
+    cx.changed("branches decided by constants", simplifier.decided);
+    cx.may_find_more |= simplifier.decided > 0 || simplifier.spliced;
+    Ok(())
 }
 
 /// Positions in program order.
@@ -210,7 +213,7 @@ impl Simplifier<'_> {
         for arg in &mut inst.args {
             changed |= self.replaced[*arg].map(|simpler| *arg = simpler).is_some();
         }
-        let position = self.survey.position[value];
+        let (inst, position) = (&self.program[value], self.survey.position[value]);
         match inst.op {
             Op::Set(local) => {
                 let stored = inst.args[0];
@@ -220,6 +223,8 @@ impl Simplifier<'_> {
                 self.learn(local, stored, position);
                 None
             }
+            // Each call changes its results.
+            Op::Get(local) if matches!(self.program[local].role, Role::Result(_)) => self.constant_contents(local),
             Op::Get(local) => {
                 let known = self.recall(local, position);
                 if known.is_none() {
@@ -242,11 +247,18 @@ impl Simplifier<'_> {
         self.forgotten.push((local, self.known[local].replace(Known { value, since, until })));
     }
 
-    fn recall(&mut self, local: Local, position: u32) -> Option<Value> {
+    /// The one constant that the local is ever set to.
+    fn constant_contents(&mut self, local: Local) -> Option<Value> {
         match self.survey.contents[local] {
-            Contents::Nothing => return Some(self.program.splat(self.program[local].ty, 0)),
-            Contents::Always(constant) => return Some(constant),
-            Contents::Various => {}
+            Contents::Nothing => Some(self.program.splat(self.program[local].ty, 0)),
+            Contents::Always(constant) => Some(constant),
+            Contents::Various => None,
+        }
+    }
+
+    fn recall(&mut self, local: Local, position: u32) -> Option<Value> {
+        if let Some(constant) = self.constant_contents(local) {
+            return Some(constant);
         }
         let known = self.known[local]?;
         let entered_since = self.loops.get(self.loops.partition_point(|extent| extent.0 < known.since));

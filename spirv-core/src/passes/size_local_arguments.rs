@@ -6,8 +6,8 @@
 //!
 //! The others stay open, so that the interface can still be described. No code can be written for them.
 
-use super::context::Context;
-use super::ranges;
+use super::Context;
+use crate::ir::analysis::ranges;
 use crate::ir::{Op, Program, Shape, ShapeKind, SideTable, Space, Type, Value, Var, Variable};
 use crate::{Error, Reflection, Result};
 

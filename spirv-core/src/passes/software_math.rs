@@ -8,7 +8,7 @@
 //! y = exp(x)                 k = round(x / ln 2); y = 2^k * polynomial(x - k * ln 2)
 //! ```
 
-use super::context::Context;
+use super::Context;
 use crate::formulas::{Expr, exponential, trigonometric};
 use crate::ir::{Inst, Math, Op, Program, Rewrite, Scalar, Specials, Traits};
 use crate::{Flavour, Result};

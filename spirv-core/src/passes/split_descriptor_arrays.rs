@@ -7,7 +7,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::context::Context;
+use super::Context;
 use crate::ir::{Builder, Op, Program, Resource, Rewrite, Space, Type, Value, Var};
 use crate::{Feature, Result};
 

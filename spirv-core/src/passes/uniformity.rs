@@ -1,15 +1,15 @@
 //! Whether all invocations provably reach each barrier together, as a browser demands.
 //!
 //! This follows WGSL's uniformity analysis on the code as the writer prints it, and errs on the side of "no": a local
-//! varies everywhere if it varies anywhere. To speak for a browser it needs `lower_exits`.
+//! varies everywhere if it varies anywhere. So does every function's result. To speak for a browser it needs `lower_exits`.
 
-use crate::ir::{Atomic, Builtin, Key, Label, LoopParts, Op, Program, Space, Stmt, Value};
+use crate::ir::{Atomic, Builtin, Key, Label, LoopParts, Op, Program, Role, Space, Stmt, Value};
 
 pub fn barriers_are_uniform(program: &Program) -> bool {
     let nodes = 1 + program.insts.len() + program.locals.len();
     let mut graph = Graph { program, taints: vec![Vec::new(); nodes], barriers: Vec::new(), open: Vec::new() };
     let entry = graph.node(&[]);
-    graph.list(&program.body, Flow { control: entry, leaves: STAYS });
+    graph.list(program.entry(), Flow { control: entry, leaves: STAYS });
 
     let mut varies = vec![false; graph.taints.len()];
     let mut pending = vec![VARYING];
@@ -106,6 +106,7 @@ impl Graph<'_> {
         let source = match inst.op {
             Op::Barrier { .. } | Op::Atomic(Atomic::UNIFORM_LOAD) => return self.barriers.push(control),
             Op::Set(_) => Some(control),
+            Op::Get(local) if matches!(self.program[local].role, Role::Result(_)) => Some(VARYING),
             Op::Get(local) => Some(locals + local.index()),
             Op::Builtin(Builtin::WorkgroupId | Builtin::NumWorkgroups) => None,
             Op::Builtin(_) | Op::Atomic(_) | Op::Subgroup(_) | Op::Opaque(_) => Some(VARYING),

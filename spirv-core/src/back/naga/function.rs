@@ -1,12 +1,15 @@
-//! The entry point's body: statements, and the values that instructions share.
+//! One body: statements, and the values that instructions share.
 
 use naga::{Block, Expression, Handle, Span, Statement, SwitchCase, SwitchValue, UnaryOperator};
 use rustc_hash::FxHashMap;
 use spirv::MemorySemantics;
 
+use super::calls::Functions;
 use super::globals::{self, Globals};
 use super::names;
-use crate::ir::{Builtin, Case, Label, Local, LoopParts, Op, Program, SideTable, Stmt, Type, Value, lowered};
+use crate::ir::{
+    Builtin, Case, Func, Label, Local, LoopParts, Op, Program, Role, SideTable, Stmt, Type, Value, lowered,
+};
 use crate::{Feature, Result};
 
 pub type Expr = Handle<Expression>;
@@ -30,11 +33,15 @@ impl From<Expr> for Written {
 pub struct Writer<'a> {
     pub program: &'a Program,
     pub globals: &'a mut Globals,
+    pub functions: &'a Functions,
+    owner: Option<Func>,
     pub function: naga::Function,
     block: Block,
     values: SideTable<Value, Option<Written>>,
     depths: SideTable<Value, u8>,
     locals: SideTable<Local, Option<Expr>>,
+    /// The value of each local that crosses a call, where it needs no variable.
+    pub passed: FxHashMap<Local, Expr>,
     builtins: FxHashMap<Builtin, Expr>,
     /// The blocks to break from which is to `continue`.
     continues: SideTable<Label, bool>,
@@ -42,25 +49,37 @@ pub struct Writer<'a> {
     left: SideTable<Label, bool>,
 }
 
-pub fn write(program: &Program, globals: &mut Globals) -> Result<naga::Function> {
-    let mut writer = Writer {
-        program,
-        globals,
-        function: naga::Function::default(),
-        block: Block::new(),
-        values: SideTable::default(),
-        depths: SideTable::default(),
-        locals: SideTable::default(),
-        builtins: FxHashMap::default(),
-        continues: SideTable::default(),
-        left: SideTable::default(),
-    };
-    writer.store_late_values();
-    writer.list(&program.body)?;
-    Ok(naga::Function { body: writer.block, ..writer.function })
-}
+impl<'a> Writer<'a> {
+    pub fn new(program: &'a Program, globals: &'a mut Globals, functions: &'a Functions, owner: Option<Func>) -> Self {
+        let (function, block, values, depths, locals, passed, builtins, continues, left) = Default::default();
+        Self {
+            program,
+            globals,
+            functions,
+            owner,
+            function,
+            block,
+            values,
+            depths,
+            locals,
+            passed,
+            builtins,
+            continues,
+            left,
+        }
+    }
 
-impl Writer<'_> {
+    /// Writes the body.
+    pub fn finish(mut self) -> Result<naga::Function> {
+        let body = self.program.body(self.owner);
+        self.list(body)?;
+        if self.function.result.is_some() && !body.last().is_some_and(Stmt::is_jump) {
+            let statement = self.leave(self.owner);
+            self.push(statement);
+        }
+        Ok(naga::Function { body: self.block, ..self.function })
+    }
+
     pub fn push(&mut self, statement: Statement) {
         self.block.push(statement, Span::UNDEFINED);
     }
@@ -122,11 +141,11 @@ impl Writer<'_> {
         self.add(Expression::LocalVariable(handle))
     }
 
-    fn local_name(&self, local: Local) -> String {
+    pub fn local_name(&self, local: Local) -> String {
         self.program[local].name.as_deref().and_then(names::identifier).unwrap_or_else(|| "local".into())
     }
 
-    fn local(&mut self, local: Local) -> Expr {
+    pub fn local(&mut self, local: Local) -> Expr {
         let pointer =
             self.locals[local].unwrap_or_else(|| self.variable(self.local_name(local), self.program[local].ty, false));
         *self.locals[local].insert(pointer)
@@ -177,14 +196,19 @@ impl Writer<'_> {
             Op::Element(_) => return Ok(()),
             Op::Physical => return Err(program.refuse_without(value, Feature::PhysicalAddresses)),
             Op::Builtin(builtin) => Some(self.builtin(value, builtin)?.into()),
-            Op::Get(local) => {
-                let pointer = self.local(local);
-                let load = self.add(Expression::Load { pointer });
-                Some(self.name(load, &self.local_name(local)).into())
-            }
+            Op::Get(local) => Some(self.get(local)),
             Op::Set(local) => {
-                let (pointer, value) = (self.local(local), self.operand(inst.args[0], false));
-                self.push(Statement::Store { pointer, value });
+                let value = self.operand(inst.operand(), false);
+                if let Role::Parameter(_) = program[local].role {
+                    self.passed.insert(local, value);
+                } else {
+                    let pointer = self.local(local);
+                    self.push(Statement::Store { pointer, value });
+                }
+                None
+            }
+            Op::Call(func) => {
+                self.call(func);
                 None
             }
             Op::Barrier { semantics, .. } => {
@@ -263,7 +287,7 @@ impl Writer<'_> {
                     self.left[*label] = true;
                     Statement::Break
                 }
-                Stmt::Return => Statement::Return { value: None },
+                Stmt::Return => self.leave(self.owner),
             };
             self.push(statement);
         }

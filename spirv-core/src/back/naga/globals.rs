@@ -4,7 +4,6 @@ use naga::{AddressSpace, ArraySize, Expression, Handle, ScalarKind, Span, Storag
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{constants, names};
-use crate::abi::Layout;
 use crate::abi::layout::wgsl::{self, Declared, DeclaredKind};
 use crate::ir::{AtomicOp, Program, Scalar, Shape, ShapeKind, Space, Type, Var, Variable};
 use crate::{Error, Feature, Result, Target};
@@ -72,20 +71,6 @@ impl Globals {
                 let name = Some(name.unwrap_or_default() + "ReadOnly");
                 global.ty = types.insert(naga::Type { name, inner }, Span::UNDEFINED);
             }
-        }
-    }
-
-    pub fn raise_sizes(&self, program: &Program, layout: &mut Layout) {
-        let size_at = |(&var, global): (&Var, &Global)| {
-            program[var].resource.map(|resource| ((resource.set, resource.binding), global.declared.size))
-        };
-        let sizes: FxHashMap<_, _> = self.variables.iter().filter_map(size_at).collect();
-        for slot in &mut layout.slots {
-            let size = sizes.get(&(slot.set, slot.binding)).map_or(0, |size| size.next_multiple_of(4));
-            slot.min_size = slot.min_size.max(size);
-        }
-        if let Some((_, push)) = self.variables.iter().find(|&(&var, _)| program[var].space == Space::Push) {
-            layout.block_size = layout.block_size.max(push.declared.size);
         }
     }
 

@@ -4,6 +4,7 @@
 //! says otherwise, because only unsigned arithmetic wraps in every language that naga writes.
 
 mod arithmetic;
+mod calls;
 mod constants;
 mod function;
 mod globals;
@@ -16,7 +17,6 @@ use std::error::Error as _;
 
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 
-use crate::abi::Layout;
 use crate::ir::Program;
 use crate::{Error, Result, Target};
 
@@ -33,12 +33,10 @@ impl Code {
     }
 }
 
-/// Also raises the sizes in `layout` to those of the WGSL types, which end on a multiple of their alignment.
-pub fn write(program: &Program, target: &Target, layout: &mut Layout) -> Result<Code> {
+pub fn write(program: &Program, target: &Target) -> Result<Code> {
     let entry_point = names::entry_point(&program.name);
     let mut globals = globals::Globals::declare(program, target, &entry_point)?;
-    globals.raise_sizes(program, layout);
-    let function = function::write(program, &mut globals)?;
+    let function = calls::write_functions(program, &mut globals)?;
     let mut module = globals.module;
     module.entry_points.push(naga::EntryPoint {
         name: entry_point,

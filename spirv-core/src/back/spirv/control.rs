@@ -3,14 +3,16 @@
 use spirv::{LoopControl, Op as Spv, SelectionControl};
 
 use super::{Dialect, Writer};
-use crate::ir::{Case, Label, LoopHint, LoopParts, SideTable, Stmt, Value};
+use crate::ir::{Case, Func, Label, LoopHint, LoopParts, SideTable, Stmt, Value};
 use crate::spv::assembler::Id;
 
-pub fn write(w: &mut Writer, dialect: &mut dyn Dialect) {
-    let body = &w.program.body;
-    let mut flow = Flow { w, dialect, ends: SideTable::default(), is_open: true, in_tail: false };
+pub fn write(w: &mut Writer, dialect: &mut dyn Dialect, owner: Option<Func>) {
+    let body = w.program.body(owner);
+    let mut flow = Flow { w, dialect, owner, ends: SideTable::default(), is_open: true, in_tail: false };
     flow.list(body);
-    flow.close(Spv::Return, &[]);
+    if flow.is_open {
+        flow.leave_function();
+    }
 }
 
 /// A block that may be branched to.
@@ -23,6 +25,7 @@ struct Target {
 struct Flow<'a, 'p> {
     w: &'a mut Writer<'p>,
     dialect: &'a mut dyn Dialect,
+    owner: Option<Func>,
     /// The block after each construct.
     ends: SideTable<Label, Target>,
     /// Whether the current block is reachable and still lacks its terminator.
@@ -64,6 +67,13 @@ impl Flow<'_, '_> {
         self.ends[label].is_reached |= self.close(Spv::Branch, &[end]);
     }
 
+    fn leave_function(&mut self) {
+        match self.owner.and_then(|func| self.w.returned(func)) {
+            Some(value) => self.close(Spv::ReturnValue, &[value]),
+            None => self.close(Spv::Return, &[]),
+        };
+    }
+
     fn list(&mut self, list: &[Stmt]) {
         for stmt in list {
             match stmt {
@@ -82,7 +92,7 @@ impl Flow<'_, '_> {
                     self.merge(self.ends[*label]);
                 }
                 Stmt::Break(label) => self.leave(*label),
-                Stmt::Return => _ = self.close(Spv::Return, &[]),
+                Stmt::Return => self.leave_function(),
             }
         }
     }

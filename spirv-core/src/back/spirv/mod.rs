@@ -5,14 +5,19 @@
 //! between flavours.
 
 mod control;
+mod functions;
 pub mod kernel;
 mod shader;
 mod synchronization;
 mod values;
 
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 use spirv::{MemorySemantics, Op as Spv, Scope, StorageClass};
 
-use crate::ir::{AccessFlags, Alu, Builtin, Inst, Local, Math, OpaqueId, Program, SideTable, Type, Value, Var};
+use crate::ir::analysis::{Signature, signatures};
+use crate::ir::{AccessFlags, Alu, Builtin, Func, Inst, Local, Math, OpaqueId, Program, SideTable, Type, Value, Var};
 use crate::spv::assembler::{Assembler, Id, Section};
 use crate::{Result, Target};
 
@@ -30,8 +35,22 @@ struct Ordering {
 
 /// What one flavour does in its own way.
 trait Dialect {
-    /// Writes what runs before the first statement.
+    /// Writes what runs before the entry point's first statement.
     fn prologue(&mut self, _: &mut Writer) {}
+
+    /// What a call must pass for its function to reach `variables`.
+    fn pass_variables(&self, _variables: &[Var]) -> Vec<Id> {
+        Vec::new()
+    }
+
+    /// Starts a function. Gives the type and the id of a parameter for each thing that its calls pass for `variables`.
+    fn receive_variables(&mut self, _: &mut Writer, _variables: &[Var]) -> Vec<(Id, Id)> {
+        Vec::new()
+    }
+
+    fn function_name(&self, name: &str) -> String {
+        name.into()
+    }
 
     fn load(&mut self, w: &mut Writer, inst: &Inst, flags: AccessFlags) -> Id;
 
@@ -74,7 +93,13 @@ struct Writer<'p> {
     asm: Assembler,
     /// Zero until a value is written.
     ids: SideTable<Value, Id>,
-    locals: SideTable<Local, Id>,
+    /// The current function's variable for each local.
+    locals: FxHashMap<Local, Id>,
+    /// The value of each local that crosses a call, where it needs no variable.
+    passed: FxHashMap<Local, Id>,
+    signatures: Rc<SideTable<Func, Signature>>,
+    /// Zero until a function is named.
+    functions: SideTable<Func, Id>,
     /// The function's variables, which must stand at its start.
     variables: Section,
     /// The last instruction that gave two results, for the next one to take the first from.
@@ -83,21 +108,9 @@ struct Writer<'p> {
 
 impl<'p> Writer<'p> {
     fn new(program: &'p Program, minor: u8) -> Self {
-        let (ids, locals, variables) = Default::default();
-        Self { program, asm: Assembler::new(minor), ids, locals, variables, wide: None }
-    }
-
-    /// Writes the function's blocks and its end. Its header and parameters must have been written.
-    fn body(&mut self, dialect: &mut dyn Dialect) {
-        let entry = self.asm.id();
-        let mut function = std::mem::take(&mut self.asm.code);
-        dialect.prologue(self);
-        control::write(self, dialect);
-        function.push(Spv::Label, &[&[entry]]);
-        function.append(std::mem::take(&mut self.variables));
-        function.append(std::mem::take(&mut self.asm.code));
-        function.push(Spv::FunctionEnd, &[]);
-        self.asm.code = function;
+        let (ids, locals, passed, functions, variables) = Default::default();
+        let (asm, signatures) = (Assembler::new(minor), Rc::new(signatures(program)));
+        Self { program, asm, ids, locals, passed, signatures, functions, variables, wide: None }
     }
 
     fn function_variable(&mut self, ty: Id, initializer: Option<Id>, name: Option<&str>) -> Id {

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use spirv::{Capability, Op as Spv, PackedVectorFormat};
 
 use super::{Dialect, Writer};
-use crate::ir::{Alu, Inst, Local, Op, OpaqueOperand, OpaqueType, Shape, ShapeKind, Traits, Type, Value, lowered};
+use crate::ir::{Alu, Inst, Op, OpaqueOperand, OpaqueType, Shape, ShapeKind, Traits, Type, Value, lowered};
 use crate::spv::assembler::Id;
 
 pub type Ids = SmallVec<[Id; 4]>;
@@ -101,15 +101,6 @@ impl Writer<'_> {
         self.asm.emit(op, ty, operands)
     }
 
-    fn local(&mut self, local: Local) -> Id {
-        if self.locals[local] == 0 {
-            let declaration = &self.program[local];
-            let ty = self.ty(declaration.ty);
-            self.locals[local] = self.function_variable(ty, None, declaration.name.as_deref());
-        }
-        self.locals[local]
-    }
-
     pub fn instruction(&mut self, dialect: &mut dyn Dialect, value: Value) {
         let inst = &self.program[value];
         let result = match inst.op {
@@ -125,13 +116,13 @@ impl Writer<'_> {
             Op::Math(op) => Some(dialect.math(self, op, inst)),
             Op::PackedDot { a_signed, b_signed } => Some(self.packed_dot(inst, a_signed, b_signed)),
             Op::Builtin(builtin) => Some(dialect.builtin(self, builtin, inst.ty)),
-            Op::Get(local) => {
-                let local = self.local(local);
-                Some(self.emit(Spv::Load, inst.ty, &[local]))
-            }
+            Op::Get(local) => Some(self.get(local)),
             Op::Set(local) => {
-                let operands = [self.local(local), self.value(inst.args[0])];
-                self.asm.code.push(Spv::Store, &[&operands]);
+                self.set(local, inst.operand());
+                None
+            }
+            Op::Call(func) => {
+                self.call(dialect, func);
                 None
             }
             Op::Atomic(atomic) => self.atomic(dialect, atomic, inst),

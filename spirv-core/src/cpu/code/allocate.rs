@@ -35,11 +35,14 @@ fn drop_unused(code: &mut Code) {
     let mut kept = kept.into_iter();
     code.steps.retain(|_| kept.next() == Some(true));
     let jumps = code.steps.iter_mut().filter_map(|step| match &mut step.action {
-        Action::Jump(target) | Action::JumpUnless(target) | Action::Repeat { start: target, .. } => Some(target),
+        Action::Jump(target)
+        | Action::JumpUnless(target)
+        | Action::Repeat { start: target, .. }
+        | Action::Call(target) => Some(target),
         _ => None,
     });
     let cases = code.switches.iter_mut().flat_map(|switch| switch.cases.values_mut().chain([&mut switch.default]));
-    for target in jumps.chain(cases) {
+    for target in jumps.chain(cases).chain(&mut code.starts) {
         *target = moved[*target];
     }
 }
@@ -72,12 +75,15 @@ fn last_needed(code: &Code) -> Vec<usize> {
 fn forward_locals(code: &mut Code) {
     let needed = last_needed(code);
     let mut next_set = vec![usize::MAX; code.registers.len()];
+    let mut next_call = usize::MAX;
     let mut source: Vec<Reg> = (0..code.registers.len() as u32).map(Reg).collect();
     for (at, &Step { action, out, args: [local, ..], .. }) in code.steps.iter().enumerate().rev() {
         match action {
             Action::Set => next_set[out.index()] = at,
+            // It sets its results, in code that lies elsewhere.
+            Action::Call(_) => next_call = at,
             Action::Compute(Formula { operation: Operation::Copy, .. }, _)
-                if next_set[local.index()] > needed[out.index()] =>
+                if next_set[local.index()].min(next_call) > needed[out.index()] =>
             {
                 source[out.index()] = local;
             }
@@ -98,6 +104,11 @@ fn share_registers(code: &mut Code) {
     assigned[0] = Some(Reg::ZERO);
     code.registers.push(decls[0].clone());
     for (at, step) in code.steps.iter_mut().enumerate() {
+        // A function must not overwrite its callers' values.
+        if code.starts.binary_search(&at).is_ok() {
+            free = Default::default();
+            expiring.clear();
+        }
         while let Some(&Reverse((_, reg))) = expiring.peek().filter(|Reverse((until, _))| *until < at) {
             free[usize::from(code.registers[reg as usize].wide)].push(Reg(reg));
             expiring.pop();

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use spirv::Scope;
 
 use super::{Action, Barrier, Code, Content, Query, Reg, Regions, RegisterDecl, Step, Switch, allocate};
-use crate::ir::{Bound, Builtin, Case, Key, Label, Local, Op, OriginId, Program, SideTable, Stmt, Value};
+use crate::ir::{Bound, Builtin, Case, Func, Key, Label, Local, Op, OriginId, Program, SideTable, Stmt, Value};
 use crate::{Result, Slot};
 
 /// A value as registers: one for each lane of a vector, or a pointer's region and offset.
@@ -34,6 +34,8 @@ pub struct Decoder<'a> {
     pub origin: OriginId,
     /// Accesses so far that could observe another invocation's progress.
     pub polls: usize,
+    /// Where each function starts, and whether it has such an access.
+    pub functions: SideTable<Func, (usize, bool)>,
     constants: FxHashMap<(bool, u64), Reg>,
     switches: Vec<Switch>,
     /// For each open construct, the jumps that leave it.
@@ -64,14 +66,23 @@ pub fn decode(
             .any(|value| matches!(program[value].op, Op::Offset { bound: Bound::Array(_) | Bound::Tail, .. })),
         origin: OriginId::new(0),
         polls: 0,
+        functions: SideTable::default(),
         constants: FxHashMap::default(),
         switches: Vec::new(),
         breaks: SideTable::default(),
     };
     let zero = decoder.constant(true, 0);
     debug_assert_eq!(zero, Reg::ZERO);
-    decoder.list(&program.body);
-    decoder.effect(Action::Return, &[]);
+    let mut starts = Vec::new();
+    for owner in program.body_owners().rev() {
+        let (start, polls) = (decoder.steps.len(), decoder.polls);
+        decoder.list(program.body(owner));
+        decoder.effect(Action::Return, &[]);
+        starts.push(start);
+        if let Some(func) = owner {
+            decoder.functions[func] = (start, decoder.polls > polls);
+        }
+    }
 
     let Decoder { mut regions, steps, registers, switches, lanes, .. } = decoder;
     let written = written_regions(&steps, &registers, regions.list.len());
@@ -91,6 +102,7 @@ pub fn decode(
         steps,
         registers,
         switches,
+        starts,
         regions,
         lanes,
         subgroup_size,

@@ -24,6 +24,8 @@ pub struct Code {
     pub steps: Vec<Step>,
     pub registers: Vec<RegisterDecl>,
     pub switches: Vec<Switch>,
+    /// Where each function starts, each before its callers, and last of all the entry point.
+    pub starts: Vec<usize>,
     pub regions: Regions,
     /// Invocations in a workgroup.
     pub lanes: usize,
@@ -113,6 +115,9 @@ pub enum Action {
         start: usize,
         polls: bool,
     },
+    /// Runs the function that starts here until all of the active lanes have returned.
+    Call(usize),
+    /// Leaves the function, or ends the lanes.
     Return,
     /// An instruction that the CPU device refuses before it decodes any.
     Unreachable,

@@ -142,6 +142,12 @@ impl Decoder<'_> {
                 };
                 scalars(inst.ty).into_iter().map(part).collect()
             }
+            Op::Call(func) => {
+                let (start, polls) = self.functions[func];
+                self.polls += usize::from(polls);
+                self.effect(Action::Call(start), &[]);
+                smallvec![]
+            }
             Op::Clear(var) => {
                 self.effect(Action::Clear(self.regions.of_variable(var).0), &[]);
                 smallvec![]

@@ -45,7 +45,7 @@ impl<'a> Machine<'a> {
         let (code, id) = (self.code, super::workgroup_id(self.launch.groups, position));
         self.memory.start_workgroup();
         self.registers.start_workgroup(code, id, self.launch.groups);
-        self.schedule.start(code.lanes);
+        self.schedule.start(code.starts.last().copied().unwrap_or(0), code.lanes);
         if let Some(checker) = &mut self.checker {
             checker.start_workgroup(position);
         }
@@ -56,11 +56,12 @@ impl<'a> Machine<'a> {
                 let step = &code.steps[self.schedule.place];
                 steps_taken += 1;
                 match step.action {
-                    Action::Repeat { .. } if self.launch.is_abandoned() => return Ok(()),
-                    Action::Repeat { .. } if steps_taken > self.launch.step_budget => {
+                    Action::Repeat { .. } | Action::Call(_) if self.launch.is_abandoned() => return Ok(()),
+                    Action::Repeat { .. } | Action::Call(_) if steps_taken > self.launch.step_budget => {
                         let (budget, place) = (self.launch.step_budget, code.program.describe(step.origin));
-                        let reason =
-                            format!("workgroup {id:?} used its budget of {budget} steps, in a loop near {place}");
+                        let reason = format!(
+                            "workgroup {id:?} used its budget of {budget} steps, in a loop or a call near {place}"
+                        );
                         return Err(Error::Stopped(reason));
                     }
                     Action::Unreachable => {
@@ -147,6 +148,7 @@ impl<'a> Machine<'a> {
             Action::JumpUnless(target) => return self.branch(step, target),
             Action::Switch(index) => return self.switch(step, index),
             Action::Repeat { start, polls } => return self.repeat(start, polls),
+            Action::Call(start) => return schedule.call(start),
             Action::Return | Action::Unreachable => {
                 schedule.take_active();
                 return schedule.resume();

@@ -27,17 +27,20 @@ pub struct Schedule {
     /// Each is a former `parked`, with the lanes that were active.
     aside: VecDeque<Vec<Party>>,
     at_barriers: Vec<Party>,
+    /// For each call that is running: the `parked` of its caller, with the lanes that made it, at their next step.
+    callers: Vec<Vec<Party>>,
     scattered: bool,
 }
 
 impl Schedule {
-    pub fn start(&mut self, lanes: usize) {
+    pub fn start(&mut self, place: usize, lanes: usize) {
         self.parked.clear();
         self.aside.clear();
         self.at_barriers.clear();
+        self.callers.clear();
         self.active.clear();
         self.active.extend(0..lanes);
-        (self.place, self.scattered) = (0, false);
+        (self.place, self.scattered) = (place, false);
         self.cover();
     }
 
@@ -68,7 +71,7 @@ impl Schedule {
     /// Whether every lane that has not ended is active.
     #[inline]
     pub fn is_converged(&self) -> bool {
-        !self.scattered && self.parked.is_empty()
+        !self.scattered && self.parked.is_empty() && self.callers.is_empty()
     }
 
     /// Moves the active lanes. Others run instead if they are further behind.
@@ -93,14 +96,24 @@ impl Schedule {
         }
     }
 
-    /// Activates the earliest parked lanes, or else some that had stepped aside.
+    /// Sends the active lanes into a function. No others run until they have all left it, so none of them can wait.
+    pub fn call(&mut self, start: usize) {
+        self.park(self.place + 1, self.active.clone());
+        self.callers.push(std::mem::take(&mut self.parked));
+        self.place = start;
+    }
+
+    /// Activates the earliest parked lanes, or else those of the caller, or else some that had stepped aside.
     pub fn resume(&mut self) {
         if self.parked.is_empty() {
-            self.parked = self.aside.pop_front().unwrap_or_default();
+            self.parked = self.callers.pop().or_else(|| self.aside.pop_front()).unwrap_or_default();
         }
         let Party { place, lanes } = self.parked.pop().unwrap_or(Party { place: 0, lanes: Vec::new() });
         (self.place, self.active) = (place, lanes);
-        self.scattered &= !(self.parked.is_empty() && self.aside.is_empty() && self.at_barriers.is_empty());
+        self.scattered &= !(self.parked.is_empty()
+            && self.callers.is_empty()
+            && self.aside.is_empty()
+            && self.at_barriers.is_empty());
         self.cover();
     }
 

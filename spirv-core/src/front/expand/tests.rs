@@ -40,7 +40,7 @@ fn accepted(expand: impl Fn(&mut Builder, &Call) -> Option<Expansion>) -> usize 
         match expand(&mut b, &call) {
             None => break,
             Some(Ok(_)) if !b.ill_typed => {
-                program.body = b.list;
+                *program.entry_mut() = b.list;
                 verify::program(&program, "expand").unwrap();
                 accepted += 1;
             }

@@ -5,7 +5,8 @@ use spirv::Scope;
 use super::types::{Field, Kind, MatrixLayout, Ty};
 use super::values::View;
 use crate::front::expand::Parts;
-use crate::ir::{AccessFlags, Bound, Builder, Op, Program, Scalar, Type, Value};
+use crate::ir::{AccessFlags, Bound, Builder, Op, Program, Scalar, Space, Type, Value, Var, Variable};
+use crate::{Error, Result, limits};
 
 /// Arrays longer than this are copied by a loop.
 const UNROLLED_ELEMENTS: u32 = 16;
@@ -28,6 +29,37 @@ impl Place {
         let (given, marks) = (self.given, self.view.marks);
         let coherent = given.coherent.or(marks.coherent.then_some(Scope::QueueFamily));
         AccessFlags { volatile: given.volatile || marks.volatile, coherent, ..given }
+    }
+
+    /// Whether reading it later, or in part, is as good as reading it all now, so long as nothing writes it.
+    pub fn is_plain(self) -> bool {
+        self.flags() == AccessFlags::default() && !self.view.cast
+    }
+
+    /// The pointer that it is an offset from.
+    pub fn root(self, program: &Program) -> Value {
+        let mut pointer = self.pointer;
+        while let Op::Offset { .. } = program[pointer].op {
+            [pointer, _] = program[pointer].operands();
+        }
+        pointer
+    }
+
+    /// The variable that it lies in, if its own function shows that.
+    pub fn variable(self, program: &Program) -> Option<Var> {
+        program[self.root(program)].op.variable()
+    }
+
+    /// Whether two places of one type, neither of them cast, may share some bytes but not all.
+    pub fn may_overlap(self, program: &Program, other: Self, buffers_overlap: bool) -> bool {
+        let (Some(a), Some(b)) = (self.variable(program), other.variable(program)) else { return true };
+        let (first, second) = (&program[a], &program[b]);
+        let (Some(one), Some(two)) = (first.resource, second.resource) else { return false };
+        let may_alias = buffers_overlap || first.aliased || second.aliased;
+        match a == b {
+            true => may_alias && first.is_descriptor_array(),
+            false => may_alias || (one.set, one.binding) == (two.set, two.binding),
+        }
     }
 
     /// `index * stride` bytes on.
@@ -143,27 +175,72 @@ pub fn store(b: &mut Builder, place: Place, ty: &Ty, parts: &[Value]) {
     });
 }
 
-pub fn copy(b: &mut Builder, to: Place, from: Place, ty: &Ty) {
+pub fn store_zeros(b: &mut Builder, place: Place, ty: &Ty) {
     match &ty.kind {
-        _ if ty.parts <= UNROLLED_ELEMENTS as usize => {
-            let parts = load(b, from, ty);
-            store(b, to, ty, &parts);
-        }
         Kind::Struct { fields, .. } => {
             for field in fields {
-                let [to, from] = [to, from].map(|place| place.member(b, field));
-                copy(b, to, from, &field.ty);
+                let member = place.member(b, field);
+                store_zeros(b, member, &field.ty);
             }
         }
-        Kind::Array { element, length, .. } => {
+        Kind::Array { element, length, .. } if ty.parts > UNROLLED_ELEMENTS as usize => {
             let [start, end, step] = [0, length.unwrap_or(0), 1].map(|bound| b.u32(bound));
             b.count(start, end, step, |b, index| {
-                let [to, from] = [to, from].map(|place| place.element(b, ty, index));
-                copy(b, to, from, element);
+                let place = place.element(b, ty, index);
+                store_zeros(b, place, element);
+            });
+        }
+        _ => {
+            let mut types = Vec::new();
+            ty.part_types(&mut types);
+            let zeros: Vec<Value> = types.into_iter().map(|part| b.constant(part, 0)).collect();
+            store(b, place, ty, &zeros);
+        }
+    }
+}
+
+pub fn copy(b: &mut Builder, to: Place, from: Place, ty: &Ty) {
+    convert(b, (to, ty), (from, ty));
+}
+
+/// Copies between types that [match logically](Ty::matches_logically).
+pub fn convert(b: &mut Builder, (to, to_ty): (Place, &Ty), (from, from_ty): (Place, &Ty)) {
+    match (&to_ty.kind, &from_ty.kind) {
+        _ if to_ty.parts <= UNROLLED_ELEMENTS as usize => {
+            let parts = load(b, from, from_ty);
+            store(b, to, to_ty, &parts);
+        }
+        (Kind::Struct { fields: targets, .. }, Kind::Struct { fields: sources, .. }) => {
+            for (target, source) in targets.iter().zip(sources) {
+                let (to, from) = (to.member(b, target), from.member(b, source));
+                convert(b, (to, &target.ty), (from, &source.ty));
+            }
+        }
+        (Kind::Array { element: target, length, .. }, Kind::Array { element: source, .. }) => {
+            let [start, end, step] = [0, length.unwrap_or(0), 1].map(|bound| b.u32(bound));
+            b.count(start, end, step, |b, index| {
+                let (to, from) = (to.element(b, to_ty, index), from.element(b, from_ty, index));
+                convert(b, (to, target), (from, source));
             });
         }
         _ => {}
     }
+}
+
+/// A private variable that will be filled before it is read.
+pub fn temporary(program: &mut Program, ty: &Ty) -> Result<Var> {
+    let variable = Variable::new(Some("copy".into()), Space::Private, ty.shape(None));
+    let size = variable.size.max(ty.size);
+    Error::check_limit("a value's size in bytes", size as usize, limits::VARIABLE_BYTES)?;
+    Ok(program.variables.push(Variable { size, automatic: true, written_first: true, ..variable }))
+}
+
+/// The address of a copy of what lies at `source`.
+pub fn snapshot(b: &mut Builder, source: Place, ty: &Ty) -> Result<Value> {
+    let var = temporary(b.program, ty)?;
+    let pointer = b.emit(Op::Address(var), Type::Pointer, &[]);
+    copy(b, Place::new(pointer, View::default(), AccessFlags::default()), source, ty);
+    Ok(pointer)
 }
 
 /// Copies `size` bytes, in the widest integers that the alignments and a constant size allow.

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::Reader;
 use super::types::{Kind, Ty};
-use super::values::Val;
+use super::values::{Held, Val};
 use crate::Result;
 use crate::front::expand::Parts;
 use crate::ir::{Builder, Value};
@@ -96,7 +96,15 @@ impl Reader<'_, '_> {
     }
 
     pub fn extract(&mut self, inst: &Instruction) -> Result<Val> {
-        let whole = self.value_at(inst, 2)?;
+        // To take a few parts must not cost a copy of them all.
+        let id = inst.word(2)?;
+        let carried = if self.visible_value(id).is_some() { None } else { Some(self.value(inst, id)?) };
+        let Some(whole) = carried.as_ref().or(self.visible_value(id)) else {
+            return Err(inst.malformed("has no composite"));
+        };
+        if whole.view.held != Held::InParts {
+            return self.extract_large(inst, whole.clone());
+        }
         if let Kind::Opaque { .. } = whole.ty.kind {
             return self.opaque_value(inst);
         }

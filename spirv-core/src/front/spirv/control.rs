@@ -1,4 +1,4 @@
-//! Inlines a function: reads the blocks that are reached, turns phis into locals, and structurizes the result.
+//! Reads a function's body: reads the blocks that are reached, turns phis into locals, and structurizes the result.
 
 use std::mem::{replace, take};
 use std::rc::Rc;
@@ -7,56 +7,30 @@ use rustc_hash::FxHashSet;
 use spirv::{LoopControl, Op, SelectionControl};
 
 use super::Reader;
+use super::calls::Returned;
 use super::function::{Block, Function};
-use super::values::{Carrier, Frame, Val};
+use super::values::{Frame, Val};
+use crate::Result;
 use crate::front::structurize::{Exit, Merge, Node, structurize};
-use crate::ir::{LoopHint, Scalar, Type, Value};
+use crate::ir::{LoopHint, Role, Scalar, Type, Value};
 use crate::spv::Instruction;
-use crate::{Error, Result, limits};
 
 impl<'m> Reader<'m, '_> {
-    pub fn call(&mut self, inst: &Instruction) -> Result<Val> {
-        let callee = self.function(inst.word(2)?, inst.offset)?;
-        if callee.blocks.is_empty() {
-            return Err(self.unsupported(format!("it calls `{}`, which has no body; link that in first", callee.name)));
-        }
-        if self.frames.iter().any(|frame| frame.function.id == callee.id) {
-            return Err(
-                self.unsupported(format!("it calls `{}` from within itself, and GPUs have no recursion", callee.name))
-            );
-        }
-        Error::check_limit("the depth of nested calls", self.frames.len(), limits::CALL_DEPTH)?;
-        Error::check_limit("the number of calls after inlining", self.source.counts.calls + 1, limits::CALLS)?;
-        if callee.parameters().count() != inst.rest(3).len() {
-            return Err(inst.malformed(format_args!("has the wrong number of arguments for `{}`", callee.name)));
-        }
-        let mut arguments = Vec::new();
-        for (parameter, &id) in callee.parameters().zip(inst.rest(3)) {
-            let argument = self.value(inst, id)?;
-            let mut argument = self.retyped(inst, argument, self.type_at(parameter, 0)?)?;
-            argument.view.marks = argument.view.marks.or(self.marks(parameter.operands[1], None));
-            arguments.push(Ok(self.pass_by_value(parameter, argument)?));
-        }
-        self.source.counts.calls += 1;
-        let line = self.line.clone();
-        let result = self.inline(callee, arguments);
-        self.line = line;
-        self.begin(inst)?;
-        let result = self.take(&mut result?);
-        self.retyped(inst, result, self.type_at(inst, 0)?)
-    }
-
-    /// Appends the function's statements, and returns the locals that hold its result.
-    pub fn inline(&mut self, function: Rc<Function<'m>>, arguments: Vec<Result<Val>>) -> Result<Carrier> {
+    /// Appends the function's statements. The locals that hold its result get the role `result_role`.
+    pub fn read_body(
+        &mut self,
+        function: Rc<Function<'m>>,
+        arguments: Vec<Result<Val>>,
+        result_role: Role,
+    ) -> Result<Returned> {
         if function.blocks.is_empty() {
             return Err(function.header.malformed("is an entry point with no body"));
         }
         self.spend(function.blocks.len())?;
         let parameters = function.parameters().map(|parameter| parameter.operands[1]);
         parameters.chain([function.id]).try_for_each(|id| super::coverage::check_decorations(self.index, id))?;
-        let result = self.carrier(self.type_at(&function.header, 0)?, function.id)?;
-        let mut frame = Frame::new(function.clone());
-        frame.incoming.insert(function.id, result.clone());
+        let returned = self.place_for_result(&function, result_role)?;
+        let mut frame = Frame::new(function.clone(), returned);
         frame.values.extend(function.parameters().map(|parameter| parameter.operands[1]).zip(arguments));
         // The graph's first node must have no predecessors, whatever the module does.
         frame.nodes.push(Node { exit: Exit::Goto(1), ..Node::default() });
@@ -65,13 +39,12 @@ impl<'m> Reader<'m, '_> {
         let outer = take(&mut self.b.list);
         let outcome = self.read_blocks(&function);
         self.b.list = outer;
-        let (nodes, result) =
-            (take(&mut self.frame().nodes), self.frame().incoming.remove(&function.id).unwrap_or(result));
+        let (nodes, returned) = (take(&mut self.frame().nodes), self.frame().returned.clone());
         self.frames.pop();
         outcome?;
         let call = is_call.then(|| self.b.program.new_call_label());
         structurize(&mut self.b, nodes, call, &mut self.source.counts.structure)?;
-        Ok(result)
+        Ok(returned)
     }
 
     /// Any order of discovery reaches a block after its dominators.
@@ -162,8 +135,7 @@ impl<'m> Reader<'m, '_> {
             Op::Return => Exit::Return,
             Op::Unreachable => Exit::Stop,
             Op::ReturnValue => {
-                let value = self.value_at(inst, 0)?;
-                self.send(inst, function.id, value)?;
+                self.return_value(inst)?;
                 Exit::Return
             }
             Op::Branch => Exit::Goto(target(0)?),
@@ -248,10 +220,10 @@ impl<'m> Reader<'m, '_> {
         Ok(id)
     }
 
-    /// Puts a value in the carrier of a phi or of the function's result.
+    /// Puts a value in the carrier of a phi.
     fn send(&mut self, inst: &Instruction, id: u32, mut value: Val) -> Result<()> {
         let mut carrier = self.frame().incoming[&id].clone();
-        if let (Op::Phi, Some(from), Some(to)) = (inst.op, value.ty.single(), carrier.ty.single())
+        if let (Some(from), Some(to)) = (value.ty.single(), carrier.ty.single())
             && from != to
             && from.scalar().is_int()
             && to.scalar().is_int()

@@ -1,5 +1,6 @@
-//! A function's blocks and edges as the module wrote them. Each is parsed once, however often it is inlined.
+//! A function's blocks and edges as the module wrote them. Each is parsed once, however often it is read.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ pub struct Function<'m> {
     pub dominators: Dominators,
     positions: Range<usize>,
     by_label: FxHashMap<u32, usize>,
+    mentions: OnceCell<FxHashMap<u32, Vec<usize>>>,
 }
 
 pub struct Block<'m> {
@@ -64,6 +66,7 @@ impl<'m> Function<'m> {
             blocks: Vec::new(),
             dominators: Dominators::of(&[Vec::new()]),
             by_label: FxHashMap::default(),
+            mentions: OnceCell::new(),
             positions,
         };
         for (&start, end) in labels.iter().zip(labels.iter().skip(1).copied().chain([all.len()])) {
@@ -109,6 +112,27 @@ impl<'m> Function<'m> {
     pub fn block_at(&self, position: usize) -> Option<usize> {
         let inside = self.positions.contains(&position) && position != self.positions.start;
         inside.then(|| self.blocks.partition_point(|block| block.start <= position).saturating_sub(1))
+    }
+
+    /// The positions of the instructions that may define or use `id`, in order. A literal that equals it counts too.
+    pub fn mentions(&self, index: &Index, id: u32) -> &[usize] {
+        let find = || {
+            let mut mentions = FxHashMap::<u32, Vec<usize>>::default();
+            for position in self.positions.clone() {
+                let inst = &index.instructions[position];
+                let ids = match inst.op {
+                    Op::Line => 0,
+                    Op::CompositeExtract | Op::Load => 3,
+                    Op::Store | Op::Variable if inst.operands.len() < 4 => 2,
+                    _ => inst.operands.len(),
+                };
+                for &word in inst.operands.iter().take(ids) {
+                    mentions.entry(word).or_default().push(position);
+                }
+            }
+            mentions
+        };
+        self.mentions.get_or_init(find).get(&id).map_or(&[], Vec::as_slice)
     }
 
     pub fn block_named(&self, user: &Instruction, label: u32) -> Result<usize> {

@@ -28,7 +28,7 @@ impl<'m> Reader<'m, '_> {
                 None
             }
             Op::Store => {
-                let (pointer, value) = (self.pointer_at(inst, 0)?, self.value_at(inst, 1)?);
+                let (pointer, value) = (self.pointer_at(inst, 0)?, self.value_as_held(inst, inst.word(1)?)?);
                 let (flags, _) = self.access_flags(inst, 2, &pointer)?;
                 self.store(inst, &pointer, value, flags).map(|()| None)?
             }
@@ -59,9 +59,7 @@ impl<'m> Reader<'m, '_> {
         use Op::*;
         Some(match inst.op {
             Undef => self.type_at(inst, 0).and_then(|ty| self.zero(ty)),
-            CopyObject | CopyLogical => {
-                self.value_at(inst, 2).and_then(|value| self.retyped(inst, value, self.type_at(inst, 0)?))
-            }
+            CopyObject | CopyLogical => self.copy_object(inst),
             CompositeConstruct => self.construct(inst),
             CompositeConstructReplicateEXT => self.replicate(inst),
             CompositeExtract => self.extract(inst),
@@ -88,6 +86,12 @@ impl<'m> Reader<'m, '_> {
             op if grammar::result_position(op) == Some(1) => return self.arithmetic(inst).transpose(),
             _ => return None,
         })
+    }
+
+    fn copy_object(&mut self, inst: &Instruction) -> Result<Val> {
+        let value = self.value_as_held(inst, inst.word(2)?)?;
+        let copy = self.retyped(inst, value, self.type_at(inst, 0)?)?;
+        self.owned(copy)
     }
 
     fn bitcasts_pointer(&self, inst: &Instruction) -> bool {

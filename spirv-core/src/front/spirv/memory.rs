@@ -7,7 +7,7 @@ use spirv::{Decoration, MemoryAccess, Op as Spv, StorageClass};
 use super::Reader;
 use super::access::{self, Place};
 use super::types::{Kind, Ty};
-use super::values::{Val, View};
+use super::values::{Held, Val, View};
 use crate::Result;
 use crate::front::expand::Parts;
 use crate::ir::{AccessFlags, Alu, Bound, Builder, Op, Scalar, Space, Type, Value};
@@ -214,7 +214,11 @@ impl Reader<'_, '_> {
     pub fn load(&mut self, inst: &Instruction) -> Result<Val> {
         let (result, pointer) = (self.type_at(inst, 0)?, self.pointer_at(inst, 2)?);
         let ty = self.accessed_type(inst, &pointer, &result)?;
-        self.part_types(&ty)?;
+        if ty.is_large() {
+            let (flags, _) = self.access_flags(inst, 3, &pointer)?;
+            let value = self.load_large(inst, Place::new(pointer.parts[0], pointer.view, flags), ty)?;
+            return self.retyped(inst, value, result);
+        }
         let parts: Parts = match ty.kind {
             Kind::Handle { .. } if class_of(&pointer.ty) == Some(StorageClass::UniformConstant) => {
                 [pointer.parts[0], self.b.constant(Type::Pointer, 0)][..ty.parts].into()
@@ -228,6 +232,11 @@ impl Reader<'_, '_> {
     }
 
     pub fn store(&mut self, inst: &Instruction, pointer: &Val, value: Val, flags: AccessFlags) -> Result<()> {
+        if value.view.held != Held::InParts {
+            let ty = self.accessed_type(inst, pointer, &value.ty)?;
+            let value = self.retyped(inst, value, ty)?;
+            return self.store_large(inst, pointer, Place::new(pointer.parts[0], pointer.view, flags), value);
+        }
         if !value.view.is_portable() {
             return Err(
                 self.unsupported("it stores a pointer to descriptors, or into a matrix with a layout of its own")
@@ -260,6 +269,10 @@ impl Reader<'_, '_> {
         let (source, target) = (self.accessed_type(inst, &from, &source)?, self.accessed_type(inst, &to, &source)?);
         if Rc::ptr_eq(&source, &target) {
             access::copy(&mut self.b, to_place, from_place, &source);
+            return Ok(());
+        }
+        if source.matches_logically(&target) {
+            access::convert(&mut self.b, (to_place, &target), (from_place, &source));
             return Ok(());
         }
         self.part_types(&source)?;

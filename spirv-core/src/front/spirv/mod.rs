@@ -1,11 +1,12 @@
 //! The SPIR-V reader: one specialized entry point of either flavour becomes one [`Program`].
 //!
-//! It specializes, inlines, folds and splits aggregates as it goes, and reads only the blocks that constants leave
+//! It specializes, folds and splits small aggregates as it goes, and reads only the blocks that constants leave
 //! reachable. An instruction that is wrong or unsupported does not stop it: a refusal takes its place, which counts
 //! only if later passes cannot prove it dead.
 
 pub(super) mod access;
 mod arguments;
+mod calls;
 mod composite;
 mod constants;
 mod control;
@@ -14,6 +15,7 @@ mod execution_modes;
 mod function;
 mod index;
 mod instruction;
+mod large;
 mod memory;
 mod opaque;
 mod synchronization;
@@ -30,9 +32,10 @@ use spirv::{ExecutionModel, MemoryModel};
 
 use index::Index;
 use types::Ty;
-use values::Val;
+use values::{Val, View};
 
-use crate::ir::{Builder, Local, Op, Origin, Program, Scalar, Source, Specials, Type, Var, depth, repair_scopes};
+use super::Launch;
+use crate::ir::{Builder, Local, Op, Origin, Program, Role, Scalar, Source, Specials, Stmt, Type, Var};
 use crate::spv::{Binary, EntryPoint, Instruction, grammar};
 use crate::{Error, Options, Result, limits, stack};
 
@@ -44,8 +47,12 @@ struct Reader<'m, 'p> {
     types: FxHashMap<u32, Result<Rc<Ty>>>,
     globals: FxHashMap<u32, Result<Val>>,
     functions: FxHashMap<u32, Result<Rc<function::Function<'m>>>>,
-    /// The calls being inlined, innermost last.
+    /// By id and by what is known of the arguments. `None` if the function can be read only in the place of a call.
+    instances: FxHashMap<(u32, Vec<View>), Option<Rc<calls::Instance>>>,
+    /// The functions being read, innermost last.
     frames: Vec<values::Frame<'m>>,
+    /// How many have been emitted.
+    refusals: usize,
     line: Option<(Arc<str>, u32)>,
     /// Instructions read and parts made so far, which bounds the reader's time.
     work: usize,
@@ -53,8 +60,7 @@ struct Reader<'m, 'p> {
     exact_floats: Vec<Scalar>,
     /// The float types whose infinities, NaNs and signed zeros the module asks for, or waives, by default.
     float_specials: Vec<(Scalar, Specials)>,
-    /// Whether a global id may need more than 32 bits.
-    wide_ids: bool,
+    launch: Launch,
     /// Locals that a use may reach before their definition does.
     maybe_unset: Vec<Local>,
     /// The one variable that all Workgroup blocks are views of.
@@ -63,16 +69,14 @@ struct Reader<'m, 'p> {
     source: Source,
 }
 
-/// Without `wide_ids`, the caller vouches that no dispatch has 2^32 invocations along an axis.
-pub fn read(binary: &Binary, options: &Options, wide_ids: bool) -> Result<(Program, Source)> {
-    let _span = tracing::debug_span!("read").entered();
+pub fn read(binary: &Binary, options: &Options, launch: Launch) -> Result<Program> {
     let entry = binary.entry_point(options.entry.as_deref())?;
     let index = Index::of(binary)?;
     let blocks = index.instructions.iter().filter(|inst| inst.op == spirv::Op::Label).count();
-    stack::for_reading(index.functions.len(), blocks, || read_program(entry, index, options, wide_ids))
+    stack::for_reading(index.functions.len(), blocks, || read_program(entry, index, options, launch))
 }
 
-fn read_program(entry: &EntryPoint, index: Index, options: &Options, wide_ids: bool) -> Result<(Program, Source)> {
+fn read_program(entry: &EntryPoint, index: Index, options: &Options, launch: Launch) -> Result<Program> {
     let mut program = Program::default();
     program.name = entry.name.clone();
     program.vulkan_memory_model = index.memory_model == MemoryModel::Vulkan;
@@ -89,31 +93,25 @@ fn read_program(entry: &EntryPoint, index: Index, options: &Options, wide_ids: b
         types: FxHashMap::default(),
         globals: FxHashMap::default(),
         functions: FxHashMap::default(),
+        instances: FxHashMap::default(),
         frames: Vec::new(),
+        refusals: 0,
         line: None,
         work: 0,
         exact_floats: Vec::new(),
         float_specials: Vec::new(),
-        wide_ids,
+        launch,
         maybe_unset: Vec::new(),
         workgroup_block: None,
         exchanges: Default::default(),
         source: Source { is_kernel, ..Source::default() },
     };
     reader.read_entry_point(entry.function)?;
-    let (body, source, maybe_unset) =
-        (take(&mut reader.b.list), take(&mut reader.source), take(&mut reader.maybe_unset));
+    let (body, source) = (reader.finish_body(), take(&mut reader.source));
     drop(reader);
-    program.body = body;
-    program.prepend(|b| {
-        for local in maybe_unset {
-            let zero = b.constant(b.program[local].ty, 0);
-            b.set(local, zero);
-        }
-    });
-    Error::check_limit("the nesting of control flow", depth(&program.body), limits::NESTING)?;
-    repair_scopes(&mut program);
-    Ok((program, source))
+    (*program.entry_mut(), program.source) = (body, source);
+    Error::check_limit("the nesting of control flow", program.depth(), limits::NESTING)?;
+    Ok(program)
 }
 
 impl Reader<'_, '_> {
@@ -146,7 +144,18 @@ impl Reader<'_, '_> {
         self.initialize_builtins()?;
         let function = self.function(function, 0)?;
         let arguments = self.read_arguments(&function)?;
-        self.inline(function, arguments).map(drop)
+        self.read_body(function, arguments, Role::Own).map(drop)
+    }
+
+    /// Takes the statements of a whole body, and starts them with a zero for each local that may be read unset.
+    fn finish_body(&mut self) -> Vec<Stmt> {
+        let mut body = take(&mut self.b.list);
+        for local in take(&mut self.maybe_unset) {
+            let zero = self.b.constant(self.b.program[local].ty, 0);
+            self.b.set(local, zero);
+        }
+        body.splice(0..0, take(&mut self.b.list));
+        body
     }
 
     /// Starts on an instruction: counts it, and blames it for what is emitted next.
@@ -178,6 +187,7 @@ impl Reader<'_, '_> {
             }
             (error, _) => error,
         };
+        self.refusals += 1;
         let refusal = self.b.program.refusals.push(error);
         self.b.emit(Op::Refusal(refusal), Type::Void, &[]);
     }

@@ -17,6 +17,9 @@ pub const OPAQUE_BYTES: u32 = 1024;
 /// Members in a type and in all the types inside it. Sharing could otherwise make a small module's types huge.
 const TYPE_MEMBERS: usize = 1 << 16;
 
+/// Up to this many parts, an aggregate is worth keeping in registers.
+const LARGE_PARTS: usize = 64;
+
 pub struct Ty {
     pub kind: Kind,
     /// The distance to whatever follows it in memory, before alignment.
@@ -83,7 +86,7 @@ pub struct Field {
 }
 
 /// A struct member's decorations, which apply to any matrix inside it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MatrixLayout {
     pub stride: u32,
     pub row_major: bool,
@@ -191,6 +194,25 @@ impl Ty {
                 Some(Shape::data(self.single()?, matches!(element.kind, Kind::Scalar { signed: true, .. })))
             }
             _ => None,
+        }
+    }
+
+    /// Whether a value of this type is better kept in memory than split into its parts.
+    pub fn is_large(&self) -> bool {
+        self.parts > LARGE_PARTS
+    }
+
+    /// Whether the types differ at most in their layouts.
+    pub fn matches_logically(&self, other: &Self) -> bool {
+        match (&self.kind, &other.kind, self.repeated(), other.repeated()) {
+            (Kind::Struct { fields: own, .. }, Kind::Struct { fields: others, .. }, ..) => {
+                own.len() == others.len() && own.iter().zip(others).all(|(a, b)| a.ty.matches_logically(&b.ty))
+            }
+            (.., Some((own, count)), Some((others, other_count))) => {
+                self.single() == other.single() && count == other_count && own.matches_logically(others)
+            }
+            (Kind::Handle { .. }, Kind::Handle { .. }, ..) => self.parts == other.parts,
+            _ => self.single().is_some() && self.single() == other.single(),
         }
     }
 

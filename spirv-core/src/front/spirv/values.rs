@@ -1,4 +1,4 @@
-//! What each id stands for while a function is inlined.
+//! What each id stands for while a function is read.
 
 use std::rc::Rc;
 
@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use spirv::Decoration;
 
 use super::Reader;
+use super::calls::Returned;
 use super::coverage;
 use super::function::Function;
 use super::types::{Kind, MatrixLayout, Ty};
@@ -24,9 +25,24 @@ pub struct Val {
     pub view: View,
 }
 
-/// What is known about a pointer beyond its type.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+/// What a value's parts stand for.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Held {
+    /// Its scalars, vectors and pointers.
+    #[default]
+    InParts,
+    /// It is large and all zeros, and has no parts.
+    AsZeros,
+    /// It is large, and its one part points at a copy that nothing changes.
+    InSnapshot,
+    /// As that, but at the memory that it was loaded from, which holds it until its last use.
+    InPlace,
+}
+
+/// What is known about a pointer, or about a large value, beyond its type.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct View {
+    pub held: Held,
     /// It points at matrices, or at a column of a row-major one, with this layout.
     pub matrix: Option<MatrixLayout>,
     /// It points at this whole array of descriptors, which is not memory.
@@ -39,7 +55,7 @@ pub struct View {
 }
 
 /// The decorations of a variable, a parameter or a member that apply to every access through it.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Marks {
     pub coherent: bool,
     pub volatile: bool,
@@ -79,7 +95,7 @@ pub struct Carrier {
     view: Option<View>,
 }
 
-/// One call that is being inlined.
+/// A function that is being read.
 pub struct Frame<'m> {
     pub function: Rc<Function<'m>>,
     /// The block being read.
@@ -88,15 +104,17 @@ pub struct Frame<'m> {
     pub nodes: Vec<Node>,
     pub node_of: Vec<Option<usize>>,
     pub values: FxHashMap<u32, Result<Val>>,
-    /// By phi, and by the function's own id for its result.
+    pub returned: Returned,
+    /// By phi.
     pub incoming: FxHashMap<u32, Carrier>,
     /// By value, for uses that it does not dominate.
     undominated: FxHashMap<u32, Carrier>,
 }
 
 impl<'m> Frame<'m> {
-    pub fn new(function: Rc<Function<'m>>) -> Self {
+    pub fn new(function: Rc<Function<'m>>, returned: Returned) -> Self {
         Self {
+            returned,
             node_of: vec![None; function.blocks.len()],
             values: FxHashMap::with_capacity_and_hasher(function.blocks[0].body.len(), Default::default()),
             function,
@@ -119,7 +137,23 @@ impl<'m> Reader<'m, '_> {
         self.value(inst, inst.word(at)?)
     }
 
+    /// The value in parts, however large it is.
     pub fn value(&mut self, user: &Instruction, id: u32) -> Result<Val> {
+        let value = self.value_as_held(user, id)?;
+        if value.view.held == Held::InParts { Ok(value) } else { self.split(value) }
+    }
+
+    /// The value, if it can be used here just as it was defined.
+    pub fn visible_value(&self, id: u32) -> Option<&Val> {
+        if let Some(global) = self.globals.get(&id) {
+            return global.as_ref().ok();
+        }
+        let frame = self.frames.last()?;
+        let home = frame.function.block_at(self.index.position(id)?)?;
+        frame.values.get(&id)?.as_ref().ok().filter(|_| frame.function.dominators.dominates(home, frame.block))
+    }
+
+    pub fn value_as_held(&mut self, user: &Instruction, id: u32) -> Result<Val> {
         let value = match self.globals.get(&id) {
             Some(global) => global.clone(),
             None => self.local_value(user, id),
@@ -222,12 +256,22 @@ impl<'m> Reader<'m, '_> {
         if Rc::ptr_eq(&value.ty, &ty) {
             return Ok(value);
         }
+        if value.view.held != Held::InParts {
+            return self.convert_large(inst, value, ty);
+        }
         let view = if self.same_pointee(&value.ty, &ty) { value.view } else { self.cast_view(&value)? };
         Ok(Val { view, ..self.typed(inst, ty, value.parts)? })
     }
 
     /// Zero, which also stands for an undefined value, so that every device gives the same one.
     pub fn zero(&mut self, ty: Rc<Ty>) -> Result<Val> {
+        if ty.is_large() {
+            return Ok(Val { ty, parts: Parts::new(), view: View { held: Held::AsZeros, ..View::default() } });
+        }
+        self.zero_parts(ty)
+    }
+
+    pub fn zero_parts(&mut self, ty: Rc<Ty>) -> Result<Val> {
         let parts = self.part_types(&ty)?.into_iter().map(|part| self.b.constant(part, 0)).collect();
         Ok(Val::new(ty, parts))
     }
@@ -240,6 +284,10 @@ impl<'m> Reader<'m, '_> {
     }
 
     pub fn put(&mut self, carrier: &mut Carrier, value: &Val) -> Result<()> {
+        if value.view.held != Held::InParts {
+            let value = self.split(value.clone())?;
+            return self.put(carrier, &value);
+        }
         let view = carrier.view.get_or_insert(value.view);
         if value.view.descriptors.is_some() || view.matrix != value.view.matrix {
             return Err(self.unsupported("it chooses among arrays of descriptors, or matrices of different layouts"));

@@ -64,6 +64,7 @@ impl Reader<'_, '_> {
         let name = self.index.name(inst.word(1)?).map(|name| name.to_string());
         let mut variable = Variable::new(name, space, shape);
         variable.size = data.size.max(variable.size);
+        variable.automatic = !self.frames.is_empty();
         Ok(self.b.program.variables.push(variable))
     }
 
@@ -75,7 +76,8 @@ impl Reader<'_, '_> {
         let var = self.own_variable(inst, Space::Private, &data)?;
         let address = self.address_of(var, pointer);
         if let Some(initializer) = initializer {
-            let value = self.value(inst, initializer)?;
+            let value = self.value_as_held(inst, initializer)?;
+            self.b.program[var].written_first = true;
             self.store(inst, &address, value, AccessFlags::default())?;
         } else if self.frames.len() > 1 {
             // A call in a loop must not see what the last one left.
@@ -291,7 +293,7 @@ impl Reader<'_, '_> {
                     self.b.select(in_use, dimension, below)
                 })
             }
-            GlobalInvocationId if scalar == Scalar::I64 && self.wide_ids => {
+            GlobalInvocationId if scalar == Scalar::I64 && self.launch.wide_ids => {
                 let (group, local) =
                     (self.builtin_value(WorkgroupId, scalar), self.builtin_value(LocalInvocationId, scalar));
                 let first = self.b.mul(group, size);

@@ -57,7 +57,7 @@ impl Reader<'_, '_> {
         }
         let ty = self.type_of(base)?;
         match self.value(base)? {
-            Val::InTable(pointer) => self.index_table(pointer, &ty, index),
+            Val::InMemory(pointer) => self.index_memory(pointer, &ty, index),
             Val::Parts(parts) => self.index_value(&parts, &ty, index),
         }
     }
@@ -80,9 +80,9 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn index_table(&mut self, table: Value, ty: &Ty, index: Value) -> Result<Val> {
+    fn index_memory(&mut self, table: Value, ty: &Ty, index: Value) -> Result<Val> {
         let (pointer, child) = self.step(table, ty, index)?;
-        if child.single().is_some() { self.load(pointer, &child).map(Val::Parts) } else { Ok(Val::InTable(pointer)) }
+        if child.single().is_some() { self.load(pointer, &child).map(Val::Parts) } else { Ok(Val::InMemory(pointer)) }
     }
 
     /// An index that is out of range gives some element.
@@ -116,7 +116,7 @@ impl Reader<'_, '_> {
         }
         if let Some(table) = self.table(parts, ty)? {
             let table = self.address(table, None);
-            return self.index_table(table, ty, index);
+            return self.index_memory(table, ty, index);
         }
         let scratch = match self.scratch.get(&Rc::as_ptr(ty)) {
             Some(&(_, var)) => var,

@@ -1,10 +1,10 @@
-//! Statements and calls. naga's control flow is a tree already, so only its jumps need labels.
+//! Statements. naga's control flow is a tree already, so only its jumps need labels.
 
 use std::mem::{replace, take};
 use std::sync::Arc;
 
 use naga::valid::FunctionInfo;
-use naga::{Block, Function, Handle, Statement, SwitchCase, SwitchValue};
+use naga::{Block, Function, Statement, SwitchCase, SwitchValue};
 use rustc_hash::FxHashMap;
 
 use super::expression::Val;
@@ -12,12 +12,12 @@ use super::{Expr, Parts, Reader, with_stack};
 use crate::ir::{Case, Label, Local, LoopHint, Op, Stmt, Type, Value, walk};
 use crate::{Error, Result, limits};
 
-/// One call that is being inlined.
+/// A function that is being read.
 pub struct Frame<'m> {
     pub function: &'m Function,
     pub info: &'m FunctionInfo,
     pub name: Option<Arc<str>>,
-    pub arguments: Vec<Parts>,
+    pub arguments: Vec<Val>,
     /// The address of each local variable.
     pub variables: Vec<Result<Value>>,
     pub values: FxHashMap<Expr, Val>,
@@ -46,7 +46,7 @@ impl<'m> Reader<'m, '_> {
     }
 
     /// Appends the function's statements, and returns its result.
-    pub fn inline(&mut self, function: &'m Function, info: &'m FunctionInfo, arguments: Vec<Parts>) -> Result<Parts> {
+    pub fn inline(&mut self, function: &'m Function, info: &'m FunctionInfo, arguments: Vec<Val>) -> Result<Parts> {
         let name = match self.frames.last() {
             Some(caller) if self.wgsl.is_piece(function) => caller.name.clone(),
             _ => function.name.as_deref().map(Arc::from),
@@ -88,15 +88,6 @@ impl<'m> Reader<'m, '_> {
         }
     }
 
-    fn call(&mut self, function: Handle<Function>, arguments: &[Expr]) -> Result<Parts> {
-        self.blame(spirv::Op::FunctionCall);
-        self.source.counts.calls += usize::from(!self.wgsl.is_piece(&self.module.functions[function]));
-        Error::check_limit("the depth of nested calls", self.frames.len(), limits::CALL_DEPTH)?;
-        Error::check_limit("the number of calls after inlining", self.source.counts.calls, limits::CALLS)?;
-        let arguments = arguments.iter().map(|&argument| self.parts(argument)).collect::<Result<_>>()?;
-        self.inline(&self.module.functions[function], &self.wgsl.info[function], arguments)
-    }
-
     fn return_from(&mut self, value: Option<Expr>) -> Result<()> {
         self.blame(spirv::Op::ReturnValue);
         let parts = value.map_or(Ok([].into()), |value| self.parts(value))?;
@@ -121,7 +112,11 @@ impl<'m> Reader<'m, '_> {
     /// Appends the statements that can be reached. Only an exceeded limit is an error at once.
     fn block(&mut self, block: &'m Block) -> Result<Flow> {
         with_stack(|| {
-            for (statement, &span) in block.span_iter() {
+            for (at, (statement, &span)) in block.span_iter().enumerate() {
+                self.stored_next = match (statement, block.get(at + 1)) {
+                    (Statement::Emit(_), Some(&Statement::Store { value, .. })) => Some(value),
+                    _ => None,
+                };
                 self.spend(1)?;
                 self.begin(span);
                 let start = self.b.list.len();

@@ -16,8 +16,9 @@ use crate::{Error, Result, limits};
 #[derive(Clone)]
 pub enum Val {
     Parts(Parts),
-    /// The aggregate that lies at this pointer into a constant table. It is not loaded unless it is needed whole.
-    InTable(Value),
+    /// The aggregate that lies at this pointer, where nothing changes it before its last use. It is not loaded unless
+    /// its parts are needed.
+    InMemory(Value),
 }
 
 impl From<Value> for Val {
@@ -83,7 +84,7 @@ impl<'m> Reader<'m, '_> {
     pub fn parts_of(&mut self, expression: Expr, value: Val) -> Result<Parts> {
         match value {
             Val::Parts(parts) => Ok(parts),
-            Val::InTable(pointer) => {
+            Val::InMemory(pointer) => {
                 let ty = self.type_of(expression)?;
                 self.load(pointer, &ty)
             }
@@ -127,7 +128,7 @@ impl<'m> Reader<'m, '_> {
             Constant(constant) => Val::Parts(self.constant(self.module.constants[constant].init)?),
             Override(handle) => Val::Parts(self.override_value(handle)?),
             ZeroValue(ty) => Val::Parts(self.zeros(&*self.declared_type(ty)?)?),
-            FunctionArgument(position) => Val::Parts(self.frame().arguments[position as usize].clone()),
+            FunctionArgument(position) => self.frame().arguments[position as usize].clone(),
             GlobalVariable(handle) => self.global_address(handle)?.into(),
             LocalVariable(handle) => self.frame().variables[handle.index()].clone()?.into(),
 
@@ -150,7 +151,7 @@ impl<'m> Reader<'m, '_> {
                 let lanes: SmallVec<[Value; 4]> = lanes.collect();
                 self.b.construct(&lanes).into()
             }
-            Load { pointer } => Val::Parts(self.read_through(pointer)?),
+            Load { pointer } => self.load_expression(result, pointer)?,
             ArrayLength(pointer) => {
                 self.blame(spirv::Op::ArrayLength);
                 let pointer = self.single(pointer)?;

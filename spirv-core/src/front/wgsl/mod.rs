@@ -1,10 +1,11 @@
 //! The WGSL reader. naga parses and validates the text once, into a [`Wgsl`]. Each choice of an entry point and of
 //! overrides then becomes one [`Program`], straight from naga's IR.
 //!
-//! Like the SPIR-V reader, whose types and accesses it shares, it inlines, folds and splits aggregates as it goes, and
+//! Like the SPIR-V reader, whose types and accesses it shares, it folds and splits small aggregates as it goes, and
 //! leaves a refusal where it meets something unsupported.
 
 mod attributes;
+mod calls;
 mod composite;
 mod constant_math;
 mod control;
@@ -33,8 +34,9 @@ use rustc_hash::FxHashMap;
 pub use overrides::Unset;
 pub use parse::Wgsl;
 
+use super::Launch;
 use super::spirv::types::Ty;
-use crate::ir::{Builder, Origin, Program, Shape, Source, Value, Var, depth, repair_scopes};
+use crate::ir::{Builder, Origin, Program, Shape, Source, Value, Var};
 use crate::{Error, Options, Result, limits, stack};
 
 type Expr = Handle<naga::Expression>;
@@ -60,7 +62,12 @@ struct Reader<'m, 'p> {
     /// For each array type, the variable through which its other values are indexed.
     scratch: FxHashMap<*const Ty, (Rc<Ty>, Var)>,
     cooperative_shapes: FxHashMap<naga::TypeInner, Arc<Shape>>,
-    /// The calls being inlined, innermost last.
+    /// By handle, and by which of the arguments lie in memory.
+    instances: FxHashMap<(Handle<naga::Function>, Vec<bool>), calls::Instance>,
+    launch: Launch,
+    /// The load that the next statement stores, if that is its only use.
+    stored_next: Option<Expr>,
+    /// The functions being read, innermost last.
     frames: Vec<control::Frame<'m>>,
     /// The constructs around the cursor.
     nesting: usize,
@@ -69,10 +76,11 @@ struct Reader<'m, 'p> {
     source: Source,
 }
 
-pub fn read(wgsl: &Wgsl, options: &Options, unset: Unset) -> Result<(Program, Source)> {
-    let _span = tracing::debug_span!("read").entered();
+pub fn read(wgsl: &Wgsl, options: &Options, unset: Unset, launch: Launch) -> Result<Program> {
     let index = entry_point(wgsl, options.entry.as_deref())?;
-    stack::for_reading(wgsl.module.functions.len() + 1, limits::NESTING, || read_program(wgsl, index, options, unset))
+    stack::for_reading(wgsl.module.functions.len() + 1, limits::NESTING, || {
+        read_program(wgsl, index, options, unset, launch)
+    })
 }
 
 /// Runs one level of the reader's recursion. Blocks and expressions that leave no construct behind, as when a condition
@@ -82,7 +90,7 @@ fn with_stack<R>(level: impl FnOnce() -> R) -> R {
     stacker::maybe_grow(RESERVE_BYTES, 8 * RESERVE_BYTES, level)
 }
 
-fn read_program(wgsl: &Wgsl, index: usize, options: &Options, unset: Unset) -> Result<(Program, Source)> {
+fn read_program(wgsl: &Wgsl, index: usize, options: &Options, unset: Unset, launch: Launch) -> Result<Program> {
     let mut program = Program::default();
     program.name = wgsl.module.entry_points[index].name.clone();
     // Vulkan allows them under no other memory model.
@@ -102,6 +110,9 @@ fn read_program(wgsl: &Wgsl, index: usize, options: &Options, unset: Unset) -> R
         tables: FxHashMap::default(),
         scratch: FxHashMap::default(),
         cooperative_shapes: FxHashMap::default(),
+        instances: FxHashMap::default(),
+        launch,
+        stored_next: None,
         frames: Vec::new(),
         nesting: 0,
         work: 0,
@@ -110,11 +121,9 @@ fn read_program(wgsl: &Wgsl, index: usize, options: &Options, unset: Unset) -> R
     reader.read_entry_point(index)?;
     let (body, source) = (take(&mut reader.b.list), take(&mut reader.source));
     drop(reader);
-    program.body = body;
-    Error::check_limit("the nesting of control flow", depth(&program.body), limits::NESTING)?;
-    // A `continuing` block sees the values of its loop's body.
-    repair_scopes(&mut program);
-    Ok((program, source))
+    (*program.entry_mut(), program.source) = (body, source);
+    Error::check_limit("the nesting of control flow", program.depth(), limits::NESTING)?;
+    Ok(program)
 }
 
 /// The index of the compute entry point with this name, or of the only one.
@@ -145,7 +154,7 @@ impl Reader<'_, '_> {
         self.b.program.workgroup_size = self.workgroup_size(entry)?;
         self.declare_globals();
         let inputs = entry.function.arguments.iter().map(|argument| self.input(argument.ty, &argument.binding));
-        let inputs = inputs.collect::<Result<_>>()?;
+        let inputs = inputs.map(|input| input.map(expression::Val::Parts)).collect::<Result<_>>()?;
         self.inline(&entry.function, self.wgsl.info.get_entry_point(index), inputs).map(drop)
     }
 

@@ -3,15 +3,13 @@
 use naga::{AddressSpace, Binding, GlobalVariable, Handle, LocalVariable, MemoryDecorations, TypeInner};
 use spirv::Scope;
 
+use super::expression::Val;
 use super::{Expr, Parts, Reader};
 use crate::front::spirv::access::{self, Place};
 use crate::front::spirv::types::{Kind, Ty};
 use crate::front::spirv::variables::resource;
-use crate::ir::{AccessFlags, Builder, Builtin, Member, Op, Shape, Space, Type, Value, Var, Variable};
+use crate::ir::{AccessFlags, Builtin, Member, Op, Shape, Space, Type, Value, Var, Variable};
 use crate::{Error, Result, limits};
-
-/// An array of more parts than this is cleared by a loop. Smaller ones stay fit to be promoted to registers.
-const UNROLLED_PARTS: usize = 256;
 
 #[derive(Clone)]
 pub struct Global {
@@ -121,6 +119,7 @@ impl Reader<'_, '_> {
         self.blame(spirv::Op::Variable);
         let ty = self.declared_type(declared.ty)?;
         let var = self.own_variable(declared.name.clone(), Space::Private, &ty)?;
+        (self.b.program[var].automatic, self.b.program[var].written_first) = (true, true);
         let address = self.address(var, None);
         match declared.init {
             Some(init) => self.store(address, &ty, init)?,
@@ -141,22 +140,14 @@ impl Reader<'_, '_> {
     /// an unchecked kernel needs them too.
     fn clear(&mut self, pointer: Value, ty: &Ty) -> Result<()> {
         let place = self.accessed(pointer);
-        store_zeros(&mut self.b, place, ty);
+        access::store_zeros(&mut self.b, place, ty);
         self.spend(ty.members)
-    }
-
-    /// The address of the variable that `pointer` points into.
-    fn root(&self, mut pointer: Value) -> Value {
-        while let Op::Offset { .. } = self.b.program[pointer].op {
-            pointer = self.b.program[pointer].args[0];
-        }
-        pointer
     }
 
     /// Under Vulkan's memory model, each access must say that barriers order it, and what its variable's attributes say.
     fn accessed(&self, pointer: Value) -> Place {
         let program = &*self.b.program;
-        match program[self.root(pointer)].op.variable().map(|var| &program[var]) {
+        match place(pointer).variable(program).map(|var| &program[var]) {
             Some(variable)
                 if program.vulkan_memory_model && matches!(variable.space, Space::Storage | Space::Workgroup) =>
             {
@@ -175,21 +166,44 @@ impl Reader<'_, '_> {
         Ok(access::load(&mut self.b, place, ty)[..].into())
     }
 
+    /// A large value stays in memory. It is copied, unless the very next statement stores it.
+    pub fn load_expression(&mut self, load: Expr, pointer: Expr) -> Result<Val> {
+        let ty = self.pointee(pointer)?;
+        if !ty.is_large() {
+            return self.read_through(pointer).map(Val::Parts);
+        }
+        self.blame(spirv::Op::Load);
+        let pointer = self.single(pointer)?;
+        let source = self.accessed(pointer);
+        if self.stored_next == Some(load) && self.frame().info[load].ref_count == 1 && source.is_plain() {
+            return Ok(Val::InMemory(pointer));
+        }
+        self.spend(ty.members)?;
+        access::snapshot(&mut self.b, source, &ty).map(Val::InMemory)
+    }
+
     pub fn store(&mut self, pointer: Value, ty: &Ty, value: Expr) -> Result<()> {
         if self.is_zero_value(value) {
             return self.clear(pointer, ty);
         }
-        let parts = self.parts(value)?;
+        let (held, target) = (self.value(value)?, self.accessed(pointer));
+        if let Val::InMemory(mut source) = held {
+            if target.may_overlap(self.b.program, place(source), self.launch.buffers_overlap) {
+                source = access::snapshot(&mut self.b, place(source), ty)?;
+            }
+            access::copy(&mut self.b, target, place(source), ty);
+            return self.spend(ty.members);
+        }
+        let parts = self.parts_of(value, held)?;
         self.check_types(ty, &parts)?;
-        let place = self.accessed(pointer);
-        access::store(&mut self.b, place, ty, &parts);
+        access::store(&mut self.b, target, ty, &parts);
         Ok(())
     }
 
     /// The elements of the run-time array that `pointer` points at.
     pub fn array_length(&mut self, pointer: Value) -> Result<Value> {
         // Such an array is a whole buffer, or the last member of one.
-        let buffer = self.root(pointer);
+        let buffer = place(pointer).root(self.b.program);
         let tail = self.b.program[buffer].op.variable().and_then(|var| self.b.program[var].shape.runtime_array());
         let (offset, stride) = tail.ok_or_else(|| self.ill_typed())?;
         Ok(self.b.emit(Op::ArrayLength { offset, stride }, Type::I32, &[buffer]))
@@ -222,30 +236,6 @@ impl Reader<'_, '_> {
             _ => return Err(self.not_for_compute("an input with a @location")),
         };
         Ok([self.b.builtin(builtin)].into())
-    }
-}
-
-fn store_zeros(b: &mut Builder, place: Place, ty: &Ty) {
-    match &ty.kind {
-        Kind::Struct { fields, .. } => {
-            for field in fields {
-                let member = place.member(b, field);
-                store_zeros(b, member, &field.ty);
-            }
-        }
-        Kind::Array { element, length, .. } if ty.parts > UNROLLED_PARTS => {
-            let [start, end, step] = [0, length.unwrap_or(0), 1].map(|bound| b.u32(bound));
-            b.count(start, end, step, |b, index| {
-                let place = place.element(b, ty, index);
-                store_zeros(b, place, element);
-            });
-        }
-        _ => {
-            let mut types = Vec::new();
-            ty.part_types(&mut types);
-            let zeros: Vec<Value> = types.into_iter().map(|part| b.constant(part, 0)).collect();
-            access::store(b, place, ty, &zeros);
-        }
     }
 }
 

@@ -23,6 +23,8 @@ bitflags::bitflags! {
         const TRANSCENDENTAL = 1 << 5;
         /// A driver may contract or regroup it, unless the instruction is exact.
         const CONTRACTS = 1 << 6;
+        /// Some target does not give the contract's result for a NaN, an infinity or a float that is out of range.
+        const SPECIALS = 1 << 7;
     }
 }
 
@@ -97,8 +99,8 @@ table! {
         FSub(a, b): Same(Float), CONTRACTS;
         FMul(a, b): Same(Float), CONTRACTS;
         FDiv(dividend, divisor): Same(Float), CONTRACTS;
-        FRem(dividend, divisor): Same(Float), CONTRACTS;
-        FMod(dividend, divisor): Same(Float), CONTRACTS;
+        FRem(dividend, divisor): Same(Float), CONTRACTS, SPECIALS;
+        FMod(dividend, divisor): Same(Float), CONTRACTS, SPECIALS;
         FNegate(a): Same(Float), CONTRACTS;
         QuantizeToF16(a): Same(Only(Scalar::F32));
         Dot(a, b): Reduce(Float), CONTRACTS;
@@ -121,26 +123,26 @@ table! {
         SLessThanEqual(a, b): Test(Int), SIGNED;
         SGreaterThan(a, b): Test(Int), SIGNED;
         SGreaterThanEqual(a, b): Test(Int), SIGNED;
-        FOrdEqual(a, b): Test(Float);
-        FOrdNotEqual(a, b): Test(Float);
-        FOrdLessThan(a, b): Test(Float);
-        FOrdLessThanEqual(a, b): Test(Float);
-        FOrdGreaterThan(a, b): Test(Float);
-        FOrdGreaterThanEqual(a, b): Test(Float);
-        FUnordEqual(a, b): Test(Float);
-        FUnordNotEqual(a, b): Test(Float);
-        FUnordLessThan(a, b): Test(Float);
-        FUnordLessThanEqual(a, b): Test(Float);
-        FUnordGreaterThan(a, b): Test(Float);
-        FUnordGreaterThanEqual(a, b): Test(Float);
-        IsNan(a): Test(Float);
-        IsInf(a): Test(Float);
+        FOrdEqual(a, b): Test(Float), SPECIALS;
+        FOrdNotEqual(a, b): Test(Float), SPECIALS;
+        FOrdLessThan(a, b): Test(Float), SPECIALS;
+        FOrdLessThanEqual(a, b): Test(Float), SPECIALS;
+        FOrdGreaterThan(a, b): Test(Float), SPECIALS;
+        FOrdGreaterThanEqual(a, b): Test(Float), SPECIALS;
+        FUnordEqual(a, b): Test(Float), SPECIALS;
+        FUnordNotEqual(a, b): Test(Float), SPECIALS;
+        FUnordLessThan(a, b): Test(Float), SPECIALS;
+        FUnordLessThanEqual(a, b): Test(Float), SPECIALS;
+        FUnordGreaterThan(a, b): Test(Float), SPECIALS;
+        FUnordGreaterThanEqual(a, b): Test(Float), SPECIALS;
+        IsNan(a): Test(Float), SPECIALS;
+        IsInf(a): Test(Float), SPECIALS;
 
         UConvert(a): Convert(Int, Int);
         SConvert(a): Convert(Int, Int), SIGNED;
         FConvert(a): Convert(Float, Float);
-        ConvertFToU(a): Convert(Float, Int);
-        ConvertFToS(a): Convert(Float, Int);
+        ConvertFToU(a): Convert(Float, Int), SPECIALS;
+        ConvertFToS(a): Convert(Float, Int), SPECIALS;
         ConvertUToF(a): Convert(Int, Float);
         ConvertSToF(a): Convert(Int, Float), SIGNED;
         /// May change the number of lanes.

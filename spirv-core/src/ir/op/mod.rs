@@ -19,7 +19,7 @@ pub use self::attributes::{AccessFlags, Bound, Specials};
 pub use self::builtin::Builtin;
 pub use self::signature::Class;
 pub use self::synchronization::{Atomic, AtomicOp, Subgroup, SubgroupOp};
-use super::{Local, OpaqueId, Phase, RefusalId, Space, Var};
+use super::{Func, Local, OpaqueId, Phase, RefusalId, Space, Var};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -50,6 +50,8 @@ pub enum Op {
     Unwritten { var: Var, offset: u32 },
     /// Puts a private variable back to zeros that nothing has written, as at the start of an invocation.
     Clear(Var),
+    /// Runs a function. Its arguments and results travel in locals; see [`Role`](super::Role).
+    Call(Func),
 
     /// A pointer to a variable's first byte. `[element]` if the variable is an array of descriptors.
     Address(Var),
@@ -155,6 +157,7 @@ impl Op {
             Self::Set(_) => ("set", &["value"], Writes, ALWAYS),
             Self::Unwritten { .. } => ("unwritten", &[], Reads, Phase::Read..=Phase::Checked),
             Self::Clear(_) => ("clear", &[], Writes, ALWAYS),
+            Self::Call(_) => ("call", &[], Writes, ALWAYS),
 
             Self::Address(_) => ("address", &["descriptor"], Pure, UNTIL_TYPED),
             Self::Offset { .. } => ("offset", &["base", "index"], Pure, UNTIL_TYPED),

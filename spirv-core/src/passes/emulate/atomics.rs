@@ -13,8 +13,7 @@ use rustc_hash::FxHashSet;
 use spirv::MemorySemantics;
 
 use crate::ir::{Atomic, AtomicOp, Builder, Op, Program, Rewrite, Scalar, Space, Type, Value};
-use crate::passes::context::Context;
-use crate::passes::pointers::Provenance;
+use crate::passes::Context;
 use crate::{Feature, Result};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
@@ -58,7 +57,7 @@ fn workgroup_atomics(program: &Program, cx: &Context) -> Result<FxHashSet<Value>
     if !pairs.into_iter().any(only_in_buffers) {
         return Ok(FxHashSet::default());
     }
-    let provenance = Provenance::of(program)?;
+    let provenance = program.provenance()?;
     let is_wanted = |&value: &Value| {
         matches!(program[value].op, Op::Atomic(_))
             && provenance.may_point_into(program, program[value].args[0], |space| space == Space::Workgroup)

@@ -13,7 +13,7 @@ use spirv::{ExecutionMode, FPRoundingMode};
 use super::retype::Retyping;
 use crate::formulas::convert;
 use crate::ir::{Alu, Builder, Inst, Math, Op, Program, Scalar, Type, Value};
-use crate::passes::context::Context;
+use crate::passes::Context;
 use crate::{Error, Feature, Result};
 
 const SIGN: u64 = Scalar::F16.sign_bit();

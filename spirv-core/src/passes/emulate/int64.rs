@@ -13,7 +13,7 @@ use super::pair::{Pair, Pairs};
 use super::retype::{Parts, Retyping};
 use crate::Result;
 use crate::ir::{Alu, Builder, Inst, Math, Op, Program, Scalar, Type, Value};
-use crate::passes::context::Context;
+use crate::passes::Context;
 
 const WORDS: Type = Type::Data(Scalar::I32, 2);
 const TWO_TO_32: f64 = (1u64 << 32) as f64;

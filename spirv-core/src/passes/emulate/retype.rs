@@ -49,8 +49,7 @@ impl Retyping<'_> {
             if let Op::Get(local) | Op::Set(local) = inst.op
                 && locals[local].is_empty()
             {
-                let name = b.program[local].name.clone();
-                let new = |_| b.program.new_local(ty.with_scalar(self.part), name.clone());
+                let new = |_| b.program.derive_local(local, ty.with_scalar(self.part));
                 locals[local] = (0..self.part_count(ty)).map(new).collect();
             }
             let parts = match inst.op {

@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 use super::retype::Retyping;
 use crate::Result;
 use crate::ir::{Alu, Builder, Inst, Math, Op, Program, Scalar, Traits, Type, Value};
-use crate::passes::context::Context;
+use crate::passes::Context;
 
 type Values = SmallVec<[Value; 4]>;
 

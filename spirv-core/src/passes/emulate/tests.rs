@@ -1,12 +1,17 @@
 //! Runs each operation before and after emulation, on edge cases and seeded values, and compares the bits.
 
-use super::super::context::Context;
-use super::{arithmetic, lacking};
+use super::super::Context;
+use super::{float16, int64, lacking, small_ints, wide};
 use crate::ir::{Alu, Builder, Label, Local, Math, Op, Origin, Program, Scalar, SideTable, Stmt, Type, Value};
 use crate::ir::{Inst, eval, well_typed};
 use crate::{Feature, Target};
 
 const SCALARS: [Scalar; 7] = [Scalar::I8, Scalar::I16, Scalar::I32, Scalar::I64, Scalar::F16, Scalar::F32, Scalar::F64];
+
+fn arithmetic(program: &mut Program, cx: &mut Context) -> crate::Result<()> {
+    [wide::run, float16::run, small_ints::run, int64::run].into_iter().try_for_each(|pass| pass(program, cx))?;
+    crate::ir::verify::program(program, "emulation")
+}
 
 /// Interprets by folding, so every value is a constant of the program.
 struct Machine {
@@ -101,7 +106,7 @@ impl Case {
         }
         let result = b.emit(op, ty, &args);
         let outputs = b.lanes(result).iter().map(|&lane| split(&mut b, lane)).collect();
-        program.body = b.list;
+        *program.entry_mut() = b.list;
         Some(Self { program, inputs, outputs })
     }
 
@@ -112,7 +117,7 @@ impl Case {
                 machine.locals[words[0]] = Some(machine.program.splat(Type::I32, *bits));
                 machine.locals[words[1]] = Some(machine.program.splat(Type::I32, bits >> 32));
             }
-            machine.list(&program.body).unwrap();
+            machine.list(program.entry()).unwrap();
             let word = |local: Local| machine.program.constant(machine.locals[local].unwrap()).unwrap();
             self.outputs.iter().map(|words| word(words[1]) << 32 | word(words[0])).collect()
         };

@@ -9,7 +9,7 @@
 
 use super::lacking;
 use crate::ir::{Alu, Builder, Op, Program, Rewrite, Scalar, Traits, Value};
-use crate::passes::context::Context;
+use crate::passes::Context;
 use crate::{Feature, Result, Target};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {

@@ -14,15 +14,18 @@
 //!                                 if waiting == END { waiting = 0 }
 //! ```
 
-pub mod nesting;
+mod nesting;
 
 use spirv::{MemorySemantics, Scope};
 
+use self::nesting::Nesting;
+use crate::ir::analysis::Census;
 use crate::ir::{
     Atomic, AtomicOp, Builder, Case, Key, Label, Local, Op, Program, Rewrite, Shape, SideTable, Space, Stmt, Type,
     Value, Var, Variable,
 };
-use crate::passes::context::Context;
+use crate::passes::Context;
+use crate::passes::uniformity::barriers_are_uniform;
 use crate::{Error, Flavour, Result};
 
 /// What `waiting` holds in an invocation that is at work, and in one that has returned. Labels follow.
@@ -32,39 +35,56 @@ const RETURNED: u32 = 1;
 /// The part of the limit that is for what wraps the statements that are kept whole.
 const WRAPPING: usize = 24;
 
-/// `settle` simplifies the program and runs `lower_exits`. Loops stay, so too many of them inside each other are refused.
-pub fn until_it_fits(
-    program: &mut Program,
-    cx: &mut Context,
-    settle: fn(&mut Program, &mut Context) -> Result<()>,
-) -> Result<()> {
-    cx.run("flatten", program, run)?;
-    settle(program, cx)?;
-    let depth = nesting::depth(program, &program.body);
-    Error::check_limit("the depth of nested loops, where each counts twice,", depth, nesting::limit(cx.target))
+pub fn is_needed(program: &Program, cx: &Context) -> bool {
+    let has_limit = cx.target.limits.nesting != u32::MAX;
+    has_limit && Nesting::new(cx).deepest(program) > nesting::limit(cx.target) || has_divergent_barrier(program, cx)
 }
 
-fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
+fn has_divergent_barrier(program: &Program, cx: &Context) -> bool {
+    let may_have_barriers = program.census.intersects(Census::BARRIER | Census::ATOMIC);
+    cx.target.flavour == Flavour::Wgsl && may_have_barriers && !barriers_are_uniform(program)
+}
+
+/// Loops stay, so too many of them inside each other are refused.
+pub fn check(program: &mut Program, cx: &mut Context) -> Result<()> {
+    let depth = Nesting::new(cx).deepest(program);
+    Error::check_limit("the depth of nested loops, where each counts twice,", depth, nesting::limit(cx.target))?;
+    if has_divergent_barrier(program, cx) {
+        return Err(Error::internal("flatten", "a barrier is still in divergent code"));
+    }
+    Ok(())
+}
+
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     point_at_each_access(program)?;
-    let body = std::mem::take(&mut program.body);
-    let kept_depth = nesting::limit(cx.target).saturating_sub(WRAPPING);
-    let planner = Planner { program, kept_depth, frees_barriers: cx.target.flavour == Flavour::Wgsl };
-    let plans = planner.list(&body, 0).plans;
-    let waiting = program.new_local(Type::I32, Some("waiting".into()));
-    let round = program.new_local(Type::I32, Some("round".into()));
     let vote = Variable::new(Some("last_busy_round".into()), Space::Workgroup, Shape::data(Type::I32, false));
     let vote = program.variables.push(Variable { atomic: true, ..vote });
-
-    let mut skeleton = Skeleton { waiting, round, vote, work: Vec::new(), flattened: SideTable::default(), count: 0 };
-    let mut b = Builder::new(program);
-    let zero = b.u32(ACTIVE);
-    b.set(waiting, zero);
-    b.set(round, zero);
-    skeleton.list(&mut b, body, plans);
-    skeleton.flush(&mut b);
-    program.body = b.list;
+    let mut nesting = Nesting::new(cx);
+    for owner in program.body_owners().rev() {
+        // A function leaves room for the constructs around its calls.
+        let limit = nesting::limit(cx.target).saturating_sub(WRAPPING);
+        let kept_depth = if owner.is_some() { limit / 2 } else { limit };
+        let frees_barriers = cx.target.flavour == Flavour::Wgsl;
+        let planned = Planner { program, nesting: &nesting, kept_depth, frees_barriers }.list(program.body(owner), 0);
+        if planned.flattens {
+            let body = std::mem::take(program.body_mut(owner));
+            let waiting = program.new_local(Type::I32, Some("waiting".into()));
+            let round = program.new_local(Type::I32, Some("round".into()));
+            let (work, flattened) = Default::default();
+            let mut skeleton = Skeleton { waiting, round, vote, work, flattened, count: 0 };
+            let mut b = Builder::new(program);
+            let zero = b.u32(ACTIVE);
+            b.set(waiting, zero);
+            b.set(round, zero);
+            skeleton.list(&mut b, body, planned.plans);
+            skeleton.flush(&mut b);
+            let body = b.list;
+            *program.body_mut(owner) = body;
+            cx.repaired("constructs flattened for uniform barriers or shallow nesting", skeleton.count);
+        }
+        nesting.measure(program, owner);
+    }
     crate::ir::repair_scopes(program);
-    cx.repaired("constructs flattened for uniform barriers or shallow nesting", skeleton.count);
     Ok(())
 }
 
@@ -103,6 +123,7 @@ struct Planned {
 
 struct Planner<'a> {
     program: &'a Program,
+    nesting: &'a Nesting,
     /// The depth down to which statements are kept whole.
     kept_depth: usize,
     frees_barriers: bool,
@@ -115,7 +136,8 @@ impl Planner<'_> {
         for stmt in list {
             let inner_depth = depth + if matches!(stmt, Stmt::Loop { .. }) { nesting::LOOP } else { 0 };
             let nested: Vec<_> = stmt.lists().map(|nested| self.list(nested, inner_depth)).collect();
-            let height = nesting::cost(self.program, stmt) + nested.iter().map(|list| list.height).max().unwrap_or(0);
+            let height =
+                self.nesting.cost(self.program, stmt) + nested.iter().map(|list| list.height).max().unwrap_or(0);
             let is_barrier = self.frees_barriers
                 && matches!(stmt, Stmt::Inst(value) if matches!(self.program[*value].op, Op::Barrier { .. }));
             let has_barrier = is_barrier || nested.iter().any(|list| list.has_barrier);

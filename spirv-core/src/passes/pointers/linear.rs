@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::provenance::known_factor;
+use crate::ir::analysis::provenance::known_factor;
 use crate::ir::{Bound, Builder, Op, Program, Scalar, ShapeKind, SideTable, Space, Type, Value, Var, Variable};
 
 #[derive(Clone, Copy)]

@@ -1,6 +1,5 @@
-//! Pointers: one analysis, and the two passes that make any pointer idiom legal.
+//! The two passes that make any pointer idiom legal.
 //!
-//! - `provenance` finds the variables that each pointer may point into, and what its offset is a multiple of.
 //! - `resolve` turns each pointer that is chosen at run time into integers, and branches at each access to the
 //!   variable that they name. Every pointer is then a variable plus offsets, or a physical address.
 //! - `retype` gives each access a typed path, and declares a variable anew where its own shape has none to offer.
@@ -8,11 +7,9 @@
 
 mod confine;
 mod linear;
-mod provenance;
 pub mod resolve;
 pub mod retype;
 mod views;
 mod words;
 
 pub use linear::{Linear, linearize};
-pub use provenance::Provenance;

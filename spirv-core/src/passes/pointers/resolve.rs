@@ -11,9 +11,10 @@
 use rustc_hash::FxHashMap;
 
 use super::confine::{self, ADDRESSABLE};
-use super::provenance::{ADDRESS_ALIGNMENT, Fact, Provenance, Root};
+use crate::ir::analysis::Census;
+use crate::ir::analysis::provenance::{ADDRESS_ALIGNMENT, Fact, Provenance, Root};
 use crate::ir::{Alu, Bound, Builder, Inst, Local, Op, Program, Rewrite, Scalar, SideTable, Space, Stmt, Type, Value};
-use crate::passes::context::Context;
+use crate::passes::Context;
 use crate::{Error, Feature, Flavour, Result, limits};
 
 /// A longer chain of run-time offsets is summed, which keeps the work on each access bounded.
@@ -27,6 +28,16 @@ struct Chain {
     length: u16,
     /// How many of them are not constant.
     terms: u8,
+}
+
+impl Chain {
+    fn extended(self, program: &Program, index: Value) -> Self {
+        Self { length: self.length + 1, terms: self.terms + u8::from(program.constant(index).is_none()) }
+    }
+
+    fn is_short(self) -> bool {
+        self.length <= CHAIN_LENGTH && self.terms <= CHAIN_TERMS
+    }
 }
 
 /// A 64-bit address is a selector above this many bits of signed offset.
@@ -58,10 +69,13 @@ impl Fat {
 }
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
-    let mut provenance = Provenance::of(program)?;
+    if !program.census.contains(Census::CHOSEN_POINTER) && !has_long_chain(program) {
+        return Ok(());
+    }
+    let mut provenance = program.provenance()?;
     if let Some(leak) = provenance.leak {
         use_real_addresses(program, cx, &provenance, leak)?;
-        provenance = Provenance::of(program)?;
+        provenance = program.provenance()?;
         if let Some(leak) = provenance.leak {
             return Err(program.refuse(leak, "it stores the address of a uniform buffer, or of one in an array"));
         }
@@ -75,10 +89,22 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     }
     let mut resolver = Resolver::new(program, &provenance, cx.guards)?;
     program.rewrite(|b, value, inst| resolver.lower(b, value, inst))?;
+    // What is left of the pointers is dead, and the flag asks for its removal.
+    program.census |= Census::CHOSEN_POINTER;
     let report = if cx.target.flavour == Flavour::Kernel { Context::changed } else { Context::repaired };
     report(cx, "pointers chosen at run time made offsets", resolver.choices);
     report(cx, "accesses split into a branch for each variable", resolver.split);
     Ok(())
+}
+
+fn has_long_chain(program: &Program) -> bool {
+    let mut chains = SideTable::<Value, Chain>::default();
+    program.instructions().into_iter().any(|value| {
+        let Op::Offset { .. } = program[value].op else { return false };
+        let [base, index] = program[value].operands();
+        chains[value] = chains[base].extended(program, index);
+        !chains[value].is_short()
+    })
 }
 
 /// An address that outlives the kernel must be the real one, so the buffers that it may name become physical.
@@ -215,8 +241,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn locals(&mut self, b: &mut Builder, local: Local) -> [Local; 3] {
-        let name = b.program[local].name.clone();
-        *self.locals.entry(local).or_insert_with(|| Fat::TYPES.map(|ty| b.program.new_local(ty, name.clone())))
+        *self.locals.entry(local).or_insert_with(|| Fat::TYPES.map(|ty| b.program.derive_local(local, ty)))
     }
 
     fn lower(&mut self, b: &mut Builder, value: Value, inst: &Inst) -> Result<Rewrite> {
@@ -228,9 +253,8 @@ impl<'a> Resolver<'a> {
                 return Ok(Rewrite::Keep);
             }
             (Op::Offset { stride, bound }, &[pointer, index]) => {
-                let varies = u8::from(b.program.constant(index).is_none());
-                let chain = self.plain[pointer].map(|to| Chain { length: to.length + 1, terms: to.terms + varies });
-                if let Some(Chain { length: ..=CHAIN_LENGTH, terms: ..=CHAIN_TERMS }) = chain {
+                let chain = self.plain[pointer].map(|chain| chain.extended(b.program, index));
+                if chain.is_some_and(Chain::is_short) {
                     self.plain[value] = chain;
                     return Ok(Rewrite::Keep);
                 }

@@ -14,7 +14,7 @@ use super::views::{MemoryUse, Purpose, collect, plan, row_length};
 use super::words::Words;
 use crate::abi::layout;
 use crate::ir::{Builder, Inst, Op, Program, Rewrite, Scalar, SideTable, Space, Type, Value, Var};
-use crate::passes::context::Context;
+use crate::passes::Context;
 use crate::{Flavour, Result, Target};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {

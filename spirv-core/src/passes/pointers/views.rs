@@ -18,7 +18,7 @@ use crate::abi::layout;
 use crate::ir::{
     Member, Op, OpaqueOperand, Program, Scalar, Shape, ShapeKind, SideTable, Space, Type, Value, Var, Variable,
 };
-use crate::passes::context::Context;
+use crate::passes::Context;
 use crate::{Flavour, Result, Target};
 
 #[derive(Clone, Copy, PartialEq)]

@@ -2,22 +2,25 @@
 //!
 //! Many devices allow more, if the application asks, so none of them is a reason to refuse.
 
-use crate::abi::Layout;
 use crate::ir::{Program, Space, Stmt, walk};
-use crate::passes::context::Context;
+use crate::passes::Context;
 use crate::passes::features::memory_on;
 use crate::{BindingKind, Result};
 
-pub fn run(program: &Program, cx: &mut Context, layout: &Layout) -> Result<()> {
+pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
+    let layout = &cx.layout;
     let slots = |kind| layout.slots.iter().filter(move |slot| slot.kind == kind);
     let largest = |kind| slots(kind).map(|slot| slot.min_size as usize).max().unwrap_or(0);
     let [x, y, z] = program.workgroup_size.map(|size| size as usize);
     let mut selectors = 0;
-    walk(&program.body, &mut |stmt| {
+    let mut count = |stmt: &Stmt| {
         if let Stmt::Switch { cases, .. } = stmt {
             selectors = selectors.max(cases.iter().map(|case| case.literals.len()).sum::<usize>() + 1);
         }
-    });
+    };
+    for body in program.bodies() {
+        walk(body, &mut count);
+    }
     let [workgroup, private] = [Space::Workgroup, Space::Private].map(|space| memory_on(cx.target, program, space));
     let limits = [
         (

@@ -8,7 +8,7 @@
 
 use crate::Result;
 use crate::ir::{Alu, Builder, Inst, Op, Program, Rewrite};
-use crate::passes::context::Context;
+use crate::passes::Context;
 use crate::passes::opaque_zero::OpaqueZero;
 
 fn may_be_fused(inst: &Inst) -> bool {
@@ -35,6 +35,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         let terms = b.lanes(products);
         Ok(Rewrite::Replace(terms[1..].iter().fold(terms[0], |sum, &term| rounded(b, Alu::FAdd, sum, term))))
     })?;
+    OpaqueZero::pass_to_functions(program);
     cx.changed("float operations kept from fusing", count);
     Ok(())
 }

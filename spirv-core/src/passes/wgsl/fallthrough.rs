@@ -10,12 +10,14 @@
 
 use crate::Result;
 use crate::ir::{Builder, Case, Program, Stmt, Value};
-use crate::passes::context::Context;
+use crate::passes::Context;
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
-    let mut body = std::mem::take(&mut program.body);
-    let count = join_in(&mut Builder::new(program), &mut body);
-    program.body = body;
+    let mut count = 0;
+    program.map_bodies(|program, mut body| {
+        count += join_in(&mut Builder::new(program), &mut body);
+        Ok(body)
+    })?;
     cx.repaired("switch cases that fell through", count);
     Ok(())
 }

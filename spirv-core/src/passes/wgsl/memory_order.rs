@@ -16,7 +16,7 @@ use spirv::{MemorySemantics as Semantics, Scope};
 
 use crate::Result;
 use crate::ir::{Atomic, AtomicOp, Builder, Op, Program, Rewrite, SideTable, Space, Stmt, Type, Value, Var, walk};
-use crate::passes::context::Context;
+use crate::passes::Context;
 
 const STORAGE: Semantics = Semantics::UNIFORM_MEMORY.union(Semantics::CROSS_WORKGROUP_MEMORY);
 const BOTH_WAYS: Semantics = Semantics::ACQUIRE_RELEASE.union(Semantics::SEQUENTIALLY_CONSISTENT);
@@ -149,15 +149,19 @@ struct Timeline {
 impl Timeline {
     fn of(program: &Program) -> Self {
         let mut used = SideTable::<Value, bool>::default();
-        walk(&program.body, &mut |stmt| match stmt {
+        let mut note_uses = |stmt: &Stmt| match stmt {
             Stmt::Inst(value) => program[*value].args.iter().for_each(|&arg| used[arg] = true),
             _ => stmt.operand().into_iter().for_each(|operand| used[operand] = true),
-        });
+        };
+        for body in program.bodies() {
+            walk(body, &mut note_uses);
+        }
         let mut placed = Vec::new();
-        place(&program.body, &mut placed);
+        place(program.entry(), &mut placed);
+        place_functions(program, &mut placed);
 
         let mut spinning = FxHashSet::default();
-        find_spins(program, &program.body, &mut spinning);
+        find_spins(program, program.entry(), &mut spinning);
 
         let (mut accesses, mut orderings) = (Vec::new(), Vec::<Ordering>::new());
         // The orderings from this one on have had no access after them.
@@ -183,6 +187,10 @@ impl Timeline {
                         }
                         first_open = orderings.len();
                     }
+                    continue;
+                }
+                Op::Call(_) => {
+                    first_open = orderings.len();
                     continue;
                 }
                 Op::Load(_) => (None, false),
@@ -230,6 +238,26 @@ fn place(list: &[Stmt], placed: &mut Vec<(Value, When)>) {
             }
             _ => stmt.lists().for_each(|nested| place(nested, placed)),
         }
+    }
+}
+
+/// Lists the instructions of each function, as running whenever any call of it does.
+fn place_functions(program: &Program, placed: &mut Vec<(Value, When)>) {
+    let (mut of_calls, mut seen) = (FxHashMap::default(), 0);
+    for func in program.callers_first() {
+        for &(value, when) in &placed[seen..] {
+            if let Some(callee) = program[value].op.callee() {
+                let so_far = of_calls.entry(callee).or_insert(When::NEVER);
+                *so_far = when.or(*so_far);
+            }
+        }
+        seen = placed.len();
+        let when = of_calls.get(&func).copied().unwrap_or(When::NEVER);
+        walk(program.body(Some(func)), &mut |stmt| {
+            if let Stmt::Inst(value) = *stmt {
+                placed.push((value, when));
+            }
+        });
     }
 }
 

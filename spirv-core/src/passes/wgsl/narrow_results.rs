@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::Result;
 use crate::ir::{Alu, Math, Op, Program, Rewrite, Scalar, Value};
-use crate::passes::context::Context;
+use crate::passes::Context;
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     use Alu::*;

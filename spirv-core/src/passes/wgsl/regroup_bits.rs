@@ -6,7 +6,7 @@
 
 use crate::Result;
 use crate::ir::{Alu, Builder, Op, Program, Rewrite, Scalar, Type, Value};
-use crate::passes::context::Context;
+use crate::passes::Context;
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let count = program.rewrite(|b, _, inst| {

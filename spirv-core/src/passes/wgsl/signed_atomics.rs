@@ -4,7 +4,7 @@
 
 use crate::Result;
 use crate::ir::{Atomic, AtomicOp, Op, Program, Rewrite};
-use crate::passes::context::Context;
+use crate::passes::Context;
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let unsigned = program.variables_with_atomics([AtomicOp::UMin, AtomicOp::UMax]);

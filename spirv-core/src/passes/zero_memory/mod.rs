@@ -12,21 +12,21 @@ mod written_first;
 
 use spirv::{MemorySemantics, Scope};
 
-use super::context::Context;
+use super::Context;
 use crate::ir::{
-    AccessFlags, Builder, Builtin, Op, Program, Rewrite, Shape, ShapeKind, SideTable, Space, Type, Value, Var,
+    AccessFlags, Builder, Builtin, Inst, Op, Program, Rewrite, Shape, ShapeKind, SideTable, Space, Type, Value, Var,
 };
 use crate::{Flavour, Result};
 
 /// A private variable up to this size is cleared by one store, which leaves a driver free to keep it in registers.
 const WHOLE_STORE_BYTES: u32 = 4096;
 
-/// Replaces each [`Op::Unwritten`] with zero, and says whether there was any.
-pub fn fold_unwritten(program: &mut Program, _: &mut Context) -> Result<bool> {
-    let count = program.rewrite(|b, _, inst| {
+/// Replaces each [`Op::Unwritten`] with zero.
+pub fn fold_unwritten(program: &mut Program, _: &mut Context) -> Result<()> {
+    program.rewrite(|b, _, inst| {
         Ok(if let Op::Unwritten { .. } = inst.op { Rewrite::Replace(b.constant(inst.ty, 0)) } else { Rewrite::Keep })
     })?;
-    Ok(count > 0)
+    Ok(())
 }
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
@@ -36,7 +36,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         let variable = &program[var];
         let is_opaque = variable.shape.any(&mut |shape| matches!(shape.kind, ShapeKind::Opaque { .. }));
         match variable.space {
-            Space::Private => cx.guards && variable.initializer.is_none() && !is_opaque,
+            Space::Private => cx.guards && variable.initializer.is_none() && !variable.written_first && !is_opaque,
             Space::Workgroup => (cx.guards || variable.initializer.is_some()) && !(is_wgsl && cx.launcher.is_none()),
             _ => false,
         }
@@ -47,13 +47,17 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     for &var in variables.iter() {
         is_pending[var] = true;
     }
-    program.rewrite(|b, _, inst| {
+    let has_clears = program.instructions().iter().any(|&value| matches!(program[value].op, Op::Clear(_)));
+    let clear_in_place = |b: &mut Builder, _, inst: &Inst| {
         let Op::Clear(var) = inst.op else { return Ok(Rewrite::Keep) };
         if std::mem::take(&mut is_pending[var]) {
             clear_private(b, var);
         }
         Ok(Rewrite::Remove)
-    })?;
+    };
+    if has_clears {
+        program.rewrite(clear_in_place)?;
+    }
     program.prepend(|b| {
         let (private, shared): (Vec<Var>, _) =
             variables.iter().partition(|&&var| b.program[var].space == Space::Private);

@@ -9,9 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirv::Scope;
 
-use crate::ir::{
-    Alu, Builtin, Label, Local, Op, Program, Shape, ShapeKind, SideTable, Space, Stmt, Value, Var, eval, walk,
-};
+use crate::ir::{Alu, Builtin, Label, Local, Op, Program, ShapeKind, SideTable, Space, Stmt, Value, Var, eval, walk};
 use crate::passes::uniformity::barriers_are_uniform;
 
 /// Stores and turns of loops that are tried in all, which bounds the time.
@@ -30,7 +28,9 @@ pub fn remove_from(program: &Program, variables: &mut Vec<Var>) {
     let is_uniform =
         variables.iter().any(|&var| program[var].space == Space::Workgroup) && barriers_are_uniform(program);
     let mut readers = Readers::default();
-    find_readers(program, &program.body, &mut Vec::new(), &mut readers);
+    for body in program.bodies() {
+        find_readers(program, body, &mut Vec::new(), &mut readers);
+    }
     let mut prover = Prover {
         program,
         progress,
@@ -41,7 +41,11 @@ pub fn remove_from(program: &Program, variables: &mut Vec<Var>) {
         someone_left: false,
         is_uniform,
     };
-    prover.list(&program.body, None);
+    // A read counts as early unless its own body has done the writing.
+    for (at, body) in program.bodies().enumerate() {
+        prover.someone_left = at > 0;
+        prover.list(body, None);
+    }
     variables.retain(|var| prover.progress[var].read_early);
 }
 
@@ -274,7 +278,7 @@ impl<'a> Prover<'a> {
         }
         if progress.home == Some(home) {
             progress.written.extend(offsets);
-            if progress.written.len() as u64 == scalars(&variable.shape) {
+            if progress.written.len() as u64 == variable.shape.scalars() {
                 progress.completed.get_or_insert(inside);
             }
         }
@@ -391,16 +395,5 @@ fn tested_local(program: &Program, value: Value, depth: u32) -> Option<Local> {
     match program[value].op {
         Op::Get(local) => Some(local),
         _ => program[value].args.iter().find_map(|&arg| tested_local(program, arg, depth.checked_sub(1)?)),
-    }
-}
-
-fn scalars(shape: &Shape) -> u64 {
-    match &shape.kind {
-        ShapeKind::Data { ty, .. } => ty.lanes().into(),
-        ShapeKind::Array { element, length, .. } => scalars(element).saturating_mul(length.unwrap_or(u32::MAX).into()),
-        ShapeKind::Struct { members, .. } => {
-            members.iter().fold(0, |all, member| all.saturating_add(scalars(&member.shape)))
-        }
-        ShapeKind::Opaque { .. } => u64::MAX,
     }
 }

@@ -54,7 +54,7 @@ pub fn write(
     let (written, scratch, has_exact_arithmetic) = (memory::written_variables(&w), None, false);
     let mut kernel =
         Kernel { target, name, parameters, bases, written, builtins, interface, scratch, has_exact_arithmetic };
-    w.body(&mut kernel);
+    w.bodies(&mut kernel);
 
     let entry = &mut w.asm.entry;
     entry.push(Spv::MemoryModel, &[&[AddressingModel::Physical64 as u32, MemoryModel::OpenCL as u32]]);
@@ -86,6 +86,28 @@ impl Dialect for Kernel<'_> {
         for var in w.program.used_variables() {
             self.declare(w, var);
         }
+    }
+
+    /// This flavour has no globals of an invocation's own, and its buffers are the entry point's parameters.
+    fn pass_variables(&self, variables: &[Var]) -> Vec<Id> {
+        variables.iter().filter_map(|&var| self.bases[var]).map(|base| base.id).collect()
+    }
+
+    fn receive_variables(&mut self, w: &mut Writer, variables: &[Var]) -> Vec<(Id, Id)> {
+        self.scratch = None;
+        let mut parameters = Vec::new();
+        for &var in variables {
+            let Some(base) = &mut self.bases[var] else { continue };
+            let pointee = w.ty(base.unit.into());
+            base.id = w.asm.id();
+            parameters.push((w.asm.pointer(base.class, pointee), base.id));
+        }
+        parameters
+    }
+
+    /// A function is a symbol, so its name must not be one that a driver knows.
+    fn function_name(&self, name: &str) -> String {
+        format!("{}.{}", self.name, symbol(name))
     }
 
     fn load(&mut self, w: &mut Writer, inst: &Inst, flags: AccessFlags) -> Id {

@@ -2,7 +2,7 @@
 
 use spirv::{Capability, Decoration, MemoryAccess, Op as Spv, Scope, StorageClass};
 
-use super::variables::{class_of, is_storage_image, require_storage};
+use super::variables::{is_storage_image, require_storage};
 use super::{Shader, scope};
 use crate::back::spirv::Writer;
 use crate::back::spirv::values::{Ids, is_signed};
@@ -39,7 +39,7 @@ impl Shader {
         if path.is_empty() {
             return base;
         }
-        let (pointer, indices) = (w.asm.pointer(class_of(variable), pointee), w.values(path));
+        let (pointer, indices) = (w.asm.pointer(self.class_of(w.program, var), pointee), w.values(path));
         let id = w.asm.emit(Spv::AccessChain, pointer, &[&[base], &indices[..]].concat());
         // Nothing says that invocations agree on the descriptor.
         if variable.is_descriptor_array() && w.program.constant(path[0]).is_none() {

@@ -17,6 +17,7 @@ use crate::{Result, Target};
 struct Shader {
     /// Zero until a variable is declared.
     variables: SideTable<Var, Id>,
+    is_named_by_function: SideTable<Var, bool>,
     builtins: FxHashMap<Builtin, Id>,
     structs: FxHashMap<(*const Shape, variables::Form), Id>,
     interface: Vec<Id>,
@@ -29,7 +30,12 @@ pub fn write(program: &Program, target: &Target) -> Result<Vec<u32>> {
     let signature = w.asm.ty(Spv::TypeFunction, &[void]);
     let main = w.asm.emit(Spv::Function, void, &[FunctionControl::NONE.bits(), signature]);
     w.asm.name(main, None, &program.name);
-    w.body(&mut shader);
+    for func in program.callers_first() {
+        for &var in &w.signatures[func].variables {
+            shader.is_named_by_function[var] = true;
+        }
+    }
+    w.bodies(&mut shader);
     opaque::declare_capabilities(&mut w);
 
     let is_physical = w.asm.has(Capability::PhysicalStorageBufferAddresses);

@@ -24,19 +24,6 @@ pub enum Form {
     },
 }
 
-/// A table that is only read is `Private`, which drivers place in constant memory.
-pub fn class_of(variable: &Variable) -> StorageClass {
-    match variable.space {
-        Space::Private if variable.initializer.is_some() => StorageClass::Private,
-        Space::Private => StorageClass::Function,
-        Space::Workgroup => StorageClass::Workgroup,
-        Space::Storage => StorageClass::StorageBuffer,
-        Space::Uniform => StorageClass::Uniform,
-        Space::Push => StorageClass::PushConstant,
-        Space::Handle => StorageClass::UniformConstant,
-    }
-}
-
 pub fn is_storage_image(program: &Program, variable: &Variable) -> bool {
     /// The position of `Sampled` among the operands of `OpTypeImage`.
     const SAMPLED: usize = 5;
@@ -59,6 +46,20 @@ pub fn require_storage(w: &mut Writer, scalar: Scalar, is_uniform: bool) {
 }
 
 impl Shader {
+    /// A table that is only read is `Private`, which drivers place in constant memory. So is what a function uses.
+    pub fn class_of(&self, program: &Program, var: Var) -> StorageClass {
+        let variable = &program[var];
+        match variable.space {
+            Space::Private if variable.initializer.is_some() || self.is_named_by_function[var] => StorageClass::Private,
+            Space::Private => StorageClass::Function,
+            Space::Workgroup => StorageClass::Workgroup,
+            Space::Storage => StorageClass::StorageBuffer,
+            Space::Uniform => StorageClass::Uniform,
+            Space::Push => StorageClass::PushConstant,
+            Space::Handle => StorageClass::UniformConstant,
+        }
+    }
+
     pub fn global(&mut self, w: &mut Writer, class: StorageClass, pointee: Id, initializer: Option<Id>) -> Id {
         let (pointer, id) = (w.asm.pointer(class, pointee), w.asm.id());
         w.asm.globals.push(Spv::Variable, &[&[pointer, id, class as u32], initializer.as_slice()]);
@@ -70,7 +71,7 @@ impl Shader {
 
     pub fn variable(&mut self, w: &mut Writer, var: Var) -> Id {
         if self.variables[var] == 0 {
-            self.variables[var] = self.declare(w, &w.program[var]);
+            self.variables[var] = self.declare(w, var);
         }
         self.variables[var]
     }
@@ -84,8 +85,9 @@ impl Shader {
         self.shape_type(w, &variable.shape, form)
     }
 
-    fn declare(&mut self, w: &mut Writer, variable: &Variable) -> Id {
-        let (class, mut ty) = (class_of(variable), self.variable_type(w, variable));
+    fn declare(&mut self, w: &mut Writer, var: Var) -> Id {
+        let variable = &w.program[var];
+        let (class, mut ty) = (self.class_of(w.program, var), self.variable_type(w, variable));
         if class == StorageClass::Function {
             return w.function_variable(ty, None, variable.name.as_deref());
         }

@@ -10,7 +10,6 @@
 mod conditions;
 mod floats;
 mod interval;
-pub mod locals;
 #[cfg(test)]
 mod tests;
 
@@ -20,8 +19,8 @@ use smallvec::SmallVec;
 use self::conditions::DEPTH;
 pub use self::floats::FloatSpan;
 pub use self::interval::Range;
-use self::locals::Locals;
-use crate::ir::{Alu, Builtin, Inst, Label, Local, Math, Op, Program, SideTable, Stmt, Value, Var};
+use super::locals::{self, Locals};
+use crate::ir::{Alu, Builtin, Inst, Label, Local, Math, Op, Program, Role, SideTable, Stmt, Value, Var};
 
 const WALKS: usize = 8;
 
@@ -60,8 +59,10 @@ pub fn operands(program: &Program, wanted: fn(&Program, &Inst) -> bool) -> SideT
     };
     while !analysis.settled {
         (analysis.walk, analysis.settled) = (analysis.walk + 1, true);
-        analysis.list(&program.body);
-        analysis.forget(0);
+        for body in program.bodies() {
+            analysis.list(body);
+            analysis.forget(0);
+        }
     }
     analysis.operands
 }
@@ -216,8 +217,11 @@ impl Analysis<'_> {
 
     /// Another `Get` that gives what this one does.
     fn earlier_read(&self, value: Value, local: Local) -> Option<Value> {
-        self.last_read[local]
-            .filter(|&earlier| earlier != value && self.locals.version[earlier] == self.locals.version[value])
+        // Each call changes its results.
+        let is_stable = !matches!(self.program[local].role, Role::Result(_));
+        self.last_read[local].filter(|&earlier| {
+            is_stable && earlier != value && self.locals.version[earlier] == self.locals.version[value]
+        })
     }
 
     fn get(&mut self, value: Value, local: Local) -> Range {

@@ -244,14 +244,14 @@ fn no_operand_leaves_its_range() {
             generator.stmt(2);
         }
         let (body, input) = (generator.b.list, generator.locals[3]);
-        program.body = body;
+        *program.entry_mut() = body;
 
         let known = operands(&program, |program, inst| inst.args.iter().all(|&arg| program[arg].ty == BYTE));
         for start in [0, 3, 127, 200] {
             let (values, locals) = Default::default();
             let mut machine = Machine { program: &program, known: &known, values, locals, fuel: 600, bounded: 0 };
             machine.locals[input] = start;
-            _ = machine.list(&program.body);
+            _ = machine.list(program.entry());
             bounded += machine.bounded;
         }
     }

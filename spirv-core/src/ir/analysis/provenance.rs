@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 
+use super::Census;
 use crate::ir::{Alu, Local, Op, Program, Shape, ShapeKind, SideTable, Space, Type, Value, Var};
 use crate::{Error, Result, limits};
 
@@ -102,7 +103,7 @@ impl Fact {
     }
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Provenance {
     pub facts: SideTable<Value, Fact>,
     pub locals: SideTable<Local, Fact>,
@@ -115,7 +116,7 @@ pub struct Provenance {
 }
 
 /// One scalar or vector of a variable's type, in any element of the arrays around it.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct Field {
     /// Its offset in the first elements.
     offset: u32,
@@ -161,8 +162,16 @@ struct Readers {
 }
 
 impl Provenance {
-    pub fn of(program: &Program) -> Result<Self> {
+    pub(super) fn of(program: &Program) -> Result<Self> {
         let instructions = program.instructions();
+        if !program.census.contains(Census::CHOSEN_POINTER) {
+            // Every pointer follows those that it is made from, so one pass does.
+            let mut provenance = Self::default();
+            for value in instructions.into_iter().filter(|&value| program[value].ty == Type::Pointer) {
+                provenance.facts[value] = provenance.transfer(program, value);
+            }
+            return Ok(provenance);
+        }
         let has_addresses = instructions.iter().any(|&value| program[value].op == Op::ToInteger);
         let follows = |ty: Type| ty == Type::Pointer || (has_addresses && ty.data().is_some());
         let mut readers = Readers::default();

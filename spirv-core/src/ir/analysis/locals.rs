@@ -1,6 +1,6 @@
 //! What the shape of the program says about its locals, before any range is known.
 
-use crate::ir::{Label, Local, Op, Program, SideTable, Stmt, Type, Value};
+use crate::ir::{Label, Local, Op, Program, Role, SideTable, Stmt, Type, Value};
 
 /// How many of the latest assignments are followed past the end of a construct. The cap keeps the search linear.
 const FOLLOWED: usize = 64;
@@ -33,6 +33,8 @@ pub fn survey(program: &Program) -> Locals {
         sets_so_far: SideTable::default(),
         innermost_loop: None,
         exits: SideTable::default(),
+        outside_constructs: None,
+        before_calls: None,
     };
     for (at, value) in program.instructions().into_iter().enumerate() {
         survey.place[value] = at;
@@ -40,7 +42,12 @@ pub fn survey(program: &Program) -> Locals {
             survey.reads[local].get_or_insert((at, at)).1 = at;
         }
     }
-    survey.list(&program.body);
+    survey.list(program.entry());
+    let before_calls = survey.before_calls.unwrap_or(0);
+    for body in program.bodies().skip(1) {
+        survey.forget(before_calls);
+        survey.list(body);
+    }
     survey.found
 }
 
@@ -56,6 +63,10 @@ struct Survey<'a> {
     sets_so_far: SideTable<Local, usize>,
     innermost_loop: Option<Label>,
     exits: SideTable<Label, Join>,
+    /// The length of the log where the outermost open construct starts.
+    outside_constructs: Option<usize>,
+    /// How much of the log holds at every call, and so in every function.
+    before_calls: Option<usize>,
 }
 
 /// The paths that meet at the end of a construct.
@@ -71,6 +82,13 @@ impl Survey<'_> {
     fn assign(&mut self, local: Local) {
         if !std::mem::replace(&mut self.set[local], true) {
             self.log.push(local);
+        }
+    }
+
+    /// Drops all but the first `kept` assignments.
+    fn forget(&mut self, kept: usize) {
+        for local in self.log.drain(kept..) {
+            self.set[local] = false;
         }
     }
 
@@ -92,7 +110,7 @@ impl Survey<'_> {
             match *stmt {
                 Stmt::Inst(value) => match self.program[value].op {
                     Op::Get(local) => {
-                        if !self.set[local] {
+                        if !self.set[local] && !matches!(self.program[local].role, Role::Parameter(_)) {
                             self.found.unset_read[local].get_or_insert(value);
                         }
                         self.found.version[value] = (self.sets_so_far[local], self.innermost_loop);
@@ -104,6 +122,9 @@ impl Survey<'_> {
                         }
                         self.sets_so_far[local] += 1;
                         fresh.extend(self.reads[local].filter(|reads| self.place[value] < reads.0).map(|_| local));
+                    }
+                    Op::Call(_) => {
+                        self.before_calls.get_or_insert(self.outside_constructs.unwrap_or(self.log.len()));
                     }
                     _ => {}
                 },
@@ -149,6 +170,8 @@ impl Survey<'_> {
         if let Stmt::Loop { label, .. } = *stmt {
             self.innermost_loop = Some(label);
         }
+        let outside = self.outside_constructs;
+        self.outside_constructs.get_or_insert(start);
         let mut join = Join { start, common: None };
         if let Some(label) = stmt.label() {
             self.exits[label].start = start;
@@ -165,11 +188,9 @@ impl Survey<'_> {
                 }
                 _ => {}
             }
-            for local in self.log.drain(start..) {
-                self.set[local] = false;
-            }
+            self.forget(start);
         }
-        self.innermost_loop = outer_loop;
+        (self.innermost_loop, self.outside_constructs) = (outer_loop, outside);
         let common = stmt.label().map_or(join.common, |label| self.exits[label].common.take());
         for local in common.into_iter().flatten() {
             self.assign(local);
