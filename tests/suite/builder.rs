@@ -22,7 +22,9 @@ fn assert_turns(module: &Module, data: &[u32], expected: &[u32]) {
     for setup in setups() {
         let run = || {
             let buffer = setup.gpu.upload(data)?;
-            setup.gpu.run(setup.gpu.load_with(module, &setup.options)?.bind("data", &buffer).groups(1))?;
+            setup
+                .gpu
+                .run(setup.gpu.load_with(module, &setup.options)?.dispatch().bind_bytes("data", &buffer).groups(1))?;
             buffer.to_vec()
         };
         assert_eq!(run(), Ok(expected.to_vec()), "{}", setup.name);

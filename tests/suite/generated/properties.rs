@@ -123,7 +123,8 @@ pub fn run(gpu: &Gpu, module: &Module, options: &Options, case: &Case) -> Result
         let kernel = gpu.load_with(module, options)?;
         let buffers = case.before.iter().map(|words| gpu.upload(words)).collect::<anyspv::Result<Vec<_>>>()?;
         let bindings = kernel.reflection().bindings.iter().map(|binding| binding.binding as usize);
-        let dispatch = bindings.fold(kernel.dispatch(), |dispatch, at| dispatch.bind(format!("0:{at}"), &buffers[at]));
+        let dispatch =
+            bindings.fold(kernel.dispatch(), |dispatch, at| dispatch.bind_bytes(format!("0:{at}"), &buffers[at]));
         gpu.run(dispatch.groups(GROUPS))?;
         buffers.iter().map(|buffer| buffer.to_vec()).collect()
     };

@@ -75,7 +75,13 @@ fn check(operand: Kind) {
 
 fn run(gpu: &Gpu, module: &Module, options: &Options, pairs: &[[u64; 2]], rows: usize) -> anyspv::Result<Vec<u64>> {
     let (operands, results) = (gpu.upload(pairs)?, gpu.buffer(pairs.len() * rows)?);
-    gpu.run(gpu.load_with(module, options)?.bind("0:0", &operands).bind("0:1", &results).threads(pairs.len()))?;
+    gpu.run(
+        gpu.load_with(module, options)?
+            .dispatch()
+            .bind_bytes("0:0", &operands)
+            .bind_bytes("0:1", &results)
+            .threads(pairs.len()),
+    )?;
     results.to_vec()
 }
 
