@@ -33,7 +33,7 @@ pub use backend_wgpu as wgpu;
 pub use open::{devices, open, open_backend, open_device};
 pub use spirv_core::{
     Access, Backend, Batch, Binding, BindingKind, Buffer, Change, DeviceInfo, DeviceKind, Dispatch, Error, Extent,
-    Feature, Features, Fence, Flavour, Gpu, Kernel, Legalized, Limits, Module, Number, Options, PassTrace,
+    Feature, Features, Fence, Flavour, Gpu, Kernel, Legalized, Limits, Member, Module, Number, Options, PassTrace,
     PushConstant, Recorder, Reflection, Replay, Result, ScalarType, Slot, SlotSource, Snapshot, SpecConstant, Target,
     Workarounds, builder, cpu, limits, nox,
 };

@@ -77,6 +77,24 @@ pub struct Binding {
     pub min_size: u32,
     /// The stride of the run-time array that ends it, if one does.
     pub stride: Option<u32>,
+    /// The members of its structs, flattened, up to 1,024. There are none if it holds just one thing, or one array.
+    pub members: Vec<Member>,
+    /// Whether the code declares it in several ways, or accesses it as another type than it declares.
+    pub has_several_views: bool,
+}
+
+/// A member of a struct in a buffer, which is no struct or array of structs itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Member {
+    /// The way to it, such as `particles[].position`, with positions where the module gives no names.
+    pub name: String,
+    /// Its first byte within the buffer, in the first element of each array that holds it.
+    pub offset: u32,
+    /// Its size in bytes, with any padding inside it. A run-time array has none.
+    pub size: u32,
+    /// The type of its scalars.
+    pub element: Option<ScalarType>,
 }
 
 /// A member of the push-constant block, or a by-value argument.

@@ -1,9 +1,9 @@
 //! Kernels from the builder: their results on every device, their validity, and the errors for mistakes.
 
 use anyspv::builder::{
-    Builder, Combine, Goldilocks, Matrix, Memory, Op, Span, Val, Value, Vec2, Vec3, Vec4, structure,
+    Builder, Combine, Goldilocks, Matrix, Memory, Op, Parameter, Pointer, Span, Val, Value, Vec2, Vec3, Vec4, structure,
 };
-use anyspv::{Module, Result, ScalarType};
+use anyspv::{Feature, Module, Options, Result, ScalarType, Target, cpu};
 
 use crate::disassembly::assert_round_trip;
 use crate::nox::setups;
@@ -367,4 +367,116 @@ fn finish_reports_the_first_typed_mistake_with_its_line() {
         b.jump(next).and_then(|()| next.enter()).and_then(|()| next.phi(b.ty::<u32>()?)).unwrap();
     });
     assert_eq!(unfed, "a phi of the block `next` has no value from block 1");
+}
+
+#[test]
+fn a_function_takes_pointers_and_is_called_before_it_is_defined() -> Result<()> {
+    let b = Builder::new("main", [1, 1, 1]);
+    let (word, words) = (b.ty::<u32>()?, b.ty::<[u32]>()?);
+    let (data, local, shared) = (b.buffer::<u32>("data"), b.var(100u32), b.workgroup::<[u32; 4]>("shared"));
+    let places = [Memory::Local, Memory::Workgroup].map(|memory| Parameter::Pointer(memory, word));
+    let sum = b.declare_function("sum", &[Parameter::Pointer(Memory::Storage, words), places[0]], &[])?;
+    let swap = b.declare_function("swap", &[places[0], places[1], Parameter::Value(word)], &[word])?;
+    let [whole, own, part] = [Pointer::from(data), local.into(), shared.at(data.get(0)).into()];
+
+    shared.set(1, 7);
+    sum.call_with(&[whole.into(), own.into()])?;
+    let product = swap.call_with(&[own.into(), part.into(), b.literal(word, 2)?.into()])?[0].typed::<u32>()?;
+    for (at, value) in [(1, local.load()), (2, shared.get(1)), (3, product)] {
+        data.set(at, value);
+    }
+
+    let wrong = swap.call_with(&[part.into(), own.into(), Value::from(product).into()]).unwrap_err().to_string();
+    assert_eq!(wrong, "the argument is Pointer<Workgroup, u32>, where the function takes Pointer<Local, u32>");
+    sum.define(|arguments| {
+        let (all, total) = (arguments[0].pointer()?.typed::<[u32]>()?, arguments[1].pointer()?.typed::<u32>()?);
+        b.for_(0, all.len(), |i| total.update(|total| total + all.get(i)));
+        all.set(0, all.len());
+        Ok(())
+    })?;
+    assert!(swap.define(|arguments| arguments[0].value().map(drop)).is_err());
+    swap.define(|arguments| {
+        let (first, second) = (arguments[0].pointer()?, arguments[1].pointer()?);
+        let (x, y) = (first.load()?, second.load()?);
+        first.store(y)?;
+        second.store(x)?;
+        b.ret(&[b.apply(Op::Mul, &[x, arguments[2].value()?])?])
+    })?;
+    assert!(swap.define(|_| Ok(())).unwrap_err().to_string().contains("`swap` is defined twice"));
+    assert_turns(&b.finish()?, &[1, 2, 3, 4, 5], &[5, 7, 115, 230, 5]);
+    Ok(())
+}
+
+#[test]
+fn a_missing_body_and_recursion_are_errors_of_finish() -> Result<()> {
+    let finish_with = |defined: &[(usize, Option<usize>)]| {
+        let b = Builder::new("main", [1, 1, 1]);
+        let functions = ["leaf", "ping", "pong", "unused"].map(|name| b.declare_function(name, &[], &[]).unwrap());
+        functions[1].call(&[])?;
+        for &(function, callee) in defined {
+            let mut calls = callee.into_iter().flat_map(|callee| [0, callee]);
+            functions[function].define(|_| calls.try_for_each(|callee| functions[callee].call(&[]).map(drop)))?;
+        }
+        b.finish()
+    };
+    let message = |defined| finish_with(defined).unwrap_err().to_string();
+    assert_eq!(message(&[(0, None), (1, Some(2))]), "the function `pong` is called, but never defined");
+    assert!(message(&[(0, None), (1, Some(2)), (2, Some(2))]).starts_with("the function `pong` calls itself"));
+    assert!(message(&[(0, None), (1, Some(2)), (2, Some(1))]).contains("ng` calls itself"));
+    let module = finish_with(&[(1, Some(2)), (2, None), (0, None)])?;
+    filter("spirv-val", &["--target-env", "vulkan1.2", "-"], &module.to_spirv());
+    Ok(())
+}
+
+#[test]
+fn entry_points_share_functions_and_buffers() -> Result<()> {
+    let b = Builder::without_entry_point();
+    let (data, step) = (b.buffer::<u32>("data"), b.push_constant::<u32>("step"));
+    let own = b.function("own", |(): ()| data.get(b.local_index()));
+    b.entry_point("scale", [3, 1, 1], || {
+        data.set(b.local_index(), own.call(()) * b.workgroup_size()[0]);
+        Ok(())
+    })?;
+    assert!(b.entry_point("scale", [1, 1, 1], || Ok(())).is_err());
+    assert!(b.entry_point("broken", [1, 1, 1], || b.ret(&[step.into()])).is_err());
+    b.entry_point("shift", [2, 1, 1], || {
+        data.set(b.local_index(), own.call(()) + step);
+        Ok(())
+    })?;
+    assert!(b.ret(&[]).unwrap_err().to_string().contains("code belongs in an entry point"));
+    let module = finish(b);
+    assert!(module.entry_points().eq(["scale", "shift"]));
+    for gpu in crate::devices::all() {
+        let data = gpu.upload(&[1u32, 2, 3, 4])?;
+        let [scale, shift] =
+            ["scale", "shift"].map(|name| gpu.load_with(&module, &Options::new().entry(name)).unwrap());
+        gpu.run(scale.bind("data", &data).groups(1))?;
+        gpu.run(shift.bind("data", &data).push("step", 10).groups(1))?;
+        assert_eq!(data.to_vec()?, [13, 16, 9, 4]);
+    }
+    assert!(Builder::without_entry_point().finish().is_err());
+    Ok(())
+}
+
+#[test]
+fn source_lines_appear_in_refusals_and_findings() -> Result<()> {
+    let b = Builder::new("main", [1, 1, 1]);
+    let data = b.buffer::<u32>("data");
+    let halve = b.function("halve", |x: Val<u32>| {
+        b.line("library.toy", 40);
+        (x.cast::<f64>() / 2.0).cast::<u32>()
+    });
+    b.line("main.toy", 3);
+    let index = halve.call(data.get(0));
+    b.line("main.toy", 4);
+    b.if_(index.gt(0), || data.set(index, 1));
+    let module = finish(b);
+
+    let refusal = module.legalize(&Target::vulkan_1_2().without(Feature::Float64), &Options::new()).unwrap_err();
+    assert!(refusal.to_string().contains("in function `halve` (library.toy:40)"), "{refusal}");
+    let (gpu, findings) = cpu::Config::new().open_checking()?;
+    gpu.run(gpu.load(&module)?.bind("data", &gpu.upload(&[10u32])?).groups(1))?;
+    let lines: Vec<_> = findings.take().into_iter().filter_map(|it| it.line).map(|it| (it.file, it.line)).collect();
+    assert_eq!(lines, [("main.toy".to_owned(), 4)]);
+    Ok(())
 }

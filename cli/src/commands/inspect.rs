@@ -111,6 +111,15 @@ fn print(out: &mut dyn Write, reflection: &Reflection) -> io::Result<()> {
         [place, binding.names.join(", "), kind, access(binding.access).to_owned(), element, bytes]
     });
     section(out, ["binding", "names", "kind", "access", "element", "bytes"], bindings)?;
+    let members = reflection.bindings.iter().flat_map(|binding| {
+        binding.members.iter().map(|member| {
+            let place = format!("{}:{}", binding.set, binding.binding);
+            let element = member.element.map(|ty| ty.to_string()).unwrap_or_default();
+            let bytes = if member.size == 0 { "the rest".to_owned() } else { member.size.to_string() };
+            [place, member.name.clone(), element, member.offset.to_string(), bytes]
+        })
+    });
+    section(out, ["binding", "member", "element", "offset", "bytes"], members.collect::<Vec<_>>().into_iter())?;
     let push = reflection.push_constants.iter().map(|constant| {
         [constant.name.clone(), scalars(constant), constant.offset.to_string(), constant.size.to_string()]
     });
@@ -135,10 +144,15 @@ fn section<const N: usize>(
 
 fn to_json(reflection: &Reflection) -> Value {
     let bindings = reflection.bindings.iter().map(|binding| {
+        let members = binding.members.iter().map(|member| {
+            let element = member.element.map(|ty| ty.to_string());
+            json!({"name": member.name, "element": element, "offset": member.offset, "size": member.size})
+        });
         json!({
             "set": binding.set, "binding": binding.binding, "argument": binding.argument, "names": binding.names,
             "kind": report::word(binding.kind), "access": access(binding.access), "count": binding.count,
             "element": binding.element.map(|ty| ty.to_string()), "min_size": binding.min_size, "stride": binding.stride,
+            "members": members.collect::<Vec<_>>(),
         })
     });
     let spec = reflection.spec_constants.iter().map(|constant| {

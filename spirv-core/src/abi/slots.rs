@@ -1,7 +1,9 @@
 //! The descriptors of legalized code, and the block of constants that it takes.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use crate::printing::Format;
 use crate::{Access, BindingKind, PushConstant, Reflection};
 
 /// Where a launcher puts buffers and constants.
@@ -12,6 +14,8 @@ pub struct Layout {
     pub block_size: u32,
     /// The 32-bit words that the launcher adds to the block, each with its offset.
     pub hidden: Vec<(u32, Hidden)>,
+    /// What the records in [`SlotSource::Prints`] refer to.
+    pub formats: Arc<[Format]>,
 }
 
 /// A word that the launcher supplies. Slots are given by index.
@@ -103,4 +107,6 @@ pub enum SlotSource {
     /// A buffer in which the code reports to a device's launcher. Code from [`Module::legalize`](crate::Module::legalize)
     /// has none.
     Log,
+    /// As `Log`, for what the code prints.
+    Prints,
 }

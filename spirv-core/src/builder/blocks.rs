@@ -5,6 +5,7 @@ use std::fmt;
 
 use spirv::Op as Spv;
 
+use super::debug::Line;
 use super::state::{Cursor, Home, OPERANDS, State, Words, literal};
 use super::value::encode;
 use super::{Builder, Type, Value, mistake, require};
@@ -16,6 +17,8 @@ pub struct BlockData {
     pub name: String,
     phis: Vec<PhiData>,
     pub words: Words,
+    /// The source line that its last instruction has.
+    pub line: Option<Line>,
     pub predecessors: BTreeSet<usize>,
     pub entered: bool,
     pub ended: bool,

@@ -28,7 +28,7 @@ pub enum Memory {
 }
 
 impl Memory {
-    fn class(self) -> StorageClass {
+    pub(super) fn class(self) -> StorageClass {
         match self {
             Self::Storage => StorageClass::StorageBuffer,
             Self::Uniform => StorageClass::Uniform,
@@ -71,7 +71,7 @@ pub struct Interface {
 }
 
 impl State {
-    fn pointer_type(&mut self, class: StorageClass, ty: Ty) -> Result<u32> {
+    pub fn pointer_type(&mut self, class: StorageClass, ty: Ty) -> Result<u32> {
         let pointee = self.type_id(ty, layout(class))?;
         Ok(self.unique(Spv::TypePointer, None, &[class as u32, pointee]))
     }
@@ -154,6 +154,8 @@ pub struct Pointer<'b> {
     variable: u32,
     /// `None` for a whole variable.
     chain: Option<u32>,
+    /// For a slice that is a parameter, its length, which is the next one.
+    length: Option<u32>,
     home: Home,
 }
 
@@ -195,7 +197,7 @@ impl Builder {
         if memory == Memory::Storage {
             state.interface.unwritten.insert(variable);
         }
-        Ok(Pointer { ty, memory, variable, chain: None, home: Home::Global })
+        Ok(Pointer { ty, memory, variable, chain: None, length: None, home: Home::Global })
     }
 
     /// A [private](Memory::Private) variable that starts as the constant `contents`.
@@ -226,7 +228,7 @@ impl Builder {
         if !name.is_empty() {
             names.push(Spv::Name, &[variable], &words);
         }
-        Ok(Pointer { ty, memory, variable, chain: None, home })
+        Ok(Pointer { ty, memory, variable, chain: None, length: None, home })
     }
 
     /// The next member of the push-constant block, which is laid out by the `std430` rules.
@@ -260,15 +262,26 @@ impl Builder {
 
     /// Stands for the result of a mistake that `finish` will report.
     pub(super) fn poison_pointer(&self) -> Pointer<'_> {
-        Pointer { ty: self.poison().ty, memory: Memory::Private, variable: 0, chain: None, home: Home::Global }
+        Pointer {
+            ty: self.poison().ty,
+            memory: Memory::Private,
+            variable: 0,
+            chain: None,
+            length: None,
+            home: Home::Global,
+        }
     }
 }
 
-fn check_host_visible(name: &str, ty: Type<'_>) -> Result<()> {
+pub fn check_host_visible(name: &str, ty: Type<'_>) -> Result<()> {
     require(!ty.holds().bool, || format!("`{name}` holds a bool, which has no layout in memory; use a u32"))
 }
 
 impl<'b> Pointer<'b> {
+    pub(super) fn parameter(ty: Type<'b>, memory: Memory, id: u32, length: Option<u32>, home: Home) -> Self {
+        Self { ty, memory, variable: id, chain: Some(id), length, home }
+    }
+
     /// The type of what it points at.
     pub fn pointee(self) -> Type<'b> {
         self.ty
@@ -298,7 +311,10 @@ impl<'b> Pointer<'b> {
     pub fn length(self) -> Result<Value<'b>> {
         let b = self.ty.builder;
         match self.ty.kind() {
-            Kind::Slice(_) => b.emit(Spv::ArrayLength, b.scalar_type(ScalarType::U32), &[self.variable, 0]),
+            Kind::Slice(_) => match self.length {
+                Some(id) => Ok(Value { ty: b.scalar_type(ScalarType::U32), id, home: self.home }),
+                None => b.emit(Spv::ArrayLength, b.scalar_type(ScalarType::U32), &[self.variable, 0]),
+            },
             Kind::Array(_, count) => b.literal(b.scalar_type(ScalarType::U32), count),
             _ => Err(mistake(format!("{} is not an array", self.ty))),
         }

@@ -19,11 +19,11 @@
 //! | Values | [`Val<T>`], with operators | [`Value`], with [`Builder::apply`] |
 //! | Memory | [`Ptr<T>`] | [`Pointer`] |
 //! | Control flow | closures: [`Builder::if_`], [`Builder::for_`], ... | [`Block`], [`Phi`], [`Builder::branch`], ... |
-//! | Functions | [`Builder::function`] | [`Builder::define`] |
+//! | Functions | [`Builder::function`] | [`Builder::define`], [`Builder::declare_function`] |
 //! | A mistake is | a compile error, or else the error of [`Builder::finish`] | an `Err` from the call that made it |
 //!
-//! A kernel with no plain blocks is valid SPIR-V 1.4 for Vulkan as it stands. Plain blocks carry no merge
-//! instructions: any graph will do, and [`Module::legalize`] or a device structures it.
+//! A kernel with no plain blocks or pointer parameters is valid SPIR-V 1.4 for Vulkan as it stands. Plain blocks carry
+//! no merge instructions, and any pointer can be passed: [`Module::legalize`] or a device makes that valid.
 //!
 //! A type error does not compile:
 //!
@@ -33,6 +33,7 @@
 //! ```
 
 mod blocks;
+mod debug;
 mod function;
 mod goldilocks;
 mod memory;
@@ -48,7 +49,7 @@ use std::fmt;
 use std::panic::Location;
 
 pub use blocks::{Block, Phi};
-pub use function::Callable;
+pub use function::{Argument, Callable, Parameter};
 pub use goldilocks::Goldilocks;
 pub use memory::{Memory, Pointer};
 pub use op::Op;
@@ -60,7 +61,7 @@ pub use value::Value;
 
 use crate::{Error, Module, Result};
 
-/// A module with one compute entry point, under construction. Code is appended in the order of the calls.
+/// A module of compute entry points, under construction. Code is appended in the order of the calls.
 ///
 /// Values borrow their builder, so that they can be `Copy` and have operators.
 pub struct Builder {
@@ -71,11 +72,29 @@ impl Builder {
     /// Starts the entry point `name`, with this many invocations in a workgroup along each axis.
     #[track_caller]
     pub fn new(name: &str, workgroup_size: [u32; 3]) -> Self {
-        let builder = Self { state: RefCell::new(State::new(name, workgroup_size)) };
-        if workgroup_size.contains(&0) {
-            builder.keep::<()>(Err(mistake(format!("the workgroup size {workgroup_size:?} has no invocations"))));
-        }
+        let builder = Self::without_entry_point();
+        let begun = builder.state.borrow_mut().begin_entry_point(name, workgroup_size);
+        builder.keep(begun);
         builder
+    }
+
+    /// Starts a module whose code is all in [entry points](Builder::entry_point) and functions that are added later.
+    pub fn without_entry_point() -> Self {
+        Self { state: RefCell::new(State::new()) }
+    }
+
+    /// Writes one more entry point by running `body`, then goes on where the builder was.
+    ///
+    /// Entry points share functions, buffers and push constants. Each needs only those that it uses.
+    pub fn entry_point(&self, name: &str, workgroup_size: [u32; 3], body: impl FnOnce() -> Result<()>) -> Result<()> {
+        let outer = self.state.borrow_mut().begin_entry_point(name, workgroup_size)?;
+        let written = body().and_then(|()| self.end_function());
+        let mut state = self.state.borrow_mut();
+        let function = std::mem::replace(&mut state.function, outer);
+        if written.is_err() {
+            state.entry_points.retain(|entry| entry.id != function.signature.id);
+        }
+        written
     }
 
     /// The module, or the first mistake made through the typed layer, with its file and line.
@@ -83,7 +102,9 @@ impl Builder {
         if let Some(error) = self.state.borrow_mut().error.take() {
             return Err(error);
         }
-        self.end_function()?;
+        if self.state.borrow().function.signature.id != state::NO_FUNCTION {
+            self.end_function()?;
+        }
         Module::from_words(self.state.into_inner().assemble()?)
     }
 

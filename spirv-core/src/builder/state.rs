@@ -7,9 +7,10 @@ use smallvec::SmallVec;
 use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryModel, Op};
 
 use super::blocks::BlockData;
+use super::debug::DebugInfo;
 use super::function::{FunctionData, Signature};
 use super::memory::Interface;
-use super::types::{Ty, Types};
+use super::types::Types;
 use super::{mistake, require};
 use crate::{Error, Result, ScalarType};
 
@@ -19,7 +20,8 @@ const VERSION: u32 = 0x0001_0400;
 pub const OPERANDS: usize = u16::MAX as usize - 1;
 /// The id of the `GLSL.std.450` import.
 pub const GLSL: u32 = 1;
-const ENTRY_POINT: u32 = 2;
+/// Stands for the function that is being written, outside every function.
+pub const NO_FUNCTION: u32 = 0;
 
 /// Whole instructions.
 #[derive(Default)]
@@ -76,9 +78,15 @@ pub enum Cursor {
     Dead,
 }
 
-pub struct State {
+pub struct EntryPoint {
+    pub id: u32,
     name: String,
-    pub workgroup_size: [u32; 3],
+    workgroup_size: [u32; 3],
+}
+
+pub struct State {
+    pub entry_points: Vec<EntryPoint>,
+    pub debug: DebugInfo,
     pub error: Option<Error>,
     bound: u32,
     pub capabilities: BTreeSet<Capability>,
@@ -98,12 +106,12 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(name: &str, workgroup_size: [u32; 3]) -> Self {
+    pub fn new() -> Self {
         let mut state = Self {
-            name: name.into(),
-            workgroup_size,
+            entry_points: Vec::new(),
+            debug: DebugInfo::default(),
             error: None,
-            bound: ENTRY_POINT + 1,
+            bound: GLSL + 1,
             capabilities: [Capability::Shader].into(),
             extensions: BTreeSet::new(),
             names: Words::default(),
@@ -119,13 +127,23 @@ impl State {
             library: FxHashMap::default(),
         };
         state.declare_void();
-        state.begin_function(Signature {
-            id: ENTRY_POINT,
-            parameters: Vec::new(),
-            results: Vec::new(),
-            result: Ty::VOID,
-        });
+        // What is declared outside every function is never written, but needs a place all the same.
+        state.begin_function(Signature { id: NO_FUNCTION, ..Signature::default() });
+        state.function.cursor = Cursor::Ended;
         state
+    }
+
+    /// Gives back the function that was being written.
+    pub fn begin_entry_point(&mut self, name: &str, workgroup_size: [u32; 3]) -> Result<FunctionData> {
+        literal(name)?;
+        require(!workgroup_size.contains(&0), || format!("the workgroup size {workgroup_size:?} has no invocations"))?;
+        let is_new = self.entry_points.iter().all(|entry| entry.name != name);
+        require(is_new, || format!("two entry points have the name `{name}`"))?;
+        let id = self.id();
+        self.entry_points.push(EntryPoint { id, name: name.into(), workgroup_size });
+        let outer = self.begin_function(Signature { id, ..Signature::default() });
+        self.function.workgroup_size = Some(workgroup_size);
+        Ok(outer)
     }
 
     pub fn id(&mut self) -> u32 {
@@ -162,8 +180,15 @@ impl State {
     /// The block that takes the next instruction, or `None` in code that never runs.
     pub fn block(&mut self) -> Result<Option<&mut BlockData>> {
         match self.function.cursor {
-            Cursor::In(block) => Ok(Some(&mut self.function.blocks[block])),
+            Cursor::In(block) => {
+                let block = &mut self.function.blocks[block];
+                block.move_to(self.function.line);
+                Ok(Some(block))
+            }
             Cursor::Dead => Ok(None),
+            Cursor::Ended if self.function.signature.id == NO_FUNCTION => {
+                Err(mistake("code belongs in an entry point or a function"))
+            }
             Cursor::Ended => Err(mistake("the current block has ended; enter another")),
         }
     }
@@ -208,9 +233,8 @@ impl State {
 
     pub fn assemble(mut self) -> Result<Vec<u32>> {
         let variables = self.finish_interface()?;
-        let entry = [literal(&self.name)?, variables].concat();
-        Error::check_limit("the number of global variables", entry.len(), OPERANDS - 2)?;
-        self.names.push(Op::Name, &[ENTRY_POINT], &literal(&self.name)?);
+        require(!self.entry_points.is_empty(), || "the module has no entry point".into())?;
+        self.check_calls()?;
 
         let mut head = Words(vec![spirv::MAGIC_NUMBER, VERSION, 0, self.bound, 0]);
         for &capability in &self.capabilities {
@@ -220,9 +244,20 @@ impl State {
             head.push(Op::Extension, &[], &literal(extension)?);
         }
         head.push(Op::ExtInstImport, &[GLSL], &literal("GLSL.std.450")?);
+        if let Some(id) = self.debug.printf {
+            head.push(Op::ExtInstImport, &[id], &literal("NonSemantic.DebugPrintf")?);
+        }
         head.push(Op::MemoryModel, &[AddressingModel::Logical as u32, MemoryModel::GLSL450 as u32], &[]);
-        head.push(Op::EntryPoint, &[ExecutionModel::GLCompute as u32, ENTRY_POINT], &entry);
-        head.push(Op::ExecutionMode, &[ENTRY_POINT, ExecutionMode::LocalSize as u32], &self.workgroup_size);
-        Ok([head.0, self.names.0, self.decorations.0, self.globals.0, self.functions.0].concat())
+        for EntryPoint { id, name, .. } in &self.entry_points {
+            let operands = [&literal(name)?[..], &variables].concat();
+            Error::check_limit("the number of global variables", operands.len(), OPERANDS - 2)?;
+            head.push(Op::EntryPoint, &[ExecutionModel::GLCompute as u32, *id], &operands);
+            self.names.push(Op::Name, &[*id], &literal(name)?);
+        }
+        for EntryPoint { id, workgroup_size, .. } in &self.entry_points {
+            head.push(Op::ExecutionMode, &[*id, ExecutionMode::LocalSize as u32], workgroup_size);
+        }
+        let sections = [head, self.debug.strings, self.names, self.decorations, self.globals, self.functions];
+        Ok(sections.map(|section| section.0).concat())
     }
 }

@@ -28,7 +28,7 @@ fn scalar_of<T: Pod>() -> Option<ScalarType> {
 pub(super) fn check<T: Pod>(binding: &Binding) -> Result<()> {
     let (given, size) = (scalar_of::<T>(), size_of::<T>() as u32);
     let is_bytes = |scalar: Option<ScalarType>| scalar.is_some_and(|scalar| scalar.size() == 1);
-    if is_bytes(given) || is_bytes(binding.element) || !binding.is_used() {
+    if is_bytes(given) || is_bytes(binding.element) || binding.has_several_views || !binding.is_used() {
         return Ok(());
     }
     let refuse = |declared: String, own: String| {

@@ -76,6 +76,15 @@ impl Gpu {
         Ok(())
     }
 
+    /// Sends each line that kernels print to `callback`, in place of stderr.
+    ///
+    /// The lines of some work arrive when it ends, before any wait for it returns, on any thread. The callback cannot
+    /// wait for this device. One that holds a handle to it keeps it open for good.
+    pub fn on_print(&self, callback: impl Fn(&str) + Send + Sync + 'static) {
+        let earlier = lock(&self.queue.on_print).replace(Arc::new(callback));
+        drop(earlier);
+    }
+
     /// A buffer that holds a copy of `data`. Does not wait for earlier work.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
         let bytes = if size_of::<T>() == 0 { &[] } else { bytemuck::cast_slice(data) };

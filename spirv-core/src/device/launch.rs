@@ -43,6 +43,8 @@ pub(super) enum Argument<'a> {
     },
     /// The buffer in which the kernel reports a failure.
     Log,
+    /// The buffer that it prints to.
+    Prints,
     /// The block of constants, in a buffer of at least this size.
     Constants {
         size: u32,
@@ -88,8 +90,8 @@ impl<'a> Launch<'a> {
 
         let mut arguments = Vec::with_capacity(code.slots().len());
         for slot in code.slots() {
-            if slot.source == SlotSource::Log {
-                arguments.push(Argument::Log);
+            if let SlotSource::Log | SlotSource::Prints = slot.source {
+                arguments.push(if slot.source == SlotSource::Log { Argument::Log } else { Argument::Prints });
                 continue;
             }
             if slot.source == SlotSource::PushConstants {
@@ -191,7 +193,9 @@ impl<'a> Place<'a, '_> {
     fn descriptor(&self) -> Descriptor {
         match self.slot.source {
             SlotSource::Binding { index, element } => (index, element),
-            SlotSource::PushConstants | SlotSource::Log => unreachable!("only a binding is given a place"),
+            SlotSource::PushConstants | SlotSource::Log | SlotSource::Prints => {
+                unreachable!("only a binding is given a place")
+            }
         }
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::buffer::Span;
 use super::completion::Outcome;
+use super::prints::{self, Tables};
 use super::queue::{Operation, Shared};
 use super::transfer::Download;
 use crate::{Error, Result};
@@ -21,6 +22,8 @@ pub(super) mod status {
 #[derive(Clone)]
 pub(super) struct Log {
     pub span: Span,
+    /// The formats of each kernel, if it is a log of prints.
+    pub tables: Option<Tables>,
 }
 
 impl Log {
@@ -28,7 +31,7 @@ impl Log {
     pub fn fetch(&self) -> Result<(Operation, Arc<Outcome>)> {
         let (download, mut copy) = Download::new(&self.span, 0, self.span.size)?;
         let outcome = Arc::<Outcome>::default();
-        copy.delivery = Some(Delivery { download, outcome: outcome.clone() });
+        copy.delivery = Some(Delivery { download, tables: self.tables.clone(), outcome: outcome.clone() });
         Ok((copy, outcome))
     }
 }
@@ -36,17 +39,21 @@ impl Log {
 /// A log on its way to the host.
 pub(super) struct Delivery {
     download: Download,
+    tables: Option<Tables>,
     outcome: Arc<Outcome>,
 }
 
 impl Delivery {
     /// Whether it runs the user's code.
     pub fn calls_back(&self) -> bool {
-        false
+        self.tables.is_some()
     }
 
     pub fn deliver(&self, queue: &Shared) -> Arc<Outcome> {
-        self.outcome.set(self.check_status(queue));
+        self.outcome.set(match &self.tables {
+            Some(tables) => prints::deliver(&self.download, tables, queue),
+            None => self.check_status(queue),
+        });
         self.outcome.clone()
     }
 

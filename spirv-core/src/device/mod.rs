@@ -23,6 +23,7 @@ mod names;
 mod overlaps;
 mod plan;
 mod pool;
+mod prints;
 mod queue;
 mod recorder;
 mod replay;

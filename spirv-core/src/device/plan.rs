@@ -16,6 +16,7 @@ use super::log::{Log, status};
 use super::pool::Allocation;
 use super::queue::{Operation, Queue, Reach, Turn};
 use super::{Buffer, Dispatch, Fence, indirect};
+use crate::printing::{self, Format};
 use crate::{Error, Feature, Result};
 
 /// About how many bytes of a pattern are uploaded to fill what [`Command::Fill`] cannot.
@@ -59,6 +60,7 @@ pub(super) struct Plan {
     pub sites: Vec<Site>,
     hazards: Hazards,
     status: Option<Log>,
+    prints: Option<Log>,
     /// Buffers of our own, which must stay out of the pool for as long as the commands can be queued.
     temporaries: Vec<Arc<Allocation>>,
 }
@@ -162,7 +164,7 @@ impl Plan {
     }
 
     pub fn fetch_logs(&self) -> Result<Fetches> {
-        self.status.iter().map(Log::fetch).collect::<Result<_>>().map(Fetches)
+        self.prints.iter().chain(&self.status).map(Log::fetch).collect::<Result<_>>().map(Fetches)
     }
 
     /// Adds a barrier if a command with these touches needs one.
@@ -180,6 +182,8 @@ impl Planner<'_> {
         let code = &launch.compiled.code;
         let logs = launch.arguments.iter().any(|argument| matches!(argument, Argument::Log));
         let log = if logs { Some(self.status()?.whole()) } else { None };
+        let is_printing = launch.arguments.iter().any(|argument| matches!(argument, Argument::Prints));
+        let prints = if is_printing { Some(self.prints(&code.layout.formats)?) } else { None };
         let counted = match &dispatch.size {
             Some(Size::Counted { counts, per_group }) => Some(self.size_on_device(dispatch, counts, *per_group)?),
             _ => None,
@@ -201,7 +205,7 @@ impl Planner<'_> {
         }
 
         let mut touches = SmallVec::<[Touch; 8]>::new();
-        touches.extend(log.iter().map(|log| Touch::new(log, true)));
+        touches.extend(log.iter().chain(&prints).map(|log| Touch::new(log, true)));
         touches.extend(counted.iter().map(|counts| Touch::new(counts, false)));
         for argument in &launch.arguments {
             match argument {
@@ -210,7 +214,7 @@ impl Planner<'_> {
                     touches.push(Touch::new(&buffer.whole(), *written));
                     self.hold(buffer);
                 }
-                Argument::Constants { .. } | Argument::Log => {}
+                Argument::Constants { .. } | Argument::Log | Argument::Prints => {}
             }
         }
         let is_unbounded = code.reflection().features.contains(Feature::PhysicalAddresses);
@@ -225,6 +229,7 @@ impl Planner<'_> {
                 Argument::Buffer { range, .. } => Some(range.clone()),
                 Argument::StandIn { buffer, .. } => Some(buffer.whole()),
                 Argument::Log => log.clone(),
+                Argument::Prints => prints.clone(),
                 Argument::Constants { size } => {
                     let range = self.stage(&push, *size as usize);
                     site = Site::Data(range.offset as usize);
@@ -270,8 +275,28 @@ impl Planner<'_> {
         }
         let span = Span::uninitialized(self.queue, 4 * status::WORDS as u64, Memory::Device)?;
         self.push_fill(span.whole(), 0);
-        self.plan.status = Some(Log { span: span.clone() });
+        self.plan.status = Some(Log { span: span.clone(), tables: None });
         Ok(span)
+    }
+
+    /// The log of prints, made ready for a kernel with these formats.
+    fn prints(&mut self, formats: &Arc<[Format]>) -> Result<RawRange> {
+        let mut log = match self.plan.prints.take() {
+            Some(log) => log,
+            None => {
+                let span = Span::uninitialized(self.queue, 4 * u64::from(printing::log::WORDS), Memory::Device)?;
+                self.push_fill(span.part(0, 4 * u64::from(printing::log::HEADER)), 0);
+                Log { span, tables: None }
+            }
+        };
+        let tables = log.tables.get_or_insert_default();
+        if !tables.last().is_some_and(|last| Arc::ptr_eq(last, formats)) {
+            if !tables.is_empty() {
+                self.push_fill(log.span.part(4 * u64::from(printing::log::TABLE), 4), tables.len() as u32);
+            }
+            tables.push(formats.clone());
+        }
+        Ok(self.plan.prints.insert(log).span.whole())
     }
 
     fn hold(&mut self, span: &Span) {

@@ -80,6 +80,7 @@ pub(super) struct Shared {
     pub shares_submissions: bool,
     pub state: Mutex<State>,
     pub wake_worker: Condvar,
+    pub on_print: Mutex<Option<super::prints::Callback>>,
     /// Held while submissions are completed, so that they complete in order.
     pub completing: Mutex<()>,
     /// The serial of the last submission that is complete.
@@ -191,6 +192,7 @@ impl Queue {
             pool: Pool::new(pooled_bytes),
             state: Mutex::new(State { max_in_flight, ..State::default() }),
             wake_worker: Condvar::new(),
+            on_print: Mutex::default(),
             completing: Mutex::default(),
             finished: AtomicU64::new(0),
             host_access: RwLock::default(),
@@ -418,6 +420,12 @@ impl Shared {
             }
             first => first,
         }
+    }
+
+    /// Whether all work is known to have ended, on a device that can take more.
+    pub fn is_idle(&self) -> bool {
+        let state = lock(&self.state);
+        state.broken.is_none() && self.is_finished(state.last_serial)
     }
 
     /// Waits for all that has been queued so far.

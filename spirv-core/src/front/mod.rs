@@ -1,6 +1,7 @@
 //! The readers, which turn one entry point of a SPIR-V or a WGSL module into the IR.
 
 mod expand;
+mod print;
 pub mod spirv;
 mod structurize;
 #[cfg(feature = "naga")]

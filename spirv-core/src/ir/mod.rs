@@ -41,7 +41,7 @@ pub use op::{AccessFlags, Alu, Atomic, AtomicOp, Bound, Builtin, Math, Op, Speci
 pub use op::{Subgroup, SubgroupOp, Traits};
 pub use opaque::{Opaque, OpaqueId, OpaqueOperand};
 pub use phase::Phase;
-pub use program::{Inst, Local, Origin, OriginId, Program, RefusalId, Resource, Space, Value, Var, Variable};
+pub use program::{FormatId, Inst, Local, Origin, OriginId, Program, RefusalId, Resource, Space, Value, Var, Variable};
 pub use rewrite::Rewrite;
 pub use scopes::repair_scopes;
 pub use shape::{Member, Shape, ShapeKind};

@@ -128,6 +128,7 @@ impl<'a> Printer<'a> {
                 text
             }
             Op::Opaque(id) => format!("{:?}", self.program.opaque[id].opcode),
+            Op::Print(id) => format!("{:?}", self.program.formats[id].text),
             Op::Refusal(id) => format!("{:?}", self.program.refusals[id].to_string()),
             _ => self.variable(op.variable()?),
         })

@@ -14,6 +14,7 @@ use super::{
     AccessFlags, Arena, AtomicOp, Func, Function, Key, Label, Op, Opaque, OpaqueId, OpaqueType, Phase, Role, Shape,
     ShapeKind, SideTable, Source, Specials, Stmt, Type,
 };
+use crate::printing::Format;
 use crate::{Error, Feature};
 
 key! {
@@ -31,6 +32,10 @@ key! {
 key! {
     /// An index into [`Program::refusals`].
     RefusalId
+}
+key! {
+    /// An index into [`Program::formats`].
+    FormatId
 }
 key! {
     /// An index into [`Program::origins`].
@@ -228,6 +233,7 @@ pub struct Program {
     pub value_names: FxHashMap<Value, Arc<str>>,
     pub origins: Arena<OriginId, Origin>,
     pub refusals: Arena<RefusalId, Error>,
+    pub formats: Arena<FormatId, Format>,
     pub opaque: Arena<OpaqueId, Opaque>,
     pub opaque_types: Arena<OpaqueType, Opaque>,
     /// What the module declared. Only what opaque instructions need is written back.

@@ -67,8 +67,26 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         }
     }
     check_counts(&slots, cx)?;
-    cx.layout = Layout { slots, block_size, hidden: block.hidden };
+    cx.layout = Layout { slots, block_size, hidden: block.hidden, ..Layout::default() };
     Ok(())
+}
+
+/// Adds a last slot for a buffer of the launcher's own, which the code uses only through atomics.
+pub fn add_launcher_buffer(
+    program: &mut Program,
+    layout: &mut Layout,
+    name: &str,
+    shape: std::sync::Arc<Shape>,
+    source: SlotSource,
+) -> Var {
+    let min_size = shape.size + shape.runtime_array().map_or(0, |(_, stride)| stride);
+    let mut variable = Variable::new(Some(name.into()), Space::Storage, shape);
+    let (set, binding, max_size) = (0, layout.slots.len() as u32, u32::MAX);
+    variable.resource = Some(Resource { set, binding, reflected: None, first_element: 0, array: None, max_size });
+    variable.atomic = true;
+    let (kind, access) = (BindingKind::Storage, Access { read: true, write: true });
+    layout.slots.push(Slot { set, binding, kind, access, count: Some(1), min_size, max_size, source });
+    program.variables.push(variable)
 }
 
 /// Replaces each instruction whose value the launcher supplies with a word of the block.

@@ -33,7 +33,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
             (resource.set, resource.binding) = (0, slot);
         }
     }
-    cx.layout = Layout { slots, block_size: reflection.push_size.next_multiple_of(4), hidden: Vec::new() };
+    cx.layout = Layout { slots, block_size: reflection.push_size.next_multiple_of(4), ..Layout::default() };
     cx.reflection = Some(reflection);
     Ok(())
 }

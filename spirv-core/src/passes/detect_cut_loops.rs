@@ -11,11 +11,10 @@
 use spirv::{MemorySemantics, Scope};
 
 use super::Context;
-use super::bind_interface::check_counts;
+use super::bind_interface::{add_launcher_buffer, check_counts};
 use crate::abi::Layout;
-use crate::ir::{Atomic, AtomicOp, Builder, Label, Member, Op, Program, Resource, Shape, Space, Stmt, Type, Var};
-use crate::ir::{Variable, walk};
-use crate::{Access, BindingKind, Result, Slot, SlotSource};
+use crate::ir::{Atomic, AtomicOp, Builder, Label, Member, Op, Program, Shape, Stmt, Type, Var, walk};
+use crate::{Result, SlotSource};
 
 /// More than a compiler peels off the front of a loop.
 const TURNS: u64 = 8;
@@ -45,13 +44,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
 fn add_log(program: &mut Program, layout: &mut Layout) -> Var {
     let word = |name: &str, offset| Member { name: Some(name.into()), offset, shape: Shape::data(Type::I32, false) };
     let shape = Shape::structure(Some("Log".into()), vec![word("was_cut", 0), word("zero", 4)]);
-    let mut variable = Variable::new(Some("log".into()), Space::Storage, shape);
-    let (set, binding, max_size) = (0, layout.slots.len() as u32, u32::MAX);
-    variable.resource = Some(Resource { set, binding, reflected: None, first_element: 0, array: None, max_size });
-    variable.atomic = true;
-    let (kind, access, min_size) = (BindingKind::Storage, Access { read: true, write: true }, variable.size);
-    layout.slots.push(Slot { set, binding, kind, access, count: Some(1), min_size, max_size, source: SlotSource::Log });
-    program.variables.push(variable)
+    add_launcher_buffer(program, layout, "log", shape, SlotSource::Log)
 }
 
 /// Turns each return into a break from `label`, and says whether there was one.

@@ -25,6 +25,7 @@ pub mod keep_ieee;
 pub mod linear_workgroup;
 pub mod lower_exits;
 pub mod lower_kernel;
+pub mod lower_prints;
 pub mod lower_subgroups;
 pub mod mem2reg;
 mod opaque_zero;

@@ -2,16 +2,23 @@
 
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
+
 use super::pointers::{Linear, linearize};
 use super::{Context, features};
 use crate::ir::analysis::provenance::Provenance;
-use crate::ir::{Op, OpaqueOperand, Program, Shape, ShapeKind, SideTable, Source, Space, Type, Value, Var, Variable};
-use crate::{Access, Binding, BindingKind, Error, Features, PushConstant, Reflection, Result, ScalarType};
+use crate::ir::{
+    Op, OpaqueOperand, Program, Scalar, Shape, ShapeKind, SideTable, Source, Space, Type, Value, Var, Variable,
+};
+use crate::{Access, Binding, BindingKind, Error, Features, Member, PushConstant, Reflection, Result, ScalarType};
+
+const MAX_MEMBERS: usize = 1024;
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let source = std::mem::take(&mut program.source);
     let provenance = program.provenance()?;
     let mut accesses = SideTable::<Var, Access>::default();
+    let mut moved = SideTable::<Var, SmallVec<[Scalar; 2]>>::default();
     let mut needs_trust = None;
     for value in program.instructions() {
         let inst = &program[value];
@@ -23,6 +30,9 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
             for var in fact.variables() {
                 accesses[var].read |= read || (is_named && matches!(inst.op, Op::ToInteger | Op::PointersEqual));
                 accesses[var].write |= write && (program[var].writable || program[var].space == Space::Handle);
+                let scalar = inst.op.is_access().then(|| program.accessed_type(inst).scalar());
+                let is_new = scalar.is_some_and(|scalar| !moved[var].contains(&scalar));
+                moved[var].extend(scalar.filter(|_| is_new));
             }
             if write
                 && !fact.is_physical()
@@ -58,7 +68,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         subgroup_size: program.subgroup_size,
         workgroup_memory: features::memory(program, Space::Workgroup).try_into().unwrap_or(u32::MAX),
         unsized_local_arguments: super::size_local_arguments::left_open(program),
-        bindings: bindings(program, &accesses, source.is_kernel)?,
+        bindings: bindings(program, &accesses, &moved, source.is_kernel)?,
         push_constants,
         push_size,
         spec_constants: source.spec_constants,
@@ -68,7 +78,12 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     Ok(())
 }
 
-fn bindings(program: &mut Program, accesses: &SideTable<Var, Access>, is_kernel: bool) -> Result<Vec<Binding>> {
+fn bindings(
+    program: &mut Program,
+    accesses: &SideTable<Var, Access>,
+    moved: &SideTable<Var, SmallVec<[Scalar; 2]>>,
+    is_kernel: bool,
+) -> Result<Vec<Binding>> {
     let mut is_named = SideTable::<Var, bool>::default();
     for var in program.used_variables() {
         is_named[var] = true;
@@ -100,6 +115,14 @@ fn bindings(program: &mut Program, accesses: &SideTable<Var, Access>, is_kernel:
         let any = |test: fn(&Access) -> bool| all.iter().any(|&var| test(&accesses[var]));
         let write = any(|access| access.write);
         let is_buffer = first.space.is_buffer();
+        let stride = |variable: &Variable| variable.shape.runtime_array().map(|tail| tail.1);
+        let declared = element(std::iter::once(&*first.shape));
+        let is_cast =
+            |&scalar: &Scalar| declared.is_some_and(|it| it != scalar.declared(false) && it != scalar.declared(true));
+        let has_several_views = deciding.iter().any(|other| stride(other) != stride(first))
+            || is_buffer && used.iter().flat_map(|&var| &moved[var]).any(is_cast);
+        let mut members = Vec::new();
+        list_members(&first.shape, "", 0, &mut members);
         bindings.push(Binding {
             set,
             binding,
@@ -110,10 +133,36 @@ fn bindings(program: &mut Program, accesses: &SideTable<Var, Access>, is_kernel:
             count: deciding.iter().try_fold(0, |most, variable| Some(count(variable)?.max(most))),
             element: element(deciding.iter().map(|variable| &*variable.shape)),
             min_size: deciding.iter().filter(|_| is_buffer).map(|variable| variable.shape.size).max().unwrap_or(0),
-            stride: deciding.iter().find_map(|variable| variable.shape.runtime_array()).map(|tail| tail.1),
+            stride: deciding.iter().find_map(|variable| stride(variable)),
+            members: if members.len() > 1 { members } else { Vec::new() },
+            has_several_views,
         });
     }
     Ok(bindings)
+}
+
+fn list_members(shape: &Shape, path: &str, offset: u32, out: &mut Vec<Member>) {
+    let (mut inner, mut name) = (shape, path.to_owned());
+    while let ShapeKind::Array { element, .. } = &inner.kind {
+        inner = element;
+        name += if path.is_empty() { "" } else { "[]" };
+    }
+    let ShapeKind::Struct { members, .. } = &inner.kind else {
+        return out.push(Member { name: path.into(), offset, size: shape.size, element: element([inner].into_iter()) });
+    };
+    // What takes no bytes is skipped, as a nest of empty structs could take for ever to walk.
+    let takes_room = |shape: &Shape| shape.size > 0 || shape.runtime_array().is_some();
+    for (at, member) in members.iter().enumerate().filter(|(_, member)| takes_room(&member.shape)) {
+        if out.len() == MAX_MEMBERS {
+            return;
+        }
+        let path = match member.name.clone().or((members.len() > 1).then(|| at.to_string())) {
+            None => name.clone(),
+            Some(own) if name.is_empty() => own,
+            Some(own) => format!("{name}.{own}"),
+        };
+        list_members(&member.shape, &path, offset.saturating_add(member.offset), out);
+    }
 }
 
 fn names<'a>(variables: impl Iterator<Item = &'a Variable> + Clone) -> Vec<String> {

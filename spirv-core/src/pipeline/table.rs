@@ -60,6 +60,7 @@ const DCE: Pass = pass("dce", passes::dce::run, Inlined);
 const FOLD_UNWRITTEN: Pass = pass("fold_unwritten", zero_memory::fold_unwritten, Inlined).acts_on(&[Census::UNWRITTEN]);
 const ADMIT: Pass = pass("admit", features::admit, Checked);
 const CHECK: Pass = pass("check", features::check, Checked);
+const LOWER_PRINTS: Pass = pass("lower_prints", passes::lower_prints::run, Checked).acts_on(&[Census::PRINT]);
 const LOWER_EXITS: Pass = pass("lower_exits", passes::lower_exits::run, Native).establishes(Structured);
 
 /// What is the same for every target. It ends with the reflection.
@@ -80,7 +81,7 @@ pub static UNDERSTAND: &[Step] = &[
 
 /// The CPU device takes the program as it is.
 pub static REFERENCE: &[Step] =
-    &[Run(ADMIT), Run(pass("bind_reference", passes::bind_reference::run, Checked)), Run(CHECK)];
+    &[Run(ADMIT), Run(pass("bind_reference", passes::bind_reference::run, Checked)), Run(LOWER_PRINTS), Run(CHECK)];
 
 /// Fits the program to a GPU.
 pub static LOWER: &[Step] = &[
@@ -118,6 +119,7 @@ pub static LOWER: &[Step] = &[
     Run(pass("memory_order", wgsl::memory_order::run, Bound).acts_on(&[Census::ATOMIC, Census::BARRIER]).when(is_wgsl)),
     Run(pass("signed_atomics", wgsl::signed_atomics::run, Bound).acts_on(&[Census::ATOMIC]).when(is_wgsl)),
     Run(pass("fallthrough", wgsl::fallthrough::run, Bound).when(is_wgsl)),
+    Run(LOWER_PRINTS),
     Run(pass("guard_arithmetic", passes::guard_arithmetic::run, Bound)
         .acts_on(&[Census::PARTIAL])
         .establishes(Defined)),

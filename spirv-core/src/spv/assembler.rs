@@ -56,6 +56,7 @@ pub struct Assembler {
     imports: Vec<(&'static str, Id)>,
     /// The memory model, the entry point and its execution modes.
     pub entry: Section,
+    strings: Section,
     names: Section,
     decorations: Section,
     pub globals: Section,
@@ -96,6 +97,12 @@ impl Assembler {
             self.imports.push((set, id));
             id
         })
+    }
+
+    pub fn debug_string(&mut self, text: &str) -> Id {
+        let id = self.id();
+        self.strings.push(Op::String, &[&[id], &string(text)]);
+        id
     }
 
     /// Names an id, or one member of a struct.
@@ -221,7 +228,7 @@ impl Assembler {
         for &(set, id) in &self.imports {
             module.push(Op::ExtInstImport, &[&[id], &string(set)]);
         }
-        for section in [self.entry, self.names, self.decorations, self.globals, self.code] {
+        for section in [self.entry, self.strings, self.names, self.decorations, self.globals, self.code] {
             module.append(section);
         }
         Error::check_limit("the number of words in one instruction of the output", module.longest, u16::MAX.into())?;

@@ -6,6 +6,18 @@ use super::{count, legalize, legalize_for, main_of, output};
 use crate::tools;
 
 #[test]
+fn a_buffer_with_several_views_takes_any_type() {
+    let views = crate::tools::glsl(
+        "layout(binding = 0) buffer Words { uint words[]; }; layout(binding = 0) buffer Rows { uint rows[][3]; };
+        void main() { words[0] = rows[1][0]; }",
+    );
+    let gpu = anyspv::cpu::Config::new().open().unwrap();
+    let floats = gpu.upload(&[0.0f32, 1.0, 2.0, 3.0, 4.0, 5.0]).unwrap();
+    gpu.run(gpu.load(&views).unwrap().bind("words", &floats).groups(1)).unwrap();
+    assert_eq!(floats.to_vec().unwrap()[0], 3.0);
+}
+
+#[test]
 fn reflection_follows_specialization() {
     let module = tools::glsl(
         "layout(local_size_x_id = 3) in;

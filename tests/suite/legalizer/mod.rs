@@ -4,6 +4,7 @@ mod control_flow;
 mod interface;
 mod memory_order;
 mod nesting;
+mod printing;
 mod refusals;
 mod zeroing;
 

@@ -10,6 +10,7 @@ mod futures;
 mod indirect;
 mod lifetimes;
 mod overlaps;
+mod printing;
 #[cfg(target_os = "linux")]
 mod processes;
 mod queue;

@@ -53,3 +53,17 @@ fn a_struct_must_have_the_size_of_the_stride() {
         bind::<[f32; 3]>(gpu, "f32")
     });
 }
+
+#[test]
+fn reflection_lists_members_with_their_offsets() {
+    let source = "struct Particle { position: vec3f, tags: array<i32, 2> }
+        struct World { count: u32, particles: array<Particle> }
+        @group(0) @binding(0) var<storage, read_write> world: World;
+        @group(0) @binding(1) var<storage> plain: array<f32>;
+        @compute @workgroup_size(1) fn main() { world.count = u32(plain[0]); }";
+    let reflection = anyspv::Module::from_wgsl(source).unwrap().reflect(&anyspv::Options::new()).unwrap();
+    let show = |it: &anyspv::Member| format!("{} {} {} {}", it.name, it.element.unwrap(), it.offset, it.size);
+    let members: Vec<_> = reflection.bindings[0].members.iter().map(show).collect();
+    assert_eq!(members, ["count u32 0 4", "particles[].position f32 16 12", "particles[].tags i32 28 8"]);
+    assert_eq!(reflection.bindings[1].members, []);
+}

@@ -228,7 +228,7 @@ impl<'a> Writer<'a> {
             Op::Length(_) | Op::Load(_) | Op::Store(_) | Op::Atomic(_) => self.access(value)?,
             Op::Subgroup(subgroup) => Some(self.subgroup(value, subgroup)?),
             Op::Alu(_) | Op::Math(_) | Op::Construct | Op::Extract(_) => Some(self.arithmetic(value)?),
-            Op::PackedDot { .. } | Op::Opaque(_) | lowered!() => return Err(self.no_form(value)),
+            Op::PackedDot { .. } | Op::Print(_) | Op::Opaque(_) | lowered!() => return Err(self.no_form(value)),
         };
         self.values[value] = written;
         // A result that is an older expression may be printed already, so it cannot be named now.

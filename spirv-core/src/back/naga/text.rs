@@ -59,7 +59,7 @@ fn describe(slot: &Slot, reflection: &Reflection) -> String {
             let element = if binding.count == Some(1) { String::new() } else { format!("[{element}]") };
             format!("{name}{element}, from {}:{}", binding.set, binding.binding)
         }
-        SlotSource::Log => "the launcher's log".into(),
+        SlotSource::Log | SlotSource::Prints => "the launcher's log".into(),
         SlotSource::PushConstants => {
             reflection.push_constants.iter().fold("push constants".into(), |text, constant| {
                 let name = names::identifier(&constant.name).unwrap_or_else(|| "a member".into());

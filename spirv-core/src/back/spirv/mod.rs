@@ -68,6 +68,8 @@ trait Dialect {
         None
     }
 
+    fn print(&mut self, w: &mut Writer, format: &str, values: &[Id]);
+
     /// The pointer for an atomic on a `ty`, and whether its pointee is declared as signed.
     fn atomic_pointer(&mut self, w: &mut Writer, pointer: Value, ty: Type) -> (Id, bool);
 

@@ -141,6 +141,11 @@ impl Writer<'_> {
                 None
             }
             Op::Length(var) => dialect.length(self, var, &inst.args),
+            Op::Print(format) => {
+                let (format, values) = (self.program.formats[format].for_driver(), self.values(&inst.args));
+                dialect.print(self, &format, &values);
+                None
+            }
             Op::Opaque(id) => dialect.opaque(self, id, inst),
             // A pointer is written by the access that uses it, which knows its type.
             Op::Element(_) | Op::Physical => None,

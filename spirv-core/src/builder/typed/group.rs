@@ -4,7 +4,7 @@ use spirv::{BuiltIn, Capability, MemorySemantics, Op as Spv, Scope};
 
 use super::data::{Data, Lanes, Vec3, Vec4};
 use super::{Operand, Val};
-use crate::builder::{Builder, Combine, Span, Value};
+use crate::builder::{Builder, Combine, Span, Value, mistake};
 
 macro_rules! builtins {
     ($($(#[$doc:meta])* $name:ident: $ty:ty = $builtin:ident $(, $capability:ident)?;)*) => {$(
@@ -38,9 +38,12 @@ impl Builder {
         subgroup_count: u32 = NumSubgroups, GroupNonUniform;
     }
 
-    /// The number of invocations in a workgroup, along each axis.
+    /// The number of invocations in a workgroup, along each axis, of the entry point that is being written. Outside every
+    /// entry point, asking is a mistake.
+    #[track_caller]
     pub fn workgroup_size(&self) -> [u32; 3] {
-        self.state.borrow().workgroup_size
+        let size = self.state.borrow().function.workgroup_size;
+        self.keep(size.ok_or_else(|| mistake("only an entry point has a workgroup size"))).unwrap_or([1; 3])
     }
 
     /// Waits for the whole workgroup, and makes its writes to workgroup memory visible within it.

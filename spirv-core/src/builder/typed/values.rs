@@ -143,6 +143,20 @@ impl Builder {
         Function { builder: self, callable: self.keep(define()), types: PhantomData }
     }
 
+    /// Prints a line, which reaches [`Gpu::on_print`](crate::Gpu::on_print). The format is C's, with `%v3f` for a vector.
+    ///
+    /// ```
+    /// let b = spirv_core::builder::Builder::new("main", [4, 1, 1]);
+    /// let i = b.local_index();
+    /// b.print("half of %u is %.1f", (i, i.cast::<f32>() / 2.0));
+    /// b.finish()?;
+    /// # Ok::<(), spirv_core::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn print<'b>(&'b self, format: &str, values: impl Values<'b>) {
+        self.keep(self.print_values(format, &flatten(values)));
+    }
+
     pub(super) fn types_of<'b, V: Values<'b>>(&'b self) -> Result<Vec<Type<'b>>> {
         let mut types = Vec::new();
         V::types(self, &mut types).map(|()| types)

@@ -53,7 +53,7 @@ impl Regions {
         let mut placed = FxHashMap::default();
         for var in program.used_variables() {
             let variable = &program[var];
-            let slot = variable.resource.filter(|at| at.reflected.is_some()).map(|at| at.binding as usize);
+            let slot = variable.resource.map(|at| at.binding as usize);
             let descriptors = slot.map_or(1, |slot| count(&slots[slot]));
             placed.insert(var, (list.len() as u32, descriptors));
             let is_array = variable.is_descriptor_array();

@@ -153,6 +153,8 @@ impl<'m> Reader<'m, '_> {
                     .ok_or_else(unknown)?;
                 self.expand(inst, 4, entry.operands, |b, call| Some(expand::glsl(b, op, call)))
             }
+            "OpenCL.std" if number == OpenclStd100Op::printf as u32 => self.printf(inst).map(Some),
+            "NonSemantic.DebugPrintf" => self.debug_printf(inst).map(|()| None),
             "OpenCL.std" => {
                 let entry = OPENCL_STD_100_INSTRUCTION_TABLE.lookup_opcode(number);
                 let (op, entry) = OpenclStd100Op::from_u32(number).zip(entry).ok_or_else(unknown)?;

@@ -18,6 +18,7 @@ mod instruction;
 mod large;
 mod memory;
 mod opaque;
+mod print;
 mod synchronization;
 pub(super) mod types;
 mod values;

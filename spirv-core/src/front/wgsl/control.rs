@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::expression::Val;
 use super::{Expr, Parts, Reader, with_stack};
+use crate::front::print::Print;
 use crate::ir::{Case, Label, Local, LoopHint, Op, Stmt, Type, Value, walk};
 use crate::{Error, Result, limits};
 
@@ -214,7 +215,14 @@ impl<'m> Reader<'m, '_> {
             RayQuery { .. } | RayPipelineFunction(_) | HitObject { .. } => {
                 return Err(self.not_for_compute("ray tracing"));
             }
-            DebugPrintf { .. } => return Err(self.unsupported("`debugPrintf`", "no device prints; remove the call")),
+            DebugPrintf { ref format, ref arguments } => {
+                let mut print = Print::line(format);
+                for &argument in arguments {
+                    let (parts, signed) = (self.parts(argument)?, self.kind(argument)? == naga::ScalarKind::Sint);
+                    print.add_numbers(&mut self.b, &parts, signed);
+                }
+                return print.emit(&mut self.b).map(|()| Flow::Continues);
+            }
         };
         if let Some(result) = result {
             self.define(result, Val::Parts(value));

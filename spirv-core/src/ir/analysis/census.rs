@@ -32,6 +32,7 @@ bitflags::bitflags! {
         const I64 = 1 << 17;
         const F16 = 1 << 18;
         const F64 = 1 << 19;
+        const PRINT = 1 << 31;
     }
 }
 
@@ -52,6 +53,7 @@ impl Census {
             Op::PointersEqual | Op::PointsInto(_) => Self::CHOSEN_POINTER,
             Op::Atomic(_) => Self::ATOMIC,
             Op::Barrier { .. } => Self::BARRIER,
+            Op::Print(_) => Self::PRINT,
             Op::Opaque(_) => Self::OPAQUE,
             Op::Refusal(_) => Self::REFUSAL,
             _ => Self::empty(),

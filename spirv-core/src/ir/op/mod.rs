@@ -19,7 +19,7 @@ pub use self::attributes::{AccessFlags, Bound, Specials};
 pub use self::builtin::Builtin;
 pub use self::signature::Class;
 pub use self::synchronization::{Atomic, AtomicOp, Subgroup, SubgroupOp};
-use super::{Func, Local, OpaqueId, Phase, RefusalId, Space, Var};
+use super::{FormatId, Func, Local, OpaqueId, Phase, RefusalId, Space, Var};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -102,6 +102,8 @@ pub enum Op {
     /// An operation of the active invocations of a subgroup.
     Subgroup(Subgroup),
 
+    /// `[each lane of each number in the format]`, as scalars of 32 or 64 bits.
+    Print(FormatId),
     /// An instruction that no pass models. It has effects, is convergent, and can be written only for Vulkan.
     Opaque(OpaqueId),
     /// Stands where the reader found an error. The module is refused only if this survives the removal of dead code.
@@ -181,6 +183,7 @@ impl Op {
             Self::Barrier { .. } => ("barrier", &[], Writes, ALWAYS),
             Self::Subgroup(_) => ("subgroup", &["value", "index"], Reads, ALWAYS),
 
+            Self::Print(_) => ("print", &["value"], Writes, ALWAYS),
             Self::Opaque(_) => ("opaque", &["operand"], Writes, ALWAYS),
             Self::Refusal(_) => ("refusal", &[], Writes, Phase::Read..=Phase::Inlined),
         };

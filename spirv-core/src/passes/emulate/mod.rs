@@ -14,7 +14,7 @@ use crate::ir::Scalar;
 use crate::{Feature, Target};
 
 /// The feature that `scalar` needs, if the target lacks it and we can do without.
-fn lacking(target: &Target, scalar: Scalar) -> Option<Feature> {
+pub(super) fn lacking(target: &Target, scalar: Scalar) -> Option<Feature> {
     let feature = match scalar {
         Scalar::I8 => Feature::Int8,
         Scalar::I16 => Feature::Int16,

@@ -154,7 +154,7 @@ impl Summary {
             Op::Load(flags) | Op::Store(flags) => flags.volatile || flags.coherent.is_some(),
             op => op.is_convergent() || matches!(inst.ty, Type::Opaque(_)),
         };
-        self.has_atomics |= matches!(inst.op, Op::Atomic(_));
+        self.has_atomics |= matches!(inst.op, Op::Atomic(_) | Op::Print(_));
         // The address of a global stands at the start of the entry point.
         let Some(var) = inst.op.variable().or_else(|| program[*inst.args.first()?].op.variable()) else { return };
         let variable = &program[var];

@@ -10,7 +10,7 @@ use spirv::{MemoryModel, MemorySemantics, Op as Spv, Scope, StorageClass};
 
 use super::{Dialect, Ordering, Writer};
 use crate::abi::Layout;
-use crate::ir::{AccessFlags, Alu, Builtin, Inst, Math, Program, SideTable, Type, Value, Var};
+use crate::ir::{AccessFlags, Alu, Builtin, Inst, Math, Program, Scalar, SideTable, Type, Value, Var};
 use crate::spv::assembler::{Id, string};
 use crate::{Reflection, Result, Target};
 use arguments::Parameters;
@@ -120,6 +120,20 @@ impl Dialect for Kernel<'_> {
 
     fn clear(&mut self, w: &mut Writer, var: Var) {
         self.write_clear(w, var);
+    }
+
+    fn print(&mut self, w: &mut Writer, format: &str, values: &[Id]) {
+        let (class, byte) = (StorageClass::UniformConstant, w.ty(Scalar::I8.into()));
+        let bytes = format.bytes().chain([0]).map(|byte| w.asm.data_constant(Scalar::I8, &[byte.into()], false));
+        let bytes: Vec<Id> = bytes.collect();
+        let array = w.asm.array(byte, Some(bytes.len() as u32), None);
+        let text = w.asm.constant(Spv::ConstantComposite, array, &bytes);
+        let variable = global(w, class, array, Some(text));
+        w.asm.decorate(variable, None, Decoration::Constant, &[]);
+        let (pointer, zero) = (w.asm.pointer(class, byte), w.asm.u32(0));
+        let start = w.asm.emit(Spv::InBoundsPtrAccessChain, pointer, &[variable, zero, zero]);
+        let head = [w.asm.import("OpenCL.std"), spirv::OpenclStd100Op::printf as u32, start];
+        w.emit(Spv::ExtInst, Type::I32, &[&head, values].concat());
     }
 
     fn atomic_pointer(&mut self, w: &mut Writer, pointer: Value, ty: Type) -> (Id, bool) {

@@ -113,6 +113,13 @@ impl Dialect for Shader {
         self.write_opaque(w, id, inst)
     }
 
+    fn print(&mut self, w: &mut Writer, format: &str, values: &[Id]) {
+        const DEBUG_PRINTF: u32 = 1;
+        w.asm.extend("SPV_KHR_non_semantic_info", Some(6));
+        let head = [w.asm.import("NonSemantic.DebugPrintf"), DEBUG_PRINTF, w.asm.debug_string(format)];
+        w.emit(Spv::ExtInst, Type::Void, &[&head, values].concat());
+    }
+
     fn atomic_pointer(&mut self, w: &mut Writer, pointer: Value, ty: Type) -> (Id, bool) {
         let pointer = self.pointer(w, pointer, ty);
         (pointer.id, pointer.signed)
