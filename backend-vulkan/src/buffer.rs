@@ -23,11 +23,22 @@ pub(crate) struct Buffer {
     /// `None` for an application's buffer, which we do not destroy.
     memory: Option<Allocation>,
     pub is_read_by_host: bool,
+    is_writable: bool,
 }
 
 impl Buffer {
     /// A buffer with undefined contents.
     pub fn new(context: &Arc<Context>, size: u64, kind: Memory) -> Result<Self> {
+        let buffer = Self::allocate(context, size, kind);
+        // The allocator falls back on host memory, where kernels are slow.
+        let is_local = |memory: &Allocation| memory.memory_properties().contains(vk::MemoryPropertyFlags::DEVICE_LOCAL);
+        if kind == Memory::Small && !buffer.as_ref().is_ok_and(|buffer| buffer.memory.as_ref().is_some_and(is_local)) {
+            return Self::allocate(context, size, Memory::Device);
+        }
+        buffer
+    }
+
+    fn allocate(context: &Arc<Context>, size: u64, kind: Memory) -> Result<Self> {
         use vk::BufferUsageFlags as U;
         let mut usage = U::STORAGE_BUFFER | U::UNIFORM_BUFFER | U::TRANSFER_SRC | U::TRANSFER_DST;
         if context.profile.on.buffer_device_address {
@@ -38,6 +49,7 @@ impl Buffer {
         }
         let location = match kind {
             Memory::Upload if size <= SMALL_UPLOAD => MemoryLocation::CpuToGpu,
+            Memory::Small => MemoryLocation::CpuToGpu,
             // This is coherent and, where there is a choice, cached, which reading needs to be fast.
             Memory::Upload | Memory::Readback | Memory::Host => MemoryLocation::GpuToCpu,
             _ => MemoryLocation::GpuOnly,
@@ -47,6 +59,7 @@ impl Buffer {
         let raw = unsafe { driver.create_buffer(&vk::BufferCreateInfo::default().size(size).usage(usage), None) };
         let mut buffer = Self::borrow(context, raw.map_err(failed("vkCreateBuffer"))?, usage);
         buffer.is_read_by_host = matches!(kind, Memory::Host | Memory::Readback);
+        buffer.is_writable = location != MemoryLocation::GpuOnly;
         let memory = buffer.memory.insert(Allocation::default());
 
         // SAFETY: the buffer was just made.
@@ -75,7 +88,7 @@ impl Buffer {
 
     /// An application's buffer.
     pub fn borrow(context: &Arc<Context>, raw: vk::Buffer, usage: vk::BufferUsageFlags) -> Self {
-        Self { context: context.clone(), raw, usage, memory: None, is_read_by_host: false }
+        Self { context: context.clone(), raw, usage, memory: None, is_read_by_host: false, is_writable: false }
     }
 
     pub fn of(range: &RawRange) -> Result<Arc<Self>> {
@@ -112,6 +125,10 @@ impl RawBuffer for Buffer {
 
     fn is_mapped(&self) -> bool {
         self.is_read_by_host
+    }
+
+    fn is_writable(&self) -> bool {
+        self.is_writable
     }
 
     fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {

@@ -10,11 +10,14 @@ use crate::context::Context;
 
 /// The bytes that one dispatch writes. With its margins, that is within the least limits on bindings and workgroups.
 const CHUNK: u64 = 16 << 20;
+/// Up to this size a kernel clears a range sooner than wgpu ends one pass and begins the next.
+const SMALL_CLEAR: u64 = 2 << 20;
 const WORKGROUP_SIZE: u64 = 128;
 
 /// The pipelines of `bytes.wgsl`, built when first needed.
 #[derive(Default)]
 pub(crate) struct Kernels {
+    clear: OnceLock<wgpu::ComputePipeline>,
     copy: OnceLock<wgpu::ComputePipeline>,
     fill: OnceLock<wgpu::ComputePipeline>,
 }
@@ -26,21 +29,43 @@ pub(crate) struct Planner<'a> {
     pub steps: Vec<Step>,
     /// Where bytes wait on their way, as wgpu lets no command both read and write one buffer.
     scratch: Option<wgpu::Buffer>,
+    /// The last range that a kernel cleared. A temporary is often the same one again.
+    cleared: Option<((wgpu::Buffer, u64), wgpu::BindGroup)>,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(context: &'a Context, kernels: &'a Kernels) -> Self {
-        Self { context, kernels, steps: Vec::new(), scratch: None }
+        Self { context, kernels, steps: Vec::new(), scratch: None, cleared: None }
     }
 
     pub fn fill(&mut self, destination: Range, word: u32) -> Result<()> {
         if word == 0 {
             let Range { buffer, offset, size } = destination;
+            let can_bind = offset == 0 && buffer.usage().contains(wgpu::BufferUsages::STORAGE);
+            if can_bind && size <= SMALL_CLEAR && matches!(self.steps.last(), Some(Step::Dispatch { .. })) {
+                return self.clear_within_pass(destination);
+            }
             self.steps.push(Step::Clear { buffer: buffer.clone(), offset, size });
             return Ok(());
         }
         let pipeline = self.pipeline(&self.kernels.fill, "fill")?;
         destination.chunks(CHUNK).try_for_each(|chunk| self.dispatch(pipeline, chunk, word, None))
+    }
+
+    fn clear_within_pass(&mut self, range: Range) -> Result<()> {
+        let (pipeline, key) =
+            (self.pipeline(&self.kernels.clear, "clear")?.clone(), (range.buffer.clone(), range.size));
+        let bindings = match self.cleared.take().filter(|last| last.0 == key) {
+            Some((_, bindings)) => bindings,
+            None => self.context.checked(|| {
+                let (layout, entries) = (&pipeline.get_bind_group_layout(0), &[range.entry(1)]);
+                self.context.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries })
+            })?,
+        };
+        self.cleared = Some((key, bindings.clone()));
+        let size = Size::Direct([(range.size / WORD).div_ceil(WORKGROUP_SIZE) as u32, 1, 1]);
+        self.steps.push(Step::Dispatch { pipeline, bindings, push: Vec::new(), size, label: None });
+        Ok(())
     }
 
     pub fn copy(&mut self, source: Range, destination: Range) -> Result<()> {

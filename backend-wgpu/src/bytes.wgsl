@@ -11,6 +11,14 @@ struct Job {
 @group(0) @binding(1) var<storage, read_write> destination: array<u32>;
 @group(0) @binding(2) var<storage> source: array<u32>;
 
+// Takes no job: it clears all that is bound.
+@compute @workgroup_size(128)
+fn clear(@builtin(global_invocation_id) id: vec3<u32>) {
+    if id.x < arrayLength(&destination) {
+        destination[id.x] = 0;
+    }
+}
+
 @compute @workgroup_size(128)
 fn fill(@builtin(global_invocation_id) id: vec3<u32>) {
     if id.x < job.size / 4 {

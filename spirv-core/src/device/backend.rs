@@ -91,10 +91,15 @@ pub trait RawBuffer: Any + Send + Sync {
         false
     }
 
+    /// Whether the host can [`write`](Self::write) it, though reading may be slow.
+    fn is_writable(&self) -> bool {
+        self.is_mapped()
+    }
+
     /// Copies from a mapped or a [`Memory::Readback`] buffer. No work in flight uses it, and no thread writes it.
     fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<()>;
 
-    /// Copies into a mapped or a [`Memory::Upload`] buffer. No work in flight and no other thread uses those bytes.
+    /// Copies into a writable or a [`Memory::Upload`] buffer. No work in flight and no other thread uses those bytes.
     fn write(&self, offset: u64, bytes: &[u8]) -> Result<()>;
 }
 
@@ -122,6 +127,8 @@ pub enum Memory {
     Device,
     /// The same, for a buffer that also gives [`Groups::Indirect`].
     Indirect,
+    /// The same, for a small buffer, and where there is a choice one that [the host can write](RawBuffer::is_writable).
+    Small,
     /// Host memory that the device can copy to and from at full speed. A backend without any may use `Device`.
     Host,
     /// The host writes it, and the device copies from it.

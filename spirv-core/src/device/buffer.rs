@@ -17,6 +17,8 @@ use crate::{Error, Feature, Result};
 
 /// Allocations are padded to this, so that a range can be bound as whole words and vectors.
 const GRANULE: u64 = 16;
+/// The largest upload that may go straight to the device's memory. Some devices let the host reach little of that.
+const SMALL_BYTES: usize = 64 << 10;
 
 /// Elements in a device's memory: a whole allocation, or a [range](Buffer::slice) of one.
 ///
@@ -47,7 +49,16 @@ impl Span {
     }
 
     pub fn with_bytes(queue: &Arc<Queue>, bytes: &[u8]) -> Result<Self> {
-        let span = Self::uninitialized(queue, bytes.len() as u64, Memory::Device)?;
+        let memory = if bytes.len() <= SMALL_BYTES { Memory::Small } else { Memory::Device };
+        let span = Self::uninitialized(queue, bytes.len() as u64, memory)?;
+        // Work on pooled memory was queued before we got it. With none left, the host can spare the device a copy.
+        if memory == Memory::Small && span.allocation.raw.is_writable() && queue.is_idle() {
+            let padding = &[0; GRANULE as usize][..(span.capacity - span.size) as usize];
+            for (offset, part) in [(0, bytes), (span.size, padding)].into_iter().filter(|(_, part)| !part.is_empty()) {
+                span.allocation.raw.write(offset, part)?;
+            }
+            return Ok(span);
+        }
         span.zero_from(span.size / 4 * 4)?;
         if !bytes.is_empty() {
             transfer::write(&span, bytes)?;

@@ -144,3 +144,17 @@ fn each_dispatch_of_a_timed_batch_has_a_time_under_its_label() {
         Ok(())
     });
 }
+
+#[test]
+fn a_clear_between_dispatches_zeroes_its_range_and_no_more() {
+    on_each_device(|gpu| {
+        let (kernel, x, y) = (load(gpu, AXPY), gpu.upload(&[1; 300])?, gpu.upload(&[7; 300])?);
+        let mut recorder = gpu.record();
+        for cleared in [200, 131, 131] {
+            recorder.dispatch(axpy(&kernel, 1, &x, &y))?.fill(&y.slice(..cleared)?, 0)?;
+        }
+        recorder.finish()?.submit()?;
+        assert_eq!(y.to_vec()?, [&[0; 131][..], &[2; 69], &[10; 100]].concat());
+        Ok(())
+    });
+}

@@ -45,8 +45,10 @@ fn memory_is_flat_over_100_000_submissions() {
     in_own_process(|gpu| {
         let (kernel, x, y) = (load(&gpu, AXPY), gpu.upload(&[1])?, gpu.buffer(1)?);
         let submit = |count| (0..count).try_for_each(|_| gpu.run(axpy(&kernel, 1, &x, &y)).map(drop));
+        // wgpu keeps each encoder that it has needed, so it grows until the queue has once been full.
+        submit(40_000)?;
         let sizes = (0..5).map(|_| submit(20_000).map(|()| memory("VmRSS:"))).collect::<Result<Vec<_>>>()?;
-        assert_eq!(y.to_vec()?, [100_000]);
+        assert_eq!(y.to_vec()?, [140_000]);
         assert!(sizes[4] < sizes[0] + 4096, "{gpu:?} took {sizes:?} KiB");
         Ok(())
     });
