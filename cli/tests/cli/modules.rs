@@ -15,6 +15,20 @@ fn inspect_shows_the_interface() {
 }
 
 #[test]
+fn inspect_shows_members_with_their_offsets() {
+    let folder = Folder::new();
+    let source =
+        "struct Body { mass: f32, position: vec3f } @group(0) @binding(0) var<storage, read_write> all: array<Body>;
+        @compute @workgroup_size(1) fn main() { all[0].mass = 1; }";
+    folder.write("bodies.wgsl", source);
+    let document = folder.anyspv("--json inspect bodies.wgsl").json(0);
+    let expected = json!({"name": "position", "element": "f32", "offset": 16, "size": 12});
+    assert_eq!(document["entry_points"][0]["bindings"][0]["members"][1], expected);
+    let text = folder.anyspv("inspect bodies.wgsl").ends(0);
+    assert!(text.lines().any(|line| line.split_whitespace().eq(["0:0", "position", "f32", "16", "12"])), "{text}");
+}
+
+#[test]
 fn legalized_code_runs_and_is_the_same_each_time() {
     let folder = Folder::new();
     folder.write("saxpy.spv", spirv(SAXPY));

@@ -1,6 +1,6 @@
 use std::fs;
 
-use crate::{Folder, Output};
+use crate::{Folder, Output, SAXPY};
 
 const RUN: &str = "run saxpy.wgsl --backend cpu --threads 4 --push a=2";
 
@@ -144,4 +144,14 @@ fn a_failed_run_leaves_every_output_as_it_was() {
     folder.anyspv(&format!("{endless} --timeout 0.05")).refuses("--timeout");
     assert_eq!(folder.read("kept.csv"), b"old");
     assert_eq!(fs::read_dir(folder.path(".")).unwrap().count(), 3);
+}
+
+#[test]
+fn what_a_kernel_prints_goes_to_stderr() {
+    let folder = Folder::new();
+    let body = SAXPY.replace("y[id.x] = a", "debugPrintf(\"x is %f\", x[id.x]); y[id.x] = a");
+    folder.write("saxpy.wgsl", format!("enable wgpu_debug_printf; {body}"));
+    let output = folder.anyspv(&format!("{RUN} --bind x=1.5 --bind y=1"));
+    assert!(output.stderr.lines().any(|line| line == "x is 1.500000"), "{}", output.stderr);
+    assert_eq!(output.ends(0), "y = 4.0\n");
 }
