@@ -23,6 +23,8 @@ const SMALL: usize = 16;
 /// The most statements that inlining one function may add. Drivers inline the rest anyway, so this only trades the
 /// guards that a caller's ranges would remove against our own time and the size of the output.
 const GROWTH: usize = 256;
+/// All such functions together may add this many statements, or as many as the program has.
+const TOTAL_GROWTH: usize = 1024;
 
 /// A body with all that is inlined into it.
 #[derive(Clone, Copy, Default)]
@@ -46,6 +48,8 @@ fn inline(program: &mut Program) -> Result<usize> {
     let summaries = Summaries::of(program)?;
     let mut expander = Expander::new(&summaries);
     let (mut costs, mut total) = (SideTable::<Func, Cost>::default(), Cost::default());
+    let statements: usize = program.body_owners().map(|owner| summaries.of_body(owner).statements).sum();
+    let mut budget = statements.max(TOTAL_GROWTH);
     for owner in program.body_owners().rev() {
         let summary = summaries.of_body(owner);
         let mut cost = Cost { statements: summary.statements, calls: 0 };
@@ -56,7 +60,11 @@ fn inline(program: &mut Program) -> Result<usize> {
         if let Some(func) = owner {
             costs[func] = cost;
             let growth = cost.statements.saturating_mul(summary.copies.saturating_sub(1));
-            if summary.must_inline || cost.statements <= SMALL || growth <= GROWTH {
+            if summary.must_inline || cost.statements <= SMALL {
+                continue;
+            }
+            if growth <= GROWTH.min(budget) {
+                budget -= growth;
                 continue;
             }
         }

@@ -58,13 +58,17 @@ impl Summaries {
         program.retain_functions(|&func| all.functions[func].sites > 0);
         for (_, local) in program.locals.iter() {
             if let Role::Parameter(func) | Role::Result(func) = local.role {
-                let summary = &mut all.functions[func];
-                summary.arity += 1;
-                summary.must_inline |= local.ty == Type::Pointer && local.role == Role::Result(func);
+                all.functions[func].arity += 1;
             }
         }
         for func in program.callers_first().rev() {
             all.inherit(func)?;
+        }
+        // A pointer result does not pass to the callers as the other reasons do: it is gone once it is in one of them.
+        for (_, local) in program.locals.iter() {
+            if let (Role::Result(func), Type::Pointer) = (local.role, local.ty) {
+                all.functions[func].must_inline = true;
+            }
         }
         for owner in program.body_owners() {
             let caller = all.of_body(owner);
