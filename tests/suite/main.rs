@@ -6,9 +6,12 @@ mod cpu;
 mod devices;
 mod disassembly;
 mod examples;
+mod functions;
 mod generated;
 mod glsl_functions;
 mod goldilocks;
+#[cfg(feature = "naga")]
+mod growth;
 mod kernel_flavour;
 mod legalizer;
 mod nox;

@@ -38,10 +38,18 @@ pub fn glsl(source: &str) -> Module {
     let extensions =
         subgroups.map(|name| format!("KHR_shader_subgroup_{name}")).into_iter().chain(others.map(String::from));
     let header: Vec<String> = extensions.map(|name| format!("#extension GL_{name} : enable\n")).collect();
+    glslang(&format!("#version 460\n{}#line 1\n{source}", header.concat()), &["--target-env", "vulkan1.2", "-g"])
+}
+
+/// Compiles a whole compute shader, which is then as small as `glslang` makes it by default.
+pub fn plain_glsl(source: &str, environment: &str) -> Module {
+    glslang(source, &["--target-env", environment])
+}
+
+fn glslang(source: &str, flags: &[&str]) -> Module {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("kernel.comp"), format!("#version 460\n{}#line 1\n{source}", header.concat()))
-        .unwrap();
-    let arguments = ["--target-env", "vulkan1.2", "-g", "kernel.comp", "-o", "kernel.spv"];
+    std::fs::write(folder.path().join("kernel.comp"), source).unwrap();
+    let arguments = [flags, &["kernel.comp", "-o", "kernel.spv"]].concat();
     output_of(Command::new("glslang").args(arguments).current_dir(&folder)).unwrap_or_else(|log| panic!("{log}"));
     Module::from_spirv(&std::fs::read(folder.path().join("kernel.spv")).unwrap()).unwrap()
 }

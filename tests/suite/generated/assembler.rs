@@ -133,6 +133,19 @@ impl Assembler {
         id
     }
 
+    /// As [`Self::variable`], with zeros as its initializer.
+    pub fn zeroed_variable(&mut self, class: StorageClass, ty: Id) -> Id {
+        let (pointer, zeros) = (self.pointer(class, ty), self.id());
+        append(&mut self.declarations, Op::ConstantNull, &[&[ty, zeros]]);
+        if class == StorageClass::Function {
+            return self.value(Op::Variable, pointer, &[class as u32, zeros]);
+        }
+        let id = self.id();
+        append(&mut self.declarations, Op::Variable, &[&[pointer, id, class as u32, zeros]]);
+        self.interface.push(id);
+        id
+    }
+
     /// A storage buffer in set 0 that holds a run-time array.
     pub fn buffer(&mut self, binding: u32, element: Id, stride: u32) -> Id {
         let array = self.new_type(Op::TypeRuntimeArray, &[element]);
@@ -155,8 +168,13 @@ impl Assembler {
     pub fn builtin_x(&mut self, builtin: BuiltIn) -> Id {
         let uint = self.int(32);
         let vector = self.vector(uint, 3);
-        let variable = self.variable(StorageClass::Input, vector);
-        self.decorate(variable, Decoration::BuiltIn, &[builtin as u32]);
+        let key = (Op::Variable, vec![builtin as u32]);
+        let variable = self.interned.get(&key).copied().unwrap_or_else(|| {
+            let variable = self.variable(StorageClass::Input, vector);
+            self.decorate(variable, Decoration::BuiltIn, &[builtin as u32]);
+            variable
+        });
+        self.interned.insert(key, variable);
         let all = self.value(Op::Load, vector, &[variable]);
         self.value(Op::CompositeExtract, uint, &[all, 0])
     }

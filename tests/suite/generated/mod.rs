@@ -27,6 +27,8 @@ struct Case {
     is_valid: bool,
     /// Whether it makes a write out of range.
     strays: bool,
+    /// Whether it may read a variable that it has not written, which gives zero.
+    reads_unwritten: bool,
     before: Vec<Vec<u32>>,
     after: Vec<Vec<u32>>,
 }

@@ -8,6 +8,7 @@ use anyspv::{Backend, Feature, Gpu, Module, Options, Target, cpu};
 
 use super::{Case, Failures, GROUPS, graphs, pointers, seeds};
 use crate::devices;
+use crate::functions::kept;
 use crate::tools::Validator;
 
 /// Seeds for each run of the validator.
@@ -30,6 +31,27 @@ fn random_stray_writes() {
     check("strays", pointers::case_with_strays, seeds(200));
 }
 
+#[test]
+fn random_graphs_with_calls() {
+    check("graph-calls", graphs::case_with_calls, seeds(100));
+}
+
+#[test]
+fn random_pointer_programs_with_calls() {
+    check("pointer-calls", pointers::case_with_calls, seeds(100));
+}
+
+#[test]
+fn most_programs_with_calls_keep_a_function() {
+    for (kind, make) in
+        [("graphs", graphs::case_with_calls as fn(u64) -> Case), ("pointers", pointers::case_with_calls)]
+    {
+        let count = (0..50).filter(|&seed| kept(&Module::from_words(make(seed).words).unwrap()) > 0).count();
+        println!("{kind}: {count} of 50");
+        assert!(count >= 25, "only {count} of 50 {kind} keep a function");
+    }
+}
+
 /// A `continue` from nested switches; two loops that never repeat; and merges that are never reached, in a continue
 /// construct.
 #[test]
@@ -41,7 +63,7 @@ fn graphs_of_rare_shapes() {
 fn share(backend: Backend, count: u64) -> u64 {
     match backend {
         Backend::Cpu => 0,
-        Backend::Vulkan => (count / 50).max(24),
+        Backend::Vulkan => (count / 20).max(24),
         _ => (count / 300).max(8),
     }
 }
@@ -73,7 +95,7 @@ fn check(kind: &str, make: fn(u64) -> Case, seeds: Range<u64>) {
                 run(&reference, &module, &Options::new(), &case)?;
                 if seed % 8 == 0 {
                     run(&checking, &module, &Options::new(), &case).map_err(|reason| format!("checking: {reason}"))?;
-                    judge(&findings.take(), case.strays)?;
+                    judge(findings.take(), &case)?;
                 }
                 let version = (seed / 4 % 2) as usize;
                 let target = &[Target::vulkan_1_1(), Target::vulkan_1_3()][version];
@@ -86,12 +108,22 @@ fn check(kind: &str, make: fn(u64) -> Case, seeds: Range<u64>) {
                     }
                     validators[version].add(&format!("{name} {round}"), code.spirv().unwrap());
                     (output, needs_no_repair) = (Module::from_words(code.spirv().unwrap()).unwrap(), true);
-                    // The CPU device drops a stray write by itself, so only its checker shows that a guard is missing.
-                    let gpu = if case.strays { &checking } else { &reference };
+                    // The CPU device drops a stray write and zeroes memory by itself, so only its checker shows that a
+                    // guard is missing.
+                    let gpu = if case.strays || case.reads_unwritten { &checking } else { &reference };
                     run(gpu, &output, &Options::new(), &case).map_err(blame)?;
-                    if let Some(stray) = findings.take().iter().find(|it| it.kind == FindingKind::OutOfRange) {
-                        return Err(blame(format!("a guard is missing: {stray}")));
+                    let needs_a_guard = |finding: &&Finding| match finding.kind {
+                        FindingKind::UninitialisedRead => case.reads_unwritten,
+                        kind => kind == FindingKind::OutOfRange,
+                    };
+                    if let Some(finding) = findings.take().iter().find(needs_a_guard) {
+                        return Err(blame(format!("a guard is missing: {finding}")));
                     }
+                }
+                #[cfg(feature = "naga")]
+                if seed % 8 == 3 {
+                    let printed = through_wgsl(&module).map_err(|error| format!("as WGSL: {error}"))?;
+                    run(&reference, &printed, &Options::new(), &case).map_err(|reason| format!("as WGSL: {reason}"))?;
                 }
                 let takes_part = |gpu: &&Gpu| seed - seeds.start < share(gpu.info().backend, seeds.end - seeds.start);
                 devices::all().iter().filter(takes_part).try_for_each(|gpu| run(gpu, &module, &options(seed), &case))
@@ -108,8 +140,14 @@ fn check(kind: &str, make: fn(u64) -> Case, seeds: Range<u64>) {
     failures.finish();
 }
 
-/// The checker must report stray writes if there are any, and nothing else.
-fn judge(findings: &[Finding], strays: bool) -> Result<(), String> {
+#[cfg(feature = "naga")]
+fn through_wgsl(module: &Module) -> anyspv::Result<Module> {
+    Module::from_wgsl(&module.legalize(&Target::wgsl(), &Options::new())?.wgsl()?)
+}
+
+/// The checker must report stray writes if there are any, and nothing that the program does not do.
+fn judge(mut findings: Vec<Finding>, &Case { strays, reads_unwritten, .. }: &Case) -> Result<(), String> {
+    findings.retain(|finding| !reads_unwritten || finding.kind != FindingKind::UninitialisedRead);
     match findings.iter().find(|finding| !strays || finding.kind != FindingKind::OutOfRange) {
         Some(finding) => Err(format!("a false alarm: {finding}")),
         None if strays && findings.is_empty() => Err("the checker missed a stray write".into()),

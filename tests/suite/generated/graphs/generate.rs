@@ -1,9 +1,50 @@
 //! Makes graphs in two ways: from a tree of statements, whose right merges are known, and from arbitrary edges.
 
-use super::{Action, Block, DATA, Exit, FUEL, Graph, Merge, Random, Test, UNIFORM, UNIFORM_FUEL};
+use super::{
+    Action, Block, Carrier, DATA, Exit, FUEL, Function, Graph, Merge, Passing, Program, Random, Test, UNIFORM,
+    UNIFORM_FUEL,
+};
 
-pub fn graph(random: &mut Random) -> Graph {
-    let (size, has_barriers, is_tree) = (3 + random.below(30), random.one_in(3), random.one_in(2));
+pub fn entry_point(random: &mut Random) -> Graph {
+    let (size, has_barriers) = (3 + random.below(30), random.one_in(3));
+    graph(random, size, has_barriers)
+}
+
+pub fn program(random: &mut Random) -> Program {
+    let mut functions = Vec::new();
+    for count in 0..1 + random.below(2) {
+        let size = 3 + random.below(7);
+        let mut graph = graph(random, size, false);
+        let calls = if count == 0 { 0 } else { random.below(3) };
+        add_calls(random, &mut graph, count, calls);
+        let carrier =
+            random.pick(&[Carrier::Struct, Carrier::Struct, Carrier::Array, Carrier::Array, Carrier::LongArray]);
+        let passing =
+            random.pick(&[Passing::Value, Passing::Value, Passing::Pointer, Passing::Pointer, Passing::Global]);
+        functions.push(Function { graph, carrier, passing });
+    }
+    let (size, has_barriers, calls) = (3 + random.below(7), random.one_in(3), 3 + random.below(3));
+    let mut main = graph(random, size, has_barriers);
+    add_calls(random, &mut main, functions.len(), calls);
+    Program { functions, main, reads_unwritten: random.one_in(2) }
+}
+
+/// Scatters calls of the first `functions`, and uses of the memory that a call must keep, or must not.
+fn add_calls(random: &mut Random, graph: &mut Graph, functions: usize, calls: usize) {
+    for added in 0..calls + random.below(4) {
+        let action = match random.one_in(2) {
+            _ if added < calls => Action::Call(random.below(functions)),
+            true => Action::Stash(random.below(DATA)),
+            false => Action::Tally(random.below(DATA)),
+        };
+        let block = random.below(graph.blocks.len());
+        let actions = &mut graph.blocks[block].actions;
+        actions.insert(random.below(actions.len() + 1), action);
+    }
+}
+
+fn graph(random: &mut Random, size: usize, has_barriers: bool) -> Graph {
+    let is_tree = random.one_in(2);
     let graph = Graph { blocks: Vec::new(), layout: Vec::new(), is_valid: is_tree };
     let mut generator = Generator { size, has_barriers, far_jumps: random.one_in(3), graph, random };
     if is_tree {

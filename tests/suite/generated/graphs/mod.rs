@@ -1,5 +1,6 @@
 //! Random control-flow graphs over a few variables, and what they compute.
 
+mod calls;
 mod emit;
 mod generate;
 
@@ -20,6 +21,10 @@ const VARIABLES: usize = 7;
 const TURNS: u32 = 9;
 /// Words of output for each invocation: its data, then its trace.
 const OUTPUTS: usize = DATA + 1;
+/// Turns that the loops of one call have.
+const CALLEE_TURNS: u32 = 2;
+/// Words of the array that each call has for itself.
+const SCRATCH: usize = 4;
 
 #[derive(Clone, Copy)]
 enum Action {
@@ -31,6 +36,45 @@ enum Action {
     Recall { to: usize, block: usize },
     /// Mixes in the next invocation's copy of a variable, between barriers.
     Exchange(usize),
+    /// Has a function replace the data.
+    Call(usize),
+    /// Mixes a variable into the word of the scratch array that it picks, and then mixes in the next word.
+    Stash(usize),
+    /// Mixes a variable into a private one, which all functions share, and takes the result.
+    Tally(usize),
+}
+
+/// The aggregate in which a function takes and gives the data.
+#[derive(Clone, Copy, PartialEq)]
+enum Carrier {
+    Struct,
+    Array,
+    /// An array that is too long to be split into values.
+    LongArray,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Passing {
+    /// An argument and a result.
+    Value,
+    /// A pointer to a variable of the caller.
+    Pointer,
+    /// A private variable.
+    Global,
+}
+
+struct Function {
+    graph: Graph,
+    carrier: Carrier,
+    passing: Passing,
+}
+
+struct Program {
+    /// Each may call those before it.
+    functions: Vec<Function>,
+    main: Graph,
+    /// Whether the scratch arrays lack an initializer.
+    reads_unwritten: bool,
 }
 
 /// What a branch looks at. With `fuel`, it burns one, and takes its last target when none is left.
@@ -93,14 +137,21 @@ fn along<T>(from: usize, to: usize, mut variables: [T; VARIABLES]) -> [T; VARIAB
 struct Invocation {
     variables: [u32; VARIABLES],
     marks: Vec<u32>,
+    scratch: [u32; SCRATCH],
+    tally: u32,
     trace: u32,
     block: usize,
     next_action: usize,
 }
 
 impl Invocation {
+    fn new(graph: &Graph, variables: [u32; VARIABLES]) -> Self {
+        let marks = vec![0; graph.blocks.len()];
+        Self { variables, marks, scratch: [0; SCRATCH], tally: 0, trace: 0, block: 0, next_action: 0 }
+    }
+
     /// Runs up to an exchange, and gives its variable; or to the end.
-    fn run(&mut self, graph: &Graph) -> Option<usize> {
+    fn run(&mut self, graph: &Graph, functions: &[Function]) -> Option<usize> {
         loop {
             let (block, variables) = (&graph.blocks[self.block], &mut self.variables);
             while let Some(&action) = block.actions.get(self.next_action) {
@@ -112,6 +163,24 @@ impl Invocation {
                     Action::Trace(from) => self.trace = mix(self.trace, variables[from]),
                     Action::Recall { to, block } => variables[to] = mix(variables[to], self.marks[block]),
                     Action::Exchange(variable) => return Some(variable),
+                    Action::Call(function) => {
+                        let ([a, b, c, ..], graph) = (*variables, &functions[function].graph);
+                        let fresh = Self::new(graph, [a, b, c, CALLEE_TURNS, 0, a, CALLEE_TURNS]);
+                        let mut callee = Self { tally: self.tally, trace: self.trace, ..fresh };
+                        callee.run(graph, functions);
+                        variables[..DATA].copy_from_slice(&callee.variables[..DATA]);
+                        (self.tally, self.trace) = (callee.tally, callee.trace);
+                    }
+                    Action::Stash(variable) => {
+                        let value = variables[variable];
+                        let [own, next] = [value, value.wrapping_add(1)].map(|index| index as usize % SCRATCH);
+                        self.scratch[own] = mix(self.scratch[own], value);
+                        variables[variable] = mix(value, self.scratch[next]);
+                    }
+                    Action::Tally(variable) => {
+                        self.tally = mix(self.tally, variables[variable]);
+                        variables[variable] = mix(variables[variable], self.tally);
+                    }
                 }
             }
             self.marks[self.block] = variables[0] ^ variables[1];
@@ -133,17 +202,11 @@ impl Invocation {
     }
 }
 
-fn evaluate_workgroup(graph: &Graph, inputs: &[u32]) -> Vec<u32> {
-    let start = |&input: &u32| Invocation {
-        variables: [input, input >> 7, !input, TURNS, 0, inputs[0], TURNS],
-        marks: vec![0; graph.blocks.len()],
-        trace: 0,
-        block: 0,
-        next_action: 0,
-    };
+fn evaluate_workgroup(Program { functions, main, .. }: &Program, inputs: &[u32]) -> Vec<u32> {
+    let start = |&input: &u32| Invocation::new(main, [input, input >> 7, !input, TURNS, 0, inputs[0], TURNS]);
     let mut lanes: Vec<Invocation> = inputs.iter().map(start).collect();
     loop {
-        let stops: Vec<Option<usize>> = lanes.iter_mut().map(|lane| lane.run(graph)).collect();
+        let stops: Vec<Option<usize>> = lanes.iter_mut().map(|lane| lane.run(main, functions)).collect();
         let Some(variable) = stops[0] else {
             return lanes.iter().flat_map(|lane| lane.variables[..DATA].iter().copied().chain([lane.trace])).collect();
         };
@@ -157,13 +220,24 @@ fn evaluate_workgroup(graph: &Graph, inputs: &[u32]) -> Vec<u32> {
 
 pub fn case(seed: u64) -> Case {
     let mut random = Random(seed);
-    let graph = generate::graph(&mut random);
+    let main = generate::entry_point(&mut random);
+    case_of(&Program { functions: Vec::new(), main, reads_unwritten: false }, &mut random)
+}
+
+/// A graph that calls other graphs, from several places each.
+pub fn case_with_calls(seed: u64) -> Case {
+    let mut random = Random(seed);
+    case_of(&generate::program(&mut random), &mut random)
+}
+
+fn case_of(program: &Program, random: &mut Random) -> Case {
     let inputs = random.words(LANES * GROUPS);
-    let outputs = inputs.chunks(LANES).flat_map(|inputs| evaluate_workgroup(&graph, inputs)).collect();
+    let outputs = inputs.chunks(LANES).flat_map(|inputs| evaluate_workgroup(program, inputs)).collect();
     Case {
         strays: false,
-        words: emit::module(&graph),
-        is_valid: graph.is_valid,
+        words: emit::module(program),
+        reads_unwritten: program.reads_unwritten,
+        is_valid: program.main.is_valid && program.functions.iter().all(|function| function.graph.is_valid),
         before: vec![inputs.clone(), vec![0; LANES * GROUPS * OUTPUTS]],
         after: vec![inputs, outputs],
     }

@@ -3,7 +3,9 @@
 use spirv::{BuiltIn, Capability, Op, Scope, StorageClass};
 
 use super::super::assembler::{Assembler, Id};
-use super::{Choice, Data, FIRST_WORDS, GROUPS, LANES, Miss, PointerType, Program, Statement, Variable};
+use super::{
+    Choice, Data, FIRST_WORDS, Function, GROUPS, LANES, Miss, Passing, PointerType, Program, Statement, Variable,
+};
 
 #[derive(Clone, Copy)]
 struct Pointer {
@@ -15,6 +17,9 @@ struct Emitter<'a> {
     asm: &'a mut Assembler,
     program: &'a Program,
     variables: Vec<Id>,
+    functions: &'a [Id],
+    /// That of the function that is being written.
+    argument: Id,
     global_id: Id,
     local_id: Id,
     words: Vec<Id>,
@@ -24,7 +29,7 @@ struct Emitter<'a> {
 pub fn module(program: &Program) -> Vec<u32> {
     Assembler::module(LANES as u32, |asm| {
         asm.require(Capability::VariablePointers);
-        let variables =
+        let variables: Vec<Id> =
             (1..).zip(&program.variables).map(|(binding, variable)| declare(asm, binding, variable)).collect();
         let (global_id, local_id) =
             (asm.builtin_x(BuiltIn::GlobalInvocationId), asm.builtin_x(BuiltIn::LocalInvocationId));
@@ -38,7 +43,13 @@ pub fn module(program: &Program) -> Vec<u32> {
             asm.mix(input, n)
         };
         let words = (0..FIRST_WORDS).map(|n| seeded(asm, n)).collect();
-        let mut emitter = Emitter { asm, program, variables, global_id, local_id, words, pointers: Vec::new() };
+        let mut functions = Vec::new();
+        for function in &program.functions {
+            functions.push(define(asm, program, function, &variables, &functions));
+        }
+        let (functions, pointers) = (&functions[..], Vec::new());
+        let mut emitter =
+            Emitter { asm, program, variables, functions, argument: input, global_id, local_id, words, pointers };
 
         let all_leaves = program
             .variables
@@ -63,6 +74,68 @@ pub fn module(program: &Program) -> Vec<u32> {
     })
 }
 
+/// A function takes its word, and then the function variables that it shares or copies. It gives a struct of two words.
+fn define(asm: &mut Assembler, program: &Program, function: &Function, outer: &[Id], functions: &[Id]) -> Id {
+    let (uint, result) = (asm.int(32), result_type(asm));
+    let locals = || (0..outer.len()).filter(|&at| program.variables[at].class == StorageClass::Function);
+    let passed = || locals().filter(|&at| function.passing[at] != Passing::Fresh);
+    let mut parameters = vec![uint];
+    for at in passed() {
+        let ty = variable_type(asm, &program.variables[at]);
+        parameters.push(if function.passing[at] == Passing::Shared {
+            asm.pointer(StorageClass::Function, ty)
+        } else {
+            ty
+        });
+    }
+    asm.function(result, &parameters, |asm, parameters| {
+        let mut variables = outer.to_vec();
+        let own = || locals().filter(|&at| function.passing[at] != Passing::Shared);
+        for at in own() {
+            variables[at] = declare(asm, 0, &program.variables[at]);
+        }
+        for (at, &parameter) in passed().zip(&parameters[1..]) {
+            match function.passing[at] {
+                Passing::Shared => variables[at] = parameter,
+                _ => asm.emit(Op::Store, &[variables[at], parameter]),
+            }
+        }
+        let (argument, pointers) = (parameters[0], Vec::new());
+        let (global_id, local_id) =
+            (asm.builtin_x(BuiltIn::GlobalInvocationId), asm.builtin_x(BuiltIn::LocalInvocationId));
+        let salts: Vec<Id> = (0..FIRST_WORDS as u32).map(|n| asm.u32(n)).collect();
+        let words = salts.into_iter().map(|salt| asm.mix(argument, salt)).collect();
+        let mut emitter =
+            Emitter { asm, program, variables, functions, argument, global_id, local_id, words, pointers };
+        for &statement in &function.statements {
+            emitter.statement(statement);
+        }
+        let mut held = Vec::new();
+        for at in own() {
+            for (element, member) in program.variables[at].leaves() {
+                let element = emitter.asm.u32(element as u32);
+                let leaf = emitter.leaf(at, element, member);
+                held.push(load(emitter.asm, leaf));
+            }
+        }
+        let Emitter { asm, words, .. } = emitter;
+        let digests =
+            [words, held].map(|words| words.into_iter().fold(asm.u32(0), |digest, word| asm.mix(digest, word)));
+        give(asm, digests);
+    })
+}
+
+fn result_type(asm: &mut Assembler) -> Id {
+    let uint = asm.int(32);
+    asm.ty(Op::TypeStruct, &[uint, uint])
+}
+
+fn give(asm: &mut Assembler, words: [Id; 2]) {
+    let ty = result_type(asm);
+    let result = asm.value(Op::CompositeConstruct, ty, &words);
+    asm.emit(Op::ReturnValue, &[result]);
+}
+
 fn data_type(asm: &mut Assembler, data: Data) -> Id {
     let scalar = if data.is_float { asm.float(data.bits) } else { asm.int(data.bits) };
     asm.vector(scalar, data.lanes)
@@ -74,6 +147,15 @@ fn pointer_type(asm: &mut Assembler, ty: PointerType) -> Id {
 }
 
 fn declare(asm: &mut Assembler, binding: u32, variable: &Variable) -> Id {
+    let ty = variable_type(asm, variable);
+    match variable.class {
+        StorageClass::StorageBuffer => asm.buffer(binding, ty, variable.stride() as u32),
+        class => asm.variable(class, ty),
+    }
+}
+
+/// For a buffer, the type of its element.
+fn variable_type(asm: &mut Assembler, variable: &Variable) -> Id {
     let members: Vec<Id> = variable.members.iter().map(|&data| data_type(asm, data)).collect();
     let offsets = (0..).map(|member| variable.offset_of(member) as u32);
     let element = match (&members[..], variable.class) {
@@ -83,13 +165,12 @@ fn declare(asm: &mut Assembler, binding: u32, variable: &Variable) -> Id {
         }
         _ => asm.ty(Op::TypeStruct, &members),
     };
-    let ty = match (variable.class, variable.count) {
-        (StorageClass::StorageBuffer, _) => return asm.buffer(binding, element, variable.stride() as u32),
+    match (variable.class, variable.count) {
+        (StorageClass::StorageBuffer, _) => element,
         (StorageClass::Workgroup, count) => asm.array(element, (count * LANES) as u32),
         (_, 1) => element,
         (_, count) => asm.array(element, count as u32),
-    };
-    asm.variable(variable.class, ty)
+    }
 }
 
 /// The type of as many 32-bit integers as `data` fills.
@@ -258,8 +339,58 @@ impl Emitter<'_> {
                 let equal = self.asm.value(Op::PtrEqual, bool, &pointers.map(|at| self.pointers[at].id));
                 return self.words.push(self.asm.word(Op::Select, &[equal, one, zero]));
             }
+            Statement::Call { function, word, repeats } => {
+                let call = if repeats { Self::call_in_a_loop } else { Self::call };
+                let result = call(self, function, self.words[word]);
+                return self.words.push(result);
+            }
+            Statement::Return { word } => {
+                let (result, goes_on) = ([self.words[word], self.argument], self.asm.has_bits(self.words[word], 3));
+                diamond(self.asm, goes_on, |asm, at, merge| match at {
+                    0 => asm.emit(Op::Branch, &[merge]),
+                    _ => give(asm, result),
+                });
+                return;
+            }
         };
         self.pointers.push(pointer);
+    }
+
+    fn call(&mut self, function: usize, word: Id) -> Id {
+        let mut operands = vec![self.functions[function], word];
+        for (at, variable) in self.program.variables.iter().enumerate() {
+            match self.program.functions[function].passing[at] {
+                Passing::Shared if variable.class == StorageClass::Function => operands.push(self.variables[at]),
+                Passing::Copied => {
+                    let ty = variable_type(self.asm, variable);
+                    operands.push(self.asm.value(Op::Load, ty, &[self.variables[at]]));
+                }
+                Passing::Shared | Passing::Fresh => {}
+            }
+        }
+        let ty = result_type(self.asm);
+        let result = self.asm.value(Op::FunctionCall, ty, &operands);
+        let [first, second] = [0, 1].map(|at| self.asm.word(Op::CompositeExtract, &[result, at]));
+        self.asm.mix(first, second)
+    }
+
+    fn call_in_a_loop(&mut self, function: usize, word: Id) -> Id {
+        let (before, turns) = (self.asm.block, self.asm.with_constant(Op::BitwiseAnd, word, 3));
+        let [header, body, merge, next_left, next_word] = [(); 5].map(|()| self.asm.id());
+        self.asm.emit(Op::Branch, &[header]);
+        self.asm.label(header);
+        let left = self.asm.word(Op::Phi, &[turns, before, next_left, body]);
+        let so_far = self.asm.word(Op::Phi, &[word, before, next_word, body]);
+        let (more, uint, one) = (self.asm.has_bits(left, 3), self.asm.int(32), self.asm.u32(1));
+        self.asm.emit(Op::LoopMerge, &[merge, body, 0]);
+        self.asm.emit(Op::BranchConditional, &[more, body, merge]);
+        self.asm.label(body);
+        let result = self.call(function, so_far);
+        self.asm.define(next_word, Op::CopyObject, uint, &[result]);
+        self.asm.define(next_left, Op::ISub, uint, &[left, one]);
+        self.asm.emit(Op::Branch, &[header]);
+        self.asm.label(merge);
+        so_far
     }
 
     fn choose(&mut self, how: Choice, word: Id, [first, second]: [Pointer; 2]) -> Pointer {

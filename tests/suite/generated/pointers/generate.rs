@@ -2,7 +2,9 @@
 
 use spirv::{Op, StorageClass};
 
-use super::{Choice, Data, Invocation, Miss, Pointer, PointerType, Random, Statement, Variable};
+use super::{
+    Choice, Data, Function, Invocation, Miss, Passing, Pointer, PointerType, Program, Random, Statement, Variable,
+};
 
 const PAIR: Data = Data { lanes: 2, ..Data::U32 };
 const QUAD: Data = Data { lanes: 4, ..Data::F32 };
@@ -38,23 +40,55 @@ pub fn variables(random: &mut Random) -> Vec<Variable> {
     variables
 }
 
-pub fn statements(
+/// What a list of statements is to be like.
+struct Plan {
+    count: usize,
+    may_stray: bool,
+    /// One proposal in this many is a call, if there is a function.
+    call_odds: usize,
+    may_return: bool,
+}
+
+pub fn entry_point(
     random: &mut Random,
-    variables: &[Variable],
+    program: &Program,
     invocations: &mut Vec<Invocation>,
     may_stray: bool,
 ) -> Vec<Statement> {
-    let (count, reinterprets) = (3 + random.below(20), !random.one_in(3));
+    let count = if program.functions.is_empty() { 3 + random.below(20) } else { 10 + random.below(6) };
+    statements(random, program, invocations, Plan { count, may_stray, call_odds: 3, may_return: false })
+}
+
+/// A function that suits one argument in each invocation. A call with an argument that does not suit it is not kept.
+pub fn function(random: &mut Random, program: &Program, invocations: &[Invocation], may_stray: bool) -> Function {
+    let passing_of = |variable: &Variable| match variable.class {
+        StorageClass::Function => random.pick(&[Passing::Shared, Passing::Copied, Passing::Fresh]),
+        _ => Passing::Shared,
+    };
+    let passing: Vec<Passing> = program.variables.iter().map(passing_of).collect();
+    let mut callees = invocations.iter().map(|lane| lane.enter(&passing, lane.words[0])).collect();
+    let plan = Plan { count: 6 + random.below(10), may_stray, call_odds: 16, may_return: true };
+    Function { statements: statements(random, program, &mut callees, plan), passing }
+}
+
+fn statements(random: &mut Random, program: &Program, invocations: &mut Vec<Invocation>, plan: Plan) -> Vec<Statement> {
+    let (Program { variables, functions, .. }, reinterprets) = (program, !random.one_in(3));
     let mut statements = Vec::new();
-    while statements.len() < count {
-        let proposal = if may_stray && random.one_in(2) {
+    while statements.len() < plan.count {
+        let words = invocations[0].words.len();
+        let proposal = if !functions.is_empty() && random.one_in(plan.call_odds) {
+            let (function, word) = (random.below(functions.len()), random.below(words));
+            Some(Statement::Call { function, word, repeats: random.one_in(3) })
+        } else if plan.may_return && random.one_in(20) {
+            Some(Statement::Return { word: random.below(words) })
+        } else if plan.may_stray && random.one_in(2) {
             propose_stray(random, variables, invocations)
         } else {
             propose(random, variables, &invocations[0], reinterprets)
         };
         let Some(statement) = proposal else { continue };
         let mut after = invocations.clone();
-        if after.iter_mut().all(|lane| lane.run(variables, statement).is_some()) {
+        if after.iter_mut().all(|lane| lane.run(program, statement).is_some()) {
             *invocations = after;
             statements.push(statement);
         }

@@ -151,11 +151,41 @@ enum Statement {
     Equal {
         pointers: [usize; 2],
     },
+    /// Gives what a function makes of a word. If it `repeats`, a loop of up to three turns feeds that back in.
+    Call {
+        function: usize,
+        word: usize,
+        repeats: bool,
+    },
+    /// Leaves a function early, one time in four.
+    Return {
+        word: usize,
+    },
+}
+
+/// What a function has in the place of one of its caller's variables.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Passing {
+    /// The same variable: a global, or else a pointer argument.
+    Shared,
+    /// A copy, which comes as an argument.
+    Copied,
+    /// A variable of its own, with no initializer.
+    Fresh,
+}
+
+/// It starts with words that come from its argument, and gives a digest of its words and of its own variables.
+struct Function {
+    /// One for each variable.
+    passing: Vec<Passing>,
+    statements: Vec<Statement>,
 }
 
 struct Program {
     /// The first are the buffers, in the order of their bindings.
     variables: Vec<Variable>,
+    /// Each may call those before it.
+    functions: Vec<Function>,
     statements: Vec<Statement>,
 }
 
@@ -224,8 +254,45 @@ impl Invocation {
         Some(())
     }
 
-    /// `None` if the statement makes or uses a bad pointer.
-    fn run(&mut self, variables: &[Variable], statement: Statement) -> Option<()> {
+    /// The state in which a function starts.
+    fn enter(&self, passing: &[Passing], argument: u32) -> Self {
+        let words = (0..FIRST_WORDS as u32).map(|n| mix(argument, n)).collect();
+        let mut callee = Self { windows: self.windows.clone(), words, pointers: Vec::new(), ..*self };
+        for (window, &passing) in callee.windows.iter_mut().zip(passing) {
+            if passing == Passing::Fresh {
+                window.fill(0);
+            }
+        }
+        callee
+    }
+
+    fn call(&mut self, program: &Program, function: &Function, argument: u32) -> Option<u32> {
+        let (mut callee, mut early) = (self.enter(&function.passing, argument), None);
+        for &statement in &function.statements {
+            if let Statement::Return { word } = statement
+                && callee.words[word] & 3 == 0
+            {
+                early = Some([callee.words[word], argument]);
+                break;
+            }
+            callee.run(program, statement)?;
+        }
+        let [first, second] = early.unwrap_or_else(|| {
+            let own = all_leaves(&program.variables).filter(|leaf| function.passing[leaf.variable] != Passing::Shared);
+            [callee.words.iter().copied().fold(0, mix), own.map(|leaf| callee.load(leaf).unwrap()).fold(0, mix)]
+        });
+        for (at, window) in callee.windows.into_iter().enumerate() {
+            if function.passing[at] == Passing::Shared {
+                self.windows[at] = window;
+            }
+        }
+        self.has_strayed = callee.has_strayed;
+        Some(mix(first, second))
+    }
+
+    /// `None` if the statement makes or uses a bad pointer. It goes on past a return.
+    fn run(&mut self, program: &Program, statement: Statement) -> Option<()> {
+        let variables = &program.variables[..];
         let advanced = |pointer: Pointer, by: isize| {
             Some(Pointer {
                 offset: pointer.offset.checked_add_signed(by * pointer.pointee.size() as isize)?,
@@ -293,6 +360,12 @@ impl Invocation {
                 let [first, second] = pointers.map(|at| self.pointers[at].sound().map(|it| (it.variable, it.offset)));
                 (Some((first? == second?).into()), None)
             }
+            Statement::Call { function, word, repeats } => {
+                let (function, start) = (&program.functions[function], self.words[word]);
+                let mut turns = 0..if repeats { start & 3 } else { 1 };
+                (Some(turns.try_fold(start, |so_far, _| self.call(program, function, so_far))?), None)
+            }
+            Statement::Return { .. } => (None, None),
         };
         self.words.extend(word);
         self.pointers.extend(pointer);
@@ -323,21 +396,26 @@ fn all_leaves(variables: &[Variable]) -> impl Iterator<Item = Pointer> {
 }
 
 pub fn case(seed: u64) -> Case {
-    generate_case(seed, false)
+    generate_case(seed, false, false)
 }
 
 /// A program that also makes stores and atomics out of range. Every byte of every variable shows that they are dropped.
 pub fn case_with_strays(seed: u64) -> Case {
-    generate_case(seed, true)
+    generate_case(seed, true, false)
+}
+
+/// A program with functions that it calls from several places. One in three also strays.
+pub fn case_with_calls(seed: u64) -> Case {
+    generate_case(seed, seed.is_multiple_of(3), true)
 }
 
 /// Binding 0 holds each invocation's input, which it replaces with its digest. The program's buffers follow.
-fn generate_case(seed: u64, may_stray: bool) -> Case {
+fn generate_case(seed: u64, may_stray: bool, has_calls: bool) -> Case {
     let mut random = Random(seed);
     let (variables, inputs) = (generate::variables(&mut random), random.words(LANES * GROUPS));
     let mut invocations: Vec<Invocation> = inputs.iter().map(|&input| Invocation::new(&variables, input)).collect();
+    let count = variables.iter().filter(|variable| variable.class == StorageClass::StorageBuffer).count();
     let buffers = |first: Vec<u32>, invocations: &[Invocation]| {
-        let count = variables.iter().filter(|variable| variable.class == StorageClass::StorageBuffer).count();
         let words = |at: usize| {
             invocations
                 .iter()
@@ -347,8 +425,13 @@ fn generate_case(seed: u64, may_stray: bool) -> Case {
         [first].into_iter().chain((0..count).map(|at| words(at).collect())).collect()
     };
     let before = buffers(inputs, &invocations);
-    let statements = generate::statements(&mut random, &variables, &mut invocations, may_stray);
+    let mut program = Program { variables, functions: Vec::new(), statements: Vec::new() };
+    for _ in 0..if has_calls { 1 + random.below(2) } else { 0 } {
+        program.functions.push(generate::function(&mut random, &program, &invocations, may_stray));
+    }
+    program.statements = generate::entry_point(&mut random, &program, &mut invocations, may_stray);
+    let reads_unwritten = program.functions.iter().any(|function| function.passing.contains(&Passing::Fresh));
     let strays = invocations.iter().any(|lane| lane.has_strayed);
-    let after = buffers(invocations.iter_mut().map(|lane| lane.digest(&variables)).collect(), &invocations);
-    Case { words: emit::module(&Program { variables, statements }), is_valid: false, strays, before, after }
+    let after = buffers(invocations.iter_mut().map(|lane| lane.digest(&program.variables)).collect(), &invocations);
+    Case { words: emit::module(&program), is_valid: false, strays, reads_unwritten, before, after }
 }

@@ -16,6 +16,7 @@ use super::properties::{STEP_BUDGET, run};
 use super::random::Random;
 use super::{Case, Failures, seeds};
 use crate::devices;
+use crate::functions::kept;
 use crate::tools::Validator;
 use types::Ty;
 
@@ -32,6 +33,8 @@ struct State {
     /// A hash of every value that was noted.
     trace: u32,
     stray_writes: usize,
+    /// The value of the latest `return`.
+    returned: Vec<u32>,
 }
 
 impl State {
@@ -71,6 +74,8 @@ struct Generator {
     names: usize,
     /// Whether the current function names no global variable. WGSL forbids that where a parameter may point at one.
     is_sealed: bool,
+    /// The type that the current function returns.
+    result: Ty,
     /// Whether empty statements make the functions so long that the reader cuts them into pieces.
     is_padded: bool,
 }
@@ -102,8 +107,14 @@ fn random_wgsl_programs() {
     let (mut failures, mut validator) = (Failures::default(), Validator::new("vulkan1.1"));
     for seed in seeds(100) {
         let (name, program) = (format!("wgsl-{seed}"), program::generate(seed));
-        let case =
-            Case { words: Vec::new(), is_valid: true, strays: false, before: program.before, after: program.after };
+        let case = Case {
+            words: Vec::new(),
+            is_valid: true,
+            strays: false,
+            reads_unwritten: false,
+            before: program.before,
+            after: program.after,
+        };
         failures.attempt_on_file(&format!("{name}.wgsl"), program.text.as_bytes(), || {
             let module = Module::from_wgsl(&program.text).map_err(|error| error.to_string())?;
             run(&reference, &module, &Options::new(), &case)?;
@@ -133,4 +144,7 @@ fn the_programs_have_what_they_are_meant_to_test() {
         assert!(count >= 10, "only {count} programs have `{construct}`");
     }
     assert!(programs.iter().filter(|program| program.stray_writes > 0).count() >= 30);
+    let count = programs[..50].iter().filter(|it| kept(&Module::from_wgsl(&it.text).unwrap()) > 0).count();
+    println!("wgsl: {count} of 50");
+    assert!(count >= 25, "only {count} of 50 programs keep a function");
 }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::statements::{Context, Statement, note, sequence};
-use super::types::{Scalar, Ty};
+use super::types::{Scalar, Ty, U32};
 use super::{Generator, INPUTS, Random, Root, State};
 
 const TOP_LEVEL: Context = Context { depth: 2, may_break: false, may_continue: false, may_return: false };
@@ -16,11 +16,12 @@ pub struct Program {
     pub stray_writes: usize,
 }
 
-/// `fn(pointer, value) -> u32`.
+/// `fn(pointer, value) -> result`, or without the pointer.
 pub struct Function {
     pub name: usize,
-    pub pointer: Root,
+    pub pointer: Option<Root>,
     pub value: Root,
+    pub result: Ty,
     pub is_sealed: bool,
     pub body: Statement,
 }
@@ -34,6 +35,7 @@ pub fn generate(seed: u64) -> Program {
         functions,
         names: 0,
         is_sealed: false,
+        result: U32,
         is_padded: seed % 5 == 1,
     };
     generator.make_types();
@@ -44,7 +46,8 @@ pub fn generate(seed: u64) -> Program {
     for _ in 0..3 {
         text += &generator.function();
     }
-    let mut main = vec![generator.block(10, TOP_LEVEL)];
+    let mut main = vec![generator.block(7, TOP_LEVEL)];
+    main.extend((0..4).filter_map(|_| generator.call()));
     main.extend(generator.scope.iter().map(|root| note(root.hash())));
     let main = sequence(main);
     // Only one workgroup runs, so that the buffers see no race.
@@ -105,25 +108,30 @@ impl Generator {
         globals
     }
 
-    /// Adds a function whose pointer fits some part of a global, or of a local that may come to exist.
+    /// Adds a function. Its pointer, if it has one, fits some part of a global, or of a local that may come to exist.
     fn function(&mut self) -> String {
         let globals = self.scope.clone();
         let global = self.choose(&globals).unwrap();
-        let space = global.space.unwrap_or("function");
+        let space = (!self.random.one_in(3)).then(|| global.space.unwrap_or("function"));
         let pointees: Vec<Ty> = self.types.iter().filter(|ty| global.ty.contains(ty)).cloned().collect();
         let (pointee, ty) = (self.choose(&pointees).unwrap(), self.any_type());
-        let is_sealed = space != "function" || self.random.one_in(2);
+        let is_sealed = space.is_some_and(|space| space != "function") || self.random.one_in(2);
         self.scope.retain(|root| !is_sealed || root.space.is_none());
-        self.add_root(&pointee, Some(space), true);
-        self.add_root(&ty, None, false);
-        let [pointer, value] = [2, 1].map(|back| self.scope[self.scope.len() - back].clone());
-        self.is_sealed = is_sealed;
+        let mut parameters = String::new();
+        let pointer = space.map(|space| {
+            let name = self.add_root(&pointee, Some(space), true);
+            let access = if space == "storage" { ", read_write" } else { "" };
+            parameters = format!("v{name}: ptr<{space}, {pointee}{access}>, ");
+            self.scope[self.scope.len() - 1].clone()
+        });
+        parameters += &format!("v{}: {ty}", self.add_root(&ty, None, false));
+        let (value, result) = (self.scope[self.scope.len() - 1].clone(), self.any_type());
+        (self.is_sealed, self.result) = (is_sealed, result.clone());
         let (name, body) = (self.name(), self.block(4, Context { may_return: true, ..TOP_LEVEL }));
+        let body = sequence(vec![body, self.return_value()]);
         (self.scope, self.is_sealed) = (globals, false);
-        let access = if space == "storage" { ", read_write" } else { "" };
-        let parameters = format!("v{}: ptr<{space}, {pointee}{access}>, v{}: {ty}", pointer.name, value.name);
-        let text = format!("fn call{name}({parameters}) -> u32 {{\n{}return 0u;\n}}\n", body.text);
-        self.functions.push(Rc::new(Function { name, pointer, value, is_sealed, body }));
+        let text = format!("fn call{name}({parameters}) -> {result} {{\n{}}}\n", body.text);
+        self.functions.push(Rc::new(Function { name, pointer, value, result, is_sealed, body }));
         text
     }
 }

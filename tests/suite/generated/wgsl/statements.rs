@@ -11,7 +11,7 @@ pub enum Flow {
     Next,
     Break,
     Continue,
-    Return(u32),
+    Return,
 }
 
 #[derive(Clone)]
@@ -97,8 +97,14 @@ impl Generator {
             let name = self.add_root(&ty, Some("function"), false);
             return effect(format!("var v{name}: {ty};"), move |state| state.declare(name, &vec![0; ty.count()]));
         }
-        let (value, space) = (self.value(&ty, 1), self.random.pick(&[Some("function"), None]));
-        let name = self.add_root(&ty, space, false);
+        let space = self.random.pick(&[Some("function"), None]);
+        self.initialized(&ty, space)
+    }
+
+    /// A `var`, or a `let` if it has no space.
+    fn initialized(&mut self, ty: &Ty, space: Option<&'static str>) -> Statement {
+        let value = self.value(ty, 1);
+        let name = self.add_root(ty, space, false);
         let text = format!("{} v{name} = {};", if space.is_some() { "var" } else { "let" }, value.text);
         effect(text, move |state| state.declare(name, &(value.eval)(state)))
     }
@@ -147,31 +153,54 @@ impl Generator {
         }))
     }
 
-    fn call(&mut self) -> Option<Statement> {
+    pub fn call(&mut self) -> Option<Statement> {
         let allowed: Vec<_> = self.functions.iter().filter(|f| f.is_sealed || !self.is_sealed).cloned().collect();
         let function = self.choose(&allowed)?;
-        let fits = |root: &&Root| root.space == function.pointer.space && root.ty.contains(&function.pointer.ty);
-        let roots: Vec<Root> = self.scope.iter().filter(fits).cloned().collect();
-        let root = self.choose(&roots)?;
-        let (place, value) = (self.address(&root, &function.pointer.ty)?, self.value(&function.value.ty, 1));
-        let result = self.add_root(&U32, None, false);
-        let text = format!("let v{result} = call{}(&{}, {});", function.name, place.text, value.text);
-        Some(effect(text, move |state| {
-            state.addresses[function.pointer.name] = (place.eval)(state).unwrap();
+        let mut list = Vec::new();
+        let place = match &function.pointer {
+            // A function is kept only if each caller passes a whole variable.
+            Some(pointer) if pointer.space == Some("function") && !self.random.one_in(6) => {
+                list.push(self.initialized(&pointer.ty, pointer.space));
+                let variable = self.scope[self.scope.len() - 1].clone();
+                Some(self.place(&variable, &pointer.ty, 0, false))
+            }
+            Some(pointer) => {
+                let fits = |root: &&Root| root.space == pointer.space && root.ty.contains(&pointer.ty);
+                let roots: Vec<Root> = self.scope.iter().filter(fits).cloned().collect();
+                let root = self.choose(&roots)?;
+                Some(self.address(&root, &pointer.ty)?)
+            }
+            None => None,
+        };
+        let value = self.value(&function.value.ty, 1);
+        let result = self.add_root(&function.result, None, false);
+        let address = place.as_ref().map_or(String::new(), |place| format!("&{}, ", place.text));
+        let text = format!("let v{result} = call{}({address}{});", function.name, value.text);
+        list.push(effect(text, move |state| {
+            if let (Some(pointer), Some(place)) = (&function.pointer, &place) {
+                state.addresses[pointer.name] = (place.eval)(state).unwrap();
+            }
             state.declare(function.value.name, &(value.eval)(state));
-            let returned = if let Flow::Return(word) = (function.body.run)(state) { word } else { 0 };
-            state.declare(result, &[returned]);
-        }))
+            (function.body.run)(state);
+            let returned = std::mem::take(&mut state.returned);
+            state.declare(result, &returned);
+        }));
+        Some(sequence(list))
+    }
+
+    pub fn return_value(&mut self) -> Statement {
+        let value = self.value(&self.result.clone(), 1);
+        statement(format!("return {};", value.text), move |state| {
+            state.returned = (value.eval)(state);
+            Flow::Return
+        })
     }
 
     fn jump(&mut self, context: Context) -> Option<Statement> {
         let jump = match self.random.below(3) {
             0 if context.may_break => statement("break;".into(), |_| Flow::Break),
             0 | 1 if context.may_continue => statement("continue;".into(), |_| Flow::Continue),
-            _ if context.may_return => {
-                let word = self.word(1);
-                statement(format!("return {};", word.text), move |state| Flow::Return((word.eval)(state)))
-            }
+            _ if context.may_return => self.return_value(),
             _ => return None,
         };
         let condition = self.condition(1);
@@ -226,7 +255,7 @@ impl Generator {
                 state.declare(counter, &[turn]);
                 match (body.run)(state) {
                     Flow::Break => break,
-                    flow @ Flow::Return(_) => return flow,
+                    Flow::Return => return Flow::Return,
                     Flow::Next | Flow::Continue => (continuing.run)(state),
                 };
             }

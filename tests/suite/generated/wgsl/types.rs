@@ -168,6 +168,11 @@ impl Generator {
             };
             self.add_type(ty);
         }
+        // One that is too long to be split into values.
+        if self.random.one_in(6) {
+            let element = Ty::Scalar(self.random.pick(&scalars));
+            self.add_type(Ty::Array(element.into(), 65));
+        }
     }
 
     fn add_type(&mut self, ty: Ty) {
