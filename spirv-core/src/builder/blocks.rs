@@ -6,9 +6,10 @@ use std::fmt;
 use spirv::Op as Spv;
 
 use super::debug::Line;
-use super::state::{Cursor, Home, OPERANDS, State, Words, literal};
+use super::state::{Cursor, Home, OPERANDS, State, literal};
 use super::value::encode;
 use super::{Builder, Type, Value, mistake, require};
+use crate::spv::assembler::Section;
 use crate::{Error, Number, Result, ScalarType};
 
 #[derive(Default)]
@@ -16,7 +17,7 @@ pub struct BlockData {
     pub label: u32,
     pub name: String,
     phis: Vec<PhiData>,
-    pub words: Words,
+    pub words: Section,
     /// The source line that its last instruction has.
     pub line: Option<Line>,
     pub predecessors: BTreeSet<usize>,
@@ -70,7 +71,7 @@ impl State {
     }
 
     /// The current function's blocks, in the order in which they were entered.
-    pub fn write_blocks(&self) -> Result<Words> {
+    pub fn write_blocks(&self) -> Result<Section> {
         let blocks = &self.function.blocks;
         let describe = |index: usize| match blocks[index].name.as_str() {
             "" => format!("block {index}"),
@@ -80,12 +81,12 @@ impl State {
         if let Some(open) = blocks.iter().position(|block| used(block) && !block.ended) {
             return Err(mistake(format!("{} does not end in a branch or a return", describe(open))));
         }
-        let mut words = Words::default();
+        let mut words = Section::default();
         for &index in &self.function.order {
             let block = &blocks[index];
-            words.push(Spv::Label, &[block.label], &[]);
+            words.push(Spv::Label, &[&[block.label]]);
             if index == 0 {
-                words.0.extend(&self.function.variables.0);
+                words.append(self.function.variables.clone());
             }
             for phi in &block.phis {
                 if let Some(&from) = block.predecessors.iter().find(|from| !phi.incoming.contains_key(from)) {
@@ -97,9 +98,9 @@ impl State {
                 }
                 let pairs: Vec<u32> = phi.incoming.iter().flat_map(|(&from, &id)| [id, blocks[from].label]).collect();
                 Error::check_limit("the number of a phi's operands", pairs.len(), OPERANDS - 2)?;
-                words.push(Spv::Phi, &[phi.ty, phi.id], &pairs);
+                words.push(Spv::Phi, &[&[phi.ty, phi.id], &pairs]);
             }
-            words.0.extend(&block.words.0);
+            words.append(block.words.clone());
         }
         Ok(words)
     }

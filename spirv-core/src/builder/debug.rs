@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use spirv::Op as Spv;
 
 use super::blocks::BlockData;
-use super::state::{State, Words, literal};
+use super::state::{State, literal};
 use super::types::Ty;
 use super::{Builder, Type, Value, require};
 use crate::Result;
@@ -14,10 +14,7 @@ const DEBUG_PRINTF: u32 = 1;
 
 #[derive(Default)]
 pub struct DebugInfo {
-    pub strings: Words,
     string_ids: FxHashMap<String, u32>,
-    /// The id of the `NonSemantic.DebugPrintf` import, once a print needs it.
-    pub printf: Option<u32>,
 }
 
 /// The id of a file's name, and a line in it.
@@ -26,7 +23,7 @@ pub type Line = (u32, u32);
 impl BlockData {
     pub fn move_to(&mut self, line: Option<Line>) {
         if let Some((file, number)) = line.filter(|_| line != self.line) {
-            self.words.push(Spv::Line, &[file, number, 0], &[]);
+            self.words.push(Spv::Line, &[&[file, number, 0]]);
             self.line = line;
         }
     }
@@ -37,8 +34,8 @@ impl State {
         if let Some(&id) = self.debug.string_ids.get(text) {
             return Ok(id);
         }
-        let (words, id) = (literal(text)?, self.id());
-        self.debug.strings.push(Spv::String, &[id], &words);
+        literal(text)?;
+        let id = self.asm.debug_string(text);
         self.debug.string_ids.insert(text.into(), id);
         Ok(id)
     }
@@ -70,9 +67,8 @@ impl Builder {
         }
         let head = {
             let mut state = self.state.borrow_mut();
-            let fresh = state.id();
-            state.extensions.insert("SPV_KHR_non_semantic_info");
-            [*state.debug.printf.get_or_insert(fresh), DEBUG_PRINTF, state.string(format)?]
+            state.asm.extend("SPV_KHR_non_semantic_info", None);
+            [state.asm.import("NonSemantic.DebugPrintf"), DEBUG_PRINTF, state.string(format)?]
         };
         self.emit(Spv::ExtInst, Type { builder: self, ty: Ty::VOID }, &[&head[..], &ids].concat()).map(drop)
     }

@@ -6,9 +6,10 @@ use spirv::{FunctionControl, Op as Spv};
 use super::blocks::BlockData;
 use super::debug::Line;
 use super::memory::check_host_visible;
-use super::state::{Cursor, Home, State, Words, literal};
+use super::state::{Cursor, Home, State, literal};
 use super::types::Ty;
 use super::{Builder, Memory, Pointer, Type, Value, mistake, require};
+use crate::spv::assembler::Section;
 use crate::{Error, Result, ScalarType};
 
 /// SPIR-V's universal limit.
@@ -42,8 +43,8 @@ pub struct LoopExits {
 pub struct FunctionData {
     pub signature: Signature,
     parameters: Vec<u32>,
-    pub names: Words,
-    pub variables: Words,
+    pub names: Section,
+    pub variables: Section,
     pub inputs: FxHashMap<u32, u32>,
     pub blocks: Vec<BlockData>,
     pub order: Vec<usize>,
@@ -79,18 +80,18 @@ impl State {
         let Signature { id, parameter_types, result, .. } = &self.function.signature;
         let (id, types) = (*id, [&[self.types[*result].id], &parameter_types[..]].concat());
         let function_type = self.unique(Spv::TypeFunction, None, &types);
-        self.functions.push(Spv::Function, &[types[0], id, FunctionControl::NONE.bits(), function_type], &[]);
+        self.asm.code.push(Spv::Function, &[&[types[0], id, FunctionControl::NONE.bits(), function_type]]);
         for (&ty, &parameter) in types[1..].iter().zip(&self.function.parameters) {
-            self.functions.push(Spv::FunctionParameter, &[ty, parameter], &[]);
+            self.asm.code.push(Spv::FunctionParameter, &[&[ty, parameter]]);
         }
-        self.functions.0.extend(blocks.0);
-        self.functions.push(Spv::FunctionEnd, &[], &[]);
-        self.names.0.append(&mut self.function.names.0);
+        self.asm.code.append(blocks);
+        self.asm.code.push(Spv::FunctionEnd, &[]);
+        self.asm.names.append(std::mem::take(&mut self.function.names));
         for &callee in &self.function.callees {
             self.signatures[callee].is_called = true;
         }
         for block in self.function.blocks.iter().filter(|block| block.entered && !block.name.is_empty()) {
-            self.names.push(Spv::Name, &[block.label], &literal(&block.name)?);
+            self.asm.names.push(Spv::Name, &[&[block.label], &literal(&block.name)?]);
         }
         Ok(())
     }
@@ -298,7 +299,7 @@ impl<'b> Callable<'b> {
         let mut state = b.state.borrow_mut();
         let function = std::mem::replace(&mut state.function, outer);
         state.signatures[self.index].callees = written.is_ok().then_some(function.callees);
-        written.map(|()| state.names.push(Spv::Name, &[id], &name))
+        written.map(|()| state.asm.names.push(Spv::Name, &[&[id], &name]))
     }
 
     /// The parameters of the function that is being written.

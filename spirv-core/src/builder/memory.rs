@@ -78,7 +78,7 @@ impl State {
 
     fn declare_global(&mut self, id: u32, class: StorageClass, pointee: u32, initializer: &[u32]) {
         let pointer = self.unique(Spv::TypePointer, None, &[class as u32, pointee]);
-        self.globals.push(Spv::Variable, &[pointer, id, class as u32], initializer);
+        self.asm.globals.push(Spv::Variable, &[&[pointer, id, class as u32], initializer]);
         self.interface.variables.push(id);
     }
 
@@ -90,11 +90,11 @@ impl State {
             _ => (Capability::UniformAndStorageBuffer8BitAccess, Capability::UniformAndStorageBuffer16BitAccess),
         };
         if members.iter().any(|member| self.types[member.1].holds.bytes) {
-            self.capabilities.insert(bytes);
-            self.extensions.insert("SPV_KHR_8bit_storage");
+            self.asm.require(bytes);
+            self.asm.extend("SPV_KHR_8bit_storage", None);
         }
         if members.iter().any(|member| self.types[member.1].holds.halves) {
-            self.capabilities.insert(halves);
+            self.asm.require(halves);
         }
         let block = self.id();
         self.declare_struct(block, &Struct { name: String::new(), members }, layout(class))?;
@@ -193,7 +193,7 @@ impl Builder {
         state.interface.bindings.insert((set, binding));
         state.decorate(variable, Decoration::DescriptorSet, &[set]);
         state.decorate(variable, Decoration::Binding, &[binding]);
-        state.names.push(Spv::Name, &[variable], &words);
+        state.asm.names.push(Spv::Name, &[&[variable], &words]);
         if memory == Memory::Storage {
             state.interface.unwritten.insert(variable);
         }
@@ -219,14 +219,14 @@ impl Builder {
         let variable = state.id();
         let (names, home) = if memory == Memory::Local {
             let pointer = state.pointer_type(StorageClass::Function, ty.ty)?;
-            state.function.variables.push(Spv::Variable, &[pointer, variable, StorageClass::Function as u32], &[]);
+            state.function.variables.push(Spv::Variable, &[&[pointer, variable, StorageClass::Function as u32]]);
             (&mut state.function.names, Home::Scope(state.function.root_scope))
         } else {
             state.declare_global(variable, memory.class(), pointee, initializer);
-            (&mut state.names, Home::Global)
+            (&mut state.asm.names, Home::Global)
         };
         if !name.is_empty() {
-            names.push(Spv::Name, &[variable], &words);
+            names.push(Spv::Name, &[&[variable], &words]);
         }
         Ok(Pointer { ty, memory, variable, chain: None, length: None, home })
     }

@@ -99,8 +99,12 @@ impl<'b> Pointer<'b> {
         };
         let values: Vec<u32> = values.iter().map(|&value| b.id_as(value, self.ty, "operand")).collect::<Result<_>>()?;
         let (pointer, mut state) = (self.id_for_writing()?, b.state.borrow_mut());
-        state.capabilities.extend(capability);
-        state.extensions.extend((op == Spv::AtomicFAddEXT).then_some("SPV_EXT_shader_atomic_float_add"));
+        if let Some(capability) = capability {
+            state.asm.require(capability);
+        }
+        if op == Spv::AtomicFAddEXT {
+            state.asm.extend("SPV_EXT_shader_atomic_float_add", None);
+        }
         Ok([vec![pointer, state.word(scope as u32), state.word(MemorySemantics::empty().bits())], values].concat())
     }
 }
@@ -164,7 +168,8 @@ impl Builder {
     /// Declares a subgroup capability, and gives the id of the subgroup scope.
     pub(super) fn subgroup_scope(&self, capability: Capability) -> u32 {
         let mut state = self.state.borrow_mut();
-        state.capabilities.extend([Capability::GroupNonUniform, capability]);
+        state.asm.require(Capability::GroupNonUniform);
+        state.asm.require(capability);
         state.word(Scope::Subgroup as u32)
     }
 }

@@ -1,9 +1,6 @@
-//! The words written so far, section by section, and the place where the next instruction goes.
-
-use std::collections::BTreeSet;
+//! The module so far, and the place where the next instruction goes.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryModel, Op};
 
 use super::blocks::BlockData;
@@ -12,10 +9,11 @@ use super::function::{FunctionData, Signature};
 use super::memory::Interface;
 use super::types::Types;
 use super::{mistake, require};
+use crate::spv::assembler::{Assembler, string};
 use crate::{Error, Result, ScalarType};
 
 /// 1.4 is the first version that can copy between layouts and select between aggregates.
-const VERSION: u32 = 0x0001_0400;
+const MINOR_VERSION: u8 = 4;
 /// The most operands that one instruction can hold.
 pub const OPERANDS: usize = u16::MAX as usize - 1;
 /// The id of the `GLSL.std.450` import.
@@ -23,28 +21,11 @@ pub const GLSL: u32 = 1;
 /// Stands for the function that is being written, outside every function.
 pub const NO_FUNCTION: u32 = 0;
 
-/// Whole instructions.
-#[derive(Default)]
-pub struct Words(pub Vec<u32>);
-
-impl Words {
-    /// Callers keep the operands within [`OPERANDS`].
-    pub fn push(&mut self, op: Op, head: &[u32], rest: &[u32]) {
-        self.0.push(((1 + head.len() + rest.len()) as u32) << 16 | op as u32);
-        self.0.extend_from_slice(head);
-        self.0.extend_from_slice(rest);
-    }
-}
-
 /// A name as a literal string.
 pub fn literal(name: &str) -> Result<Vec<u32>> {
     Error::check_limit("a name's length in bytes", name.len(), u16::MAX.into())?;
     require(!name.contains('\0'), || format!("the name {name:?} holds a NUL"))?;
-    let mut words = vec![0; name.len() / 4 + 1];
-    for (at, byte) in name.bytes().enumerate() {
-        words[at / 4] |= u32::from(byte) << (at % 4 * 8);
-    }
-    Ok(words)
+    Ok(string(name))
 }
 
 /// Where a value or a pointer may be used.
@@ -88,14 +69,7 @@ pub struct State {
     pub entry_points: Vec<EntryPoint>,
     pub debug: DebugInfo,
     pub error: Option<Error>,
-    bound: u32,
-    pub capabilities: BTreeSet<Capability>,
-    pub extensions: BTreeSet<&'static str>,
-    pub names: Words,
-    pub decorations: Words,
-    pub globals: Words,
-    pub functions: Words,
-    unique: FxHashMap<(Op, SmallVec<[u32; 4]>), u32>,
+    pub asm: Assembler,
     pub types: Types,
     pub interface: Interface,
     pub scopes: Vec<Scope>,
@@ -107,18 +81,15 @@ pub struct State {
 
 impl State {
     pub fn new() -> Self {
+        let mut asm = Assembler::new(MINOR_VERSION);
+        asm.require(Capability::Shader);
+        let first_id = asm.import("GLSL.std.450");
+        debug_assert_eq!(first_id, GLSL);
         let mut state = Self {
             entry_points: Vec::new(),
             debug: DebugInfo::default(),
             error: None,
-            bound: GLSL + 1,
-            capabilities: [Capability::Shader].into(),
-            extensions: BTreeSet::new(),
-            names: Words::default(),
-            decorations: Words::default(),
-            globals: Words::default(),
-            functions: Words::default(),
-            unique: FxHashMap::default(),
+            asm,
             types: Types::default(),
             interface: Interface::default(),
             scopes: Vec::new(),
@@ -147,24 +118,15 @@ impl State {
     }
 
     pub fn id(&mut self) -> u32 {
-        // A saturated bound is far above the limit, so the module is refused.
-        self.bound = self.bound.saturating_add(1);
-        self.bound - 1
+        self.asm.id()
     }
 
     /// The id of a type with no decorations, or with `ty` of a constant. Each is declared once.
     pub fn unique(&mut self, op: Op, ty: Option<u32>, operands: &[u32]) -> u32 {
-        let key = (op, ty.iter().chain(operands).copied().collect());
-        if let Some(&id) = self.unique.get(&key) {
-            return id;
-        }
-        let id = self.id();
         match ty {
-            Some(ty) => self.globals.push(op, &[ty, id], operands),
-            None => self.globals.push(op, &[id], operands),
+            Some(ty) => self.asm.constant(op, ty, operands),
+            None => self.asm.ty(op, operands),
         }
-        self.unique.insert(key, id);
-        id
     }
 
     /// The id of a `u32` constant.
@@ -174,7 +136,7 @@ impl State {
     }
 
     pub fn decorate(&mut self, id: u32, decoration: Decoration, operands: &[u32]) {
-        self.decorations.push(Op::Decorate, &[id, decoration as u32], operands);
+        self.asm.decorate(id, None, decoration, operands);
     }
 
     /// The block that takes the next instruction, or `None` in code that never runs.
@@ -197,7 +159,7 @@ impl State {
     pub fn effect(&mut self, op: Op, operands: &[u32]) -> Result<()> {
         Error::check_limit("the number of operands", operands.len(), OPERANDS)?;
         if let Some(block) = self.block()? {
-            block.words.push(op, &[], operands);
+            block.words.push(op, &[operands]);
         }
         Ok(())
     }
@@ -207,7 +169,7 @@ impl State {
         Error::check_limit("the number of operands", operands.len(), OPERANDS - 2)?;
         let (id, scope) = (self.id(), self.function.scope);
         let Some(block) = self.block()? else { return Ok((id, Home::Dead)) };
-        block.words.push(op, &[ty, id], operands);
+        block.words.push(op, &[&[ty, id], operands]);
         Ok((id, Home::Scope(scope)))
     }
 
@@ -236,28 +198,17 @@ impl State {
         require(!self.entry_points.is_empty(), || "the module has no entry point".into())?;
         self.check_calls()?;
 
-        let mut head = Words(vec![spirv::MAGIC_NUMBER, VERSION, 0, self.bound, 0]);
-        for &capability in &self.capabilities {
-            head.push(Op::Capability, &[capability as u32], &[]);
-        }
-        for extension in &self.extensions {
-            head.push(Op::Extension, &[], &literal(extension)?);
-        }
-        head.push(Op::ExtInstImport, &[GLSL], &literal("GLSL.std.450")?);
-        if let Some(id) = self.debug.printf {
-            head.push(Op::ExtInstImport, &[id], &literal("NonSemantic.DebugPrintf")?);
-        }
-        head.push(Op::MemoryModel, &[AddressingModel::Logical as u32, MemoryModel::GLSL450 as u32], &[]);
+        let head = &mut self.asm.entry;
+        head.push(Op::MemoryModel, &[&[AddressingModel::Logical as u32, MemoryModel::GLSL450 as u32]]);
         for EntryPoint { id, name, .. } in &self.entry_points {
             let operands = [&literal(name)?[..], &variables].concat();
             Error::check_limit("the number of global variables", operands.len(), OPERANDS - 2)?;
-            head.push(Op::EntryPoint, &[ExecutionModel::GLCompute as u32, *id], &operands);
-            self.names.push(Op::Name, &[*id], &literal(name)?);
+            head.push(Op::EntryPoint, &[&[ExecutionModel::GLCompute as u32, *id], &operands]);
+            self.asm.names.push(Op::Name, &[&[*id], &literal(name)?]);
         }
         for EntryPoint { id, workgroup_size, .. } in &self.entry_points {
-            head.push(Op::ExecutionMode, &[*id, ExecutionMode::LocalSize as u32], workgroup_size);
+            head.push(Op::ExecutionMode, &[&[*id, ExecutionMode::LocalSize as u32], workgroup_size]);
         }
-        let sections = [head, self.debug.strings, self.names, self.decorations, self.globals, self.functions];
-        Ok(sections.map(|section| section.0).concat())
+        self.asm.finish()
     }
 }

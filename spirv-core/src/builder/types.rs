@@ -164,14 +164,14 @@ impl State {
             _ if scalar.is_float() => self.unique(Op::TypeFloat, None, &[width]),
             _ => self.unique(Op::TypeInt, None, &[width, scalar.is_signed().into()]),
         };
-        self.capabilities.extend(match (scalar.is_float(), width) {
-            (false, 8) => Some(Capability::Int8),
-            (false, 16) => Some(Capability::Int16),
-            (false, 64) => Some(Capability::Int64),
-            (true, 16) => Some(Capability::Float16),
-            (true, 64) => Some(Capability::Float64),
-            _ => None,
-        });
+        match (scalar.is_float(), width) {
+            (false, 8) => self.asm.require(Capability::Int8),
+            (false, 16) => self.asm.require(Capability::Int16),
+            (false, 64) => self.asm.require(Capability::Int64),
+            (true, 16) => self.asm.require(Capability::Float16),
+            (true, 64) => self.asm.require(Capability::Float64),
+            _ => {}
+        }
         let holds =
             Holds { bool: scalar == ScalarType::Bool, bytes: width == 8, halves: width == 16, ..Holds::default() };
         self.add_type(Kind::Scalar(scalar), id, holds, 0)
@@ -250,7 +250,7 @@ impl State {
         };
         let stride = fit(self.types.element_extent(element, layout).stride())?;
         let (element, id) = (self.type_id(element, Some(layout))?, self.id());
-        self.globals.push(op, &[id, element], &count);
+        self.asm.globals.push(op, &[&[id, element], &count]);
         self.decorate(id, Decoration::ArrayStride, &[stride]);
         self.types.laid_out.insert((ty, layout), id);
         Ok(id)
@@ -266,19 +266,21 @@ impl State {
             fit(whole.size)?;
             for (index, (offset, &(_, ty))) in offsets.into_iter().zip(&fields.members).enumerate() {
                 let member = [id, index as u32];
-                self.decorations.push(Op::MemberDecorate, &member, &[Decoration::Offset as u32, offset as u32]);
+                self.asm.decorations.push(Op::MemberDecorate, &[&member, &[Decoration::Offset as u32, offset as u32]]);
                 if let Some(stride) = self.types.matrix_stride(ty, layout) {
-                    self.decorations.push(Op::MemberDecorate, &member, &[Decoration::ColMajor as u32]);
-                    self.decorations.push(Op::MemberDecorate, &member, &[Decoration::MatrixStride as u32, stride]);
+                    self.asm.decorations.push(Op::MemberDecorate, &[&member, &[Decoration::ColMajor as u32]]);
+                    self.asm
+                        .decorations
+                        .push(Op::MemberDecorate, &[&member, &[Decoration::MatrixStride as u32, stride]]);
                 }
             }
         }
-        self.globals.push(Op::TypeStruct, &[id], &types);
+        self.asm.globals.push(Op::TypeStruct, &[&[id], &types]);
         if !fields.name.is_empty() {
-            self.names.push(Op::Name, &[id], &name);
+            self.asm.names.push(Op::Name, &[&[id], &name]);
         }
         for (index, name) in names.iter().enumerate().filter(|(_, name)| name[0] != 0) {
-            self.names.push(Op::MemberName, &[id, index as u32], name);
+            self.asm.names.push(Op::MemberName, &[&[id, index as u32], name]);
         }
         Ok(())
     }

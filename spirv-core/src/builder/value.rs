@@ -58,9 +58,9 @@ impl Builder {
         let (type_id, mut state) = (ty.id(), self.state.borrow_mut());
         require(state.interface.spec_ids.insert(id), || format!("two specialization constants have the id {id}"))?;
         let result = state.id();
-        state.globals.push(op, &[type_id, result], &words);
+        state.asm.globals.push(op, &[&[type_id, result], &words]);
         state.decorate(result, Decoration::SpecId, &[id]);
-        state.names.push(Spv::Name, &[result], &name);
+        state.asm.names.push(Spv::Name, &[&[result], &name]);
         Ok(Value { ty, id: result, home: Home::Global })
     }
 
@@ -137,7 +137,7 @@ impl<'b> Value<'b> {
         let (id, name) = (self.builder().id_of(self)?, literal(name)?);
         let function = &mut self.builder().state.borrow_mut().function;
         if function.cursor != Cursor::Dead {
-            function.names.push(Spv::Name, &[id], &name);
+            function.names.push(Spv::Name, &[&[id], &name]);
         }
         Ok(self)
     }

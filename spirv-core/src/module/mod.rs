@@ -5,11 +5,14 @@ mod export;
 
 use std::sync::Arc;
 
+use spirv::{AddressingModel, Capability, ExecutionMode, ExecutionModel, FunctionControl, MemoryModel, Op};
+
 use crate::abi::Variant;
 use crate::front::Input;
 #[cfg(feature = "naga")]
 use crate::front::wgsl::{Unset, Wgsl};
 use crate::spv::Binary;
+use crate::spv::assembler::{Assembler, string};
 use crate::{Legalized, Options, PassTrace, Reflection, Result, Target, pipeline};
 
 /// A compute module: SPIR-V of either flavour, or WGSL. Cloning is cheap.
@@ -147,6 +150,7 @@ impl Module {
 
     /// As [`Module::legalize`], for a device's own launcher: slots are numbered from zero, and the code may take
     /// hidden constants.
+    #[cfg(feature = "runtime")]
     pub(crate) fn legalize_variant(&self, target: &Target, options: &Options, variant: &Variant) -> Result<Legalized> {
         self.compile(target, options, Some(variant), &mut |_| {})
     }
@@ -169,24 +173,21 @@ impl Module {
 
 /// The words of a module with one entry point. It is empty, or holds one instruction of the named extended set.
 fn single_function(name: &str, instruction_set: Option<&str>) -> Vec<u32> {
-    let build = || {
-        let mut b = rspirv::dr::Builder::new();
-        b.set_version(1, 0);
-        b.capability(spirv::Capability::Shader);
-        b.memory_model(spirv::AddressingModel::Logical, spirv::MemoryModel::GLSL450);
-        let void = b.type_void();
-        let signature = b.type_function(void, []);
-        let function = b.begin_function(void, None, spirv::FunctionControl::NONE, signature)?;
-        b.begin_block(None)?;
-        if let Some(set) = instruction_set {
-            let set = b.ext_inst_import(set);
-            b.ext_inst(void, None, set, 0, [])?;
-        }
-        b.ret()?;
-        b.end_function()?;
-        b.entry_point(spirv::ExecutionModel::GLCompute, function, name, []);
-        b.execution_mode(function, spirv::ExecutionMode::LocalSize, [1, 1, 1]);
-        Ok::<_, rspirv::dr::Error>(rspirv::binary::Assemble::assemble(&b.module()))
-    };
-    build().expect("the function is built in order")
+    let mut asm = Assembler::new(0);
+    asm.require(Capability::Shader);
+    let void = asm.ty(Op::TypeVoid, &[]);
+    let signature = asm.ty(Op::TypeFunction, &[void]);
+    let function = asm.emit(Op::Function, void, &[FunctionControl::NONE.bits(), signature]);
+    let label = asm.id();
+    asm.code.push(Op::Label, &[&[label]]);
+    if let Some(set) = instruction_set {
+        let set = asm.import(set);
+        asm.emit(Op::ExtInst, void, &[set, 0]);
+    }
+    asm.code.push(Op::Return, &[]);
+    asm.code.push(Op::FunctionEnd, &[]);
+    asm.entry.push(Op::MemoryModel, &[&[AddressingModel::Logical as u32, MemoryModel::GLSL450 as u32]]);
+    asm.entry.push(Op::EntryPoint, &[&[ExecutionModel::GLCompute as u32, function], &string(name)]);
+    asm.entry.push(Op::ExecutionMode, &[&[function, ExecutionMode::LocalSize as u32, 1, 1, 1]]);
+    asm.finish().expect("its names are short")
 }

@@ -15,7 +15,7 @@ pub type Id = u32;
 const NAME_BYTES: usize = 1024;
 
 /// A run of instructions.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Section {
     words: Vec<u32>,
     longest: usize,
@@ -53,12 +53,12 @@ pub struct Assembler {
     last_id: Id,
     capabilities: BTreeSet<Capability>,
     extensions: BTreeSet<String>,
-    imports: Vec<(&'static str, Id)>,
+    imports: Vec<(Box<str>, Id)>,
     /// The memory model, the entry point and its execution modes.
     pub entry: Section,
     strings: Section,
-    names: Section,
-    decorations: Section,
+    pub names: Section,
+    pub decorations: Section,
     pub globals: Section,
     /// The entry point's function.
     pub code: Section,
@@ -90,11 +90,11 @@ impl Assembler {
         }
     }
 
-    pub fn import(&mut self, set: &'static str) -> Id {
-        let known = self.imports.iter().find(|import| import.0 == set).map(|import| import.1);
+    pub fn import(&mut self, set: &str) -> Id {
+        let known = self.imports.iter().find(|import| *import.0 == *set).map(|import| import.1);
         known.unwrap_or_else(|| {
             let id = self.id();
-            self.imports.push((set, id));
+            self.imports.push((set.into(), id));
             id
         })
     }
@@ -225,8 +225,8 @@ impl Assembler {
         for extension in &self.extensions {
             module.push(Op::Extension, &[&string(extension)]);
         }
-        for &(set, id) in &self.imports {
-            module.push(Op::ExtInstImport, &[&[id], &string(set)]);
+        for (set, id) in &self.imports {
+            module.push(Op::ExtInstImport, &[&[*id], &string(set)]);
         }
         for section in [self.entry, self.strings, self.names, self.decorations, self.globals, self.code] {
             module.append(section);

@@ -10,7 +10,7 @@ macro_rules! builtins {
     ($($(#[$doc:meta])* $name:ident: $ty:ty = $builtin:ident $(, $capability:ident)?;)*) => {$(
         $(#[$doc])*
         pub fn $name(&self) -> Val<'_, $ty> {
-            $(self.state.borrow_mut().capabilities.insert(Capability::$capability);)?
+            $(self.state.borrow_mut().asm.require(Capability::$capability);)?
             self.wrap(<$ty>::ty(self).map(|ty| self.builtin(BuiltIn::$builtin, ty)))
         }
     )*};
