@@ -1,7 +1,8 @@
 //! Runs one SPIR-V compute module, with the same answer, on Vulkan, Level Zero and wgpu.
 //!
 //! The cargo features `vulkan`, `levelzero` and `wgpu` each add a backend. None is on by default, and with none the CPU
-//! device runs everything. Drivers are loaded at run time, so building needs no SDK.
+//! device runs everything. Drivers are loaded at run time, so building needs no SDK. The default features
+//! `builder`, `nox` and `runtime` add all that is not the compiler.
 //!
 //! ```
 //! use anyspv::builder::Builder;
@@ -18,6 +19,7 @@
 //! # Ok::<(), anyspv::Error>(())
 //! ```
 
+#[cfg(feature = "runtime")]
 mod open;
 
 #[cfg(all(doctest, feature = "naga"))]
@@ -30,10 +32,19 @@ pub use backend_levelzero as levelzero;
 pub use backend_vulkan as vulkan;
 #[cfg(feature = "wgpu")]
 pub use backend_wgpu as wgpu;
+#[cfg(feature = "runtime")]
 pub use open::{devices, open, open_backend, open_device};
+#[cfg(feature = "builder")]
+pub use spirv_core::builder;
+#[cfg(feature = "nox")]
+pub use spirv_core::nox;
 pub use spirv_core::{
-    Access, Backend, Batch, Binding, BindingKind, Buffer, Change, DeviceInfo, DeviceKind, Dispatch, Error, Extent,
-    Feature, Features, Fence, Flavour, Gpu, Kernel, Legalized, Limits, Member, Module, Number, Options, PassTrace,
-    PushConstant, Recorder, Reflection, Replay, Result, ScalarType, Slot, SlotSource, Snapshot, SpecConstant, Target,
-    Workarounds, builder, cpu, limits, nox,
+    Access, Binding, BindingKind, Change, Error, Feature, Features, Flavour, Legalized, Limits, Member, Module, Number,
+    Options, PassTrace, PushConstant, Reflection, Result, ScalarType, Slot, SlotSource, SpecConstant, Target,
+    Workarounds, limits,
+};
+#[cfg(feature = "runtime")]
+pub use spirv_core::{
+    Backend, Batch, Buffer, DeviceInfo, DeviceKind, Dispatch, Extent, Fence, Gpu, Kernel, Recorder, Replay, Snapshot,
+    cpu,
 };

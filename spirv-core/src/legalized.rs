@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use crate::abi::{Hidden, Layout};
-use crate::ir::Program;
 use crate::{Change, Features, Reflection, Slot, SlotSource};
 
 /// A module that is valid for one [`Target`](crate::Target). Only the compiler can make one.
@@ -24,7 +23,8 @@ pub(crate) enum Code {
     Spirv(Vec<u32>),
     #[cfg(feature = "naga")]
     Naga(std::sync::Arc<crate::back::naga::Code>),
-    Reference(std::sync::Arc<Program>),
+    /// Only the CPU device reads it.
+    Reference(#[cfg(feature = "runtime")] std::sync::Arc<crate::ir::Program>),
 }
 
 impl Legalized {

@@ -10,13 +10,18 @@
 //! - Values are scalars and short vectors, and pointers are byte offsets. Each target then needs few rules; the
 //!   output keeps a module's interface and names, but not its matrix types.
 //! - The IR is private, so that it can change without breaking a user.
+//!
+//! The default features `builder`, `nox` and `runtime` each add a part. Without them this is the compiler alone.
 
 #![deny(unsafe_code)]
 
 mod abi;
 mod back;
+#[cfg(feature = "builder")]
 pub mod builder;
+#[cfg(feature = "runtime")]
 pub mod cpu;
+#[cfg(feature = "runtime")]
 mod device;
 mod error;
 mod formulas;
@@ -25,6 +30,7 @@ mod ir;
 mod legalized;
 pub mod limits;
 mod module;
+#[cfg(feature = "nox")]
 pub mod nox;
 mod number;
 mod options;
@@ -40,7 +46,9 @@ mod target;
 mod workarounds;
 
 pub use abi::{Slot, SlotSource};
+#[cfg(feature = "runtime")]
 pub use device::backend::{Backend, DeviceInfo, DeviceKind};
+#[cfg(feature = "runtime")]
 pub use device::{Batch, Buffer, Dispatch, Extent, Fence, Gpu, Kernel, Recorder, Replay, Snapshot, backend};
 pub use error::{Error, Result};
 pub use legalized::Legalized;

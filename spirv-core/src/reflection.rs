@@ -97,6 +97,13 @@ pub struct Member {
     pub element: Option<ScalarType>,
 }
 
+impl Binding {
+    /// Whether the code touches it. One that it does not touch need not be bound.
+    pub fn is_used(&self) -> bool {
+        self.access.read || self.access.write
+    }
+}
+
 /// A member of the push-constant block, or a by-value argument.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

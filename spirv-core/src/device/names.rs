@@ -5,11 +5,6 @@ use smallvec::SmallVec;
 use crate::{Binding, Error, PushConstant, Reflection, Result};
 
 impl Binding {
-    /// Whether the code touches it. One that it does not touch need not be bound.
-    pub fn is_used(&self) -> bool {
-        self.access.read || self.access.write
-    }
-
     pub(super) fn label(&self) -> String {
         format!("binding {}", self.short_label())
     }

@@ -3,7 +3,6 @@
 mod table;
 mod trace;
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use self::table::{Pass, Step};
@@ -116,7 +115,10 @@ fn write(program: Program, mut cx: Context) -> Result<Legalized> {
     let (target, reflection) = (cx.target, cx.take_reflection()?);
     let (name, workgroup_size) = (program.name.clone(), program.workgroup_size);
     let (code, entry_point) = match target.flavour {
-        Flavour::Reference => (Code::Reference(Arc::new(program)), name),
+        #[cfg(feature = "runtime")]
+        Flavour::Reference => (Code::Reference(std::sync::Arc::new(program)), name),
+        #[cfg(not(feature = "runtime"))]
+        Flavour::Reference => (Code::Reference(), name),
         Flavour::Shader => (Code::Spirv(back::spirv::write(&program, target)?), name),
         Flavour::Kernel => {
             let (words, name) = back::spirv::kernel::write(&program, target, &reflection, &cx.layout)?;
@@ -126,7 +128,7 @@ fn write(program: Program, mut cx: Context) -> Result<Legalized> {
         Flavour::Wgsl => {
             let code = back::naga::write(&program, target)?;
             let name = code.entry_point().into();
-            (Code::Naga(Arc::new(code)), name)
+            (Code::Naga(std::sync::Arc::new(code)), name)
         }
         #[cfg(not(feature = "naga"))]
         Flavour::Wgsl => return Err(Error::unsupported("WGSL", "it needs the cargo feature `naga`", None)),

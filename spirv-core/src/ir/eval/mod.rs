@@ -8,7 +8,9 @@ mod math;
 use half::f16;
 
 pub use self::math::math;
-use super::{Alu, Op, Scalar, Type};
+#[cfg(feature = "runtime")]
+use super::Op;
+use super::{Alu, Scalar, Type};
 
 #[inline(always)]
 pub fn to_f64(scalar: Scalar, bits: u64) -> f64 {
@@ -46,6 +48,7 @@ fn round_to_odd(value: f64) -> f32 {
 }
 
 /// The binary operation of an atomic or of a reduction.
+#[cfg(feature = "runtime")]
 pub fn combine(combiner: Op, scalar: Scalar, a: u64, b: u64) -> Option<u64> {
     match combiner {
         Op::Alu(op) => alu(op, scalar, scalar, a, b),
