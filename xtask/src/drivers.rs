@@ -51,6 +51,7 @@ pub fn is_complaint(line: &str) -> bool {
 }
 
 /// The variables that select the pinned drivers. Without those, it is empty and leaves the machine as it is.
+#[derive(Default)]
 pub struct Environment(Vec<(&'static str, OsString)>);
 
 impl Environment {
@@ -121,7 +122,7 @@ impl Environment {
     }
 }
 
-fn find_program(name: &str, path: Option<&OsStr>) -> Option<PathBuf> {
+pub fn find_program(name: &str, path: Option<&OsStr>) -> Option<PathBuf> {
     let path = path.map(OsStr::to_owned).or_else(|| std::env::var_os("PATH"))?;
     let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);
     std::env::split_paths(&path).map(|folder| folder.join(&file)).find(|program| program.is_file())

@@ -3,6 +3,7 @@
 mod api;
 mod bench;
 mod bindings;
+mod bless;
 mod bundle;
 mod conformance;
 mod drivers;
@@ -11,6 +12,7 @@ mod no_hardware;
 mod outcome;
 mod package;
 mod process;
+mod reduce;
 mod test;
 
 use anyhow::Result;
@@ -22,6 +24,12 @@ use clap::Parser;
 enum Task {
     /// Run every test, then the scripts of tests/cases on every backend
     Test(test::Test),
+    /// Write what the compiler gives now into each file of tests/files, as what is expected
+    Bless,
+    /// Shrink a module that fails, with spirv-reduce
+    Reduce(reduce::Reduce),
+    #[command(hide = true)]
+    StillFails(reduce::StillFails),
     /// Print the environment of the test drivers as shell `export` lines
     Env,
     /// Run an outside suite of scripts and modules, and count what passes
@@ -44,6 +52,9 @@ enum Task {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Test(task) => task.run(),
+        Task::Bless => bless::run(),
+        Task::Reduce(task) => task.run(),
+        Task::StillFails(task) => task.run(),
         Task::Env => drivers::Environment::prepare().map(|environment| print!("{}", environment.exports())),
         Task::Conformance(task) => task.run(),
         Task::Bench(task) => task.run(),

@@ -6,16 +6,20 @@ use crate::outcome::Cli;
 use crate::{drivers, matrix, process};
 
 /// The tests that run `glslang`, `spirv-as` or `spirv-val`, by the start of their names.
-pub const NEED_TOOLS: [&str; 12] = [
+pub const NEED_TOOLS: [&str; 16] = [
     "builder::",
     "canaries::",
     "cpu::findings",
     "cpu::running",
     "disassembly::",
+    "file_tests::",
+    "functions::",
     "generated::mutations",
     "generated::properties",
     "generated::wgsl",
+    "growth::",
     "legalizer::",
+    "reducing_",
     "wgsl::",
     "wgsl_input::",
     "writers::",

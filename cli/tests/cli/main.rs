@@ -2,12 +2,14 @@
 
 mod amber;
 mod diff;
+mod file_tests;
 mod modules;
 mod nox;
 #[cfg(target_os = "linux")]
 mod resources;
 mod run;
 mod tables;
+mod tracing;
 mod writers;
 
 use std::fs;
