@@ -23,6 +23,7 @@ pub mod log {
     /// A record must start within this many words.
     pub const CAPACITY: u32 = 1 << 18;
     pub const MAX_VALUES: u32 = 256;
+    #[cfg(feature = "runtime")]
     pub const WORDS: u32 = HEADER + CAPACITY + 2 + MAX_VALUES;
 }
 
@@ -107,6 +108,7 @@ fn pieces(mut text: &str) -> impl Iterator<Item = Piece<'_>> {
 }
 
 /// How many values a format takes.
+#[cfg(feature = "builder")]
 pub fn count_values(format: &str) -> usize {
     pieces(format).filter(|piece| matches!(piece, Piece::Conversion(..))).count()
 }
