@@ -40,15 +40,28 @@ fn memory(field: &str) -> u64 {
     status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse().ok()).unwrap()
 }
 
+/// Takes a GPU about a tenth of a second.
+const SLOW: &str = "
+    @group(0) @binding(0) var<storage, read_write> x: u32;
+    @compute @workgroup_size(1) fn main() {
+        var value = x;
+        for (var i = 0u; i < 20000000u; i++) { value = value * value + i; }
+        x = value;
+    }";
+
 #[test]
 fn memory_is_flat_over_100_000_submissions() {
     in_own_process(|gpu| {
         let (kernel, x, y) = (load(&gpu, AXPY), gpu.upload(&[1])?, gpu.buffer(1)?);
         let submit = |count| (0..count).try_for_each(|_| gpu.run(axpy(&kernel, 1, &x, &y)).map(drop));
-        // wgpu keeps each encoder that it has needed, so it grows until the queue has once been full.
-        submit(40_000)?;
+        // Command buffers are kept for reuse, so memory grows until the queue has been full. That needs a GPU held up.
+        if gpu.info().kind != DeviceKind::Software {
+            let slow = load(&gpu, SLOW).bind("x", &gpu.buffer::<u32>(1)?).groups(1);
+            (0..8).try_for_each(|_| gpu.run(slow.clone()).and_then(|_| submit(5_000)))?;
+            gpu.fill(&y, 0)?;
+        }
         let sizes = (0..5).map(|_| submit(20_000).map(|()| memory("VmRSS:"))).collect::<Result<Vec<_>>>()?;
-        assert_eq!(y.to_vec()?, [140_000]);
+        assert_eq!(y.to_vec()?, [100_000]);
         assert!(sizes[4] < sizes[0] + 4096, "{gpu:?} took {sizes:?} KiB");
         Ok(())
     });
