@@ -93,6 +93,7 @@ impl Error {
     }
 
     /// An [`Error::Limit`], for backends.
+    #[cold]
     pub fn limit(what: impl Into<String>, found: u64, limit: u64) -> Self {
         Self::Limit { what: what.into(), found, limit }
     }
@@ -110,6 +111,7 @@ impl Error {
     }
 
     /// Refuses `found` if it is above `limit`.
+    #[inline]
     pub(crate) fn check_limit(what: &str, found: usize, limit: usize) -> Result<()> {
         if found > limit { Err(Self::limit(what, found as u64, limit as u64)) } else { Ok(()) }
     }

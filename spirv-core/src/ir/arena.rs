@@ -12,21 +12,30 @@ pub trait Key: Copy {
 macro_rules! key {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(u32);
+        // One more than the index, so that an `Option` of it is no larger.
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(std::num::NonZeroU32);
 
         impl $crate::ir::Key for $name {
+            #[inline]
             fn new(index: usize) -> Self {
-                Self(index as u32)
+                Self(std::num::NonZeroU32::MIN.saturating_add(index as u32))
             }
 
+            #[inline]
             fn index(self) -> usize {
-                self.0 as usize
+                self.0.get() as usize - 1
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                write!(f, "{}({})", stringify!($name), $crate::ir::Key::index(*self))
             }
         }
     };
 }
-pub(super) use key;
+pub(crate) use key;
 
 /// Owns one `T` for each key that it has handed out.
 #[derive(Clone, Debug)]
@@ -45,6 +54,10 @@ impl<K: Key, T> Arena<K, T> {
     pub fn push(&mut self, item: T) -> K {
         self.items.push(item);
         K::new(self.items.len() - 1)
+    }
+
+    pub fn reserve(&mut self, more: usize) {
+        self.items.reserve(more);
     }
 
     pub fn len(&self) -> usize {
@@ -90,10 +103,15 @@ impl<K, T: Default> Default for SideTable<K, T> {
 }
 
 impl<K, T: Default> SideTable<K, T> {
-    /// Keys mostly come in rising order, so it makes room for a few more at once.
+    /// Room for all of a small program at once, which saves growing again and again.
+    const FIRST_CAPACITY: usize = 128;
+
+    /// Keys mostly come in rising order, so it fills in some more.
     #[cold]
     fn grow(&mut self, index: usize) {
-        self.items.resize_with((index + 1).next_multiple_of(32), T::default);
+        let length = (index + index / 2 + 1).next_multiple_of(8);
+        self.items.reserve(length.max(Self::FIRST_CAPACITY) - self.items.len());
+        self.items.resize_with(length, T::default);
     }
 }
 

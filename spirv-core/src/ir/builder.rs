@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 
 use super::{
-    Alu, Builtin, Inst, Key, Label, Local, LoopHint, Math, Op, OriginId, Program, Scalar, Specials, Stmt, Type, Value,
+    Alu, Builtin, Inst, Key, Label, Local, LoopHint, Math, Op, OriginId, Phase, Program, Scalar, Specials, Stmt, Type,
+    Value,
 };
 use super::{eval, fold, typing};
 
@@ -45,17 +46,19 @@ impl<'a> Builder<'a> {
         Self { program, list: Vec::new(), origin, exact: false, specials, ill_typed: false }
     }
 
+    #[inline]
     pub fn ty(&self, value: Value) -> Type {
         self.program[value].ty
     }
 
     /// Appends an instruction, unless it folds to a value that exists already.
     pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        let well_typed = typing::well_typed(self.program, op, ty, args);
+        // Only a reader emits what a user wrote. The verifier checks the passes.
+        let well_typed = self.program.phase > Phase::Read || typing::well_typed(self.program, op, ty, args);
         self.ill_typed |= !well_typed;
         well_typed.then(|| fold::fold(self.program, op, ty, args)).flatten().unwrap_or_else(|| {
             let exact = self.exact && ty.scalar().is_float();
-            let (args, origin, specials) = (SmallVec::from_slice(args), self.origin, self.specials);
+            let (args, origin, specials) = (super::args(args), self.origin, self.specials);
             let value = self.program.push(Inst { op, ty, args, origin, exact, specials });
             self.list.push(Stmt::Inst(value));
             value
@@ -71,6 +74,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The constant with `bits` in every lane.
+    #[inline]
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         self.program.splat(ty, bits)
     }
@@ -80,10 +84,12 @@ impl<'a> Builder<'a> {
         self.constant(self.ty(like), bits)
     }
 
+    #[inline]
     pub fn u32(&mut self, value: u32) -> Value {
         self.constant(Type::I32, value.into())
     }
 
+    #[inline]
     pub fn bool(&mut self, value: bool) -> Value {
         self.constant(Type::BOOL, value.into())
     }

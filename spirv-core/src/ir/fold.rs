@@ -3,13 +3,17 @@
 use super::{Alu, Math, Op, Program, Scalar, Traits, Type, Value, eval};
 
 /// A constant or an operand that the well-typed instruction equals.
+#[inline]
 pub fn fold(program: &mut Program, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
-    if let Some(value) = identity(program, op, ty, args) {
-        return Some(value);
-    }
-    if args.is_empty() || !args.iter().all(|&arg| program[arg].op.is_constant()) {
+    if args.is_empty() || op.is_access() || matches!(op, Op::Set(_) | Op::Element(_)) {
         return None;
     }
+    identity(program, op, ty, args).or_else(|| {
+        args.iter().all(|&arg| program[arg].op.is_constant()).then(|| evaluate(program, op, ty, args)).flatten()
+    })
+}
+
+fn evaluate(program: &mut Program, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
     let from = program[args[0]].ty;
     let lanes = |at: usize| args.get(at).and_then(|&arg| program.constant_lanes(arg)).unwrap_or_default();
     let (a, b) = (lanes(0), lanes(1));
@@ -52,19 +56,19 @@ fn identity(program: &mut Program, op: Op, ty: Type, args: &[Value]) -> Option<V
     let &first = args.first()?;
     let source = &program[first];
     // The operand of the instruction that made `first`, if that can stand for the result.
-    let undone = source.args.first().copied().filter(|&inner| program[inner].ty == ty);
+    let undone = || source.args.first().copied().filter(|&inner| program[inner].ty == ty);
     match (op, source.op) {
         (Op::Extract(lane), Op::Construct | Op::ConstantVector) => source.args.get(usize::from(lane)).copied(),
-        (Op::Construct, Op::Extract(0)) => undone.filter(|whole| {
+        (Op::Construct, Op::Extract(0)) => undone().filter(|whole| {
             let is_lane = |(lane, &arg): (usize, &Value)| {
                 program[arg].op == Op::Extract(lane as u8) && program[arg].args[0] == *whole
             };
             args.iter().enumerate().all(is_lane)
         }),
         (Op::Alu(Bitcast | UConvert | SConvert | FConvert), _) if source.ty == ty => Some(first),
-        (Op::Alu(Bitcast), Op::Alu(Bitcast)) | (Op::Alu(LogicalNot), Op::Alu(LogicalNot)) => undone,
-        (Op::Alu(UConvert | SConvert), Op::Alu(UConvert | SConvert)) if source.ty.bytes() > ty.bytes() => undone,
-        (Op::FromInteger, Op::ToInteger) => undone,
+        (Op::Alu(Bitcast), Op::Alu(Bitcast)) | (Op::Alu(LogicalNot), Op::Alu(LogicalNot)) => undone(),
+        (Op::Alu(UConvert | SConvert), Op::Alu(UConvert | SConvert)) if source.ty.bytes() > ty.bytes() => undone(),
+        (Op::FromInteger, Op::ToInteger) => undone(),
         (Op::Offset { .. }, _) => (program.constant(args[1]) == Some(0)).then_some(first),
         (Op::PointersEqual, _) if first == args[1] => Some(program.splat(ty, 1)),
         (Op::Alu(Select), _) => match (program.constant(first), program.constant(args[1]), program.constant(args[2])) {
@@ -73,7 +77,7 @@ fn identity(program: &mut Program, op: Op, ty: Type, args: &[Value]) -> Option<V
             _ => (args[1] == args[2]).then_some(args[1]),
         },
         // How a boolean comes back from memory.
-        (Op::Alu(INotEqual), Op::Alu(Select)) => undone.filter(|_| {
+        (Op::Alu(INotEqual), Op::Alu(Select)) => undone().filter(|_| {
             [args[1], source.args[1], source.args[2]].map(|arg| program.constant(arg)) == [Some(0), Some(1), Some(0)]
         }),
         (Op::Alu(op @ (ULessThan | UGreaterThanEqual)), _) if program.constant(args[1]) == Some(0) => {

@@ -42,15 +42,35 @@ key! {
     OriginId
 }
 
-#[derive(Clone, Debug)]
+/// The operands of an instruction.
+pub type Args = SmallVec<[Value; 4]>;
+
+/// Copies operands, at a fraction of the cost of `clone` or `collect`.
+#[inline]
+pub fn args(values: &[Value]) -> Args {
+    let at = |position: usize| values.get(position).copied().unwrap_or(Value::new(0));
+    match values.len() {
+        length @ ..=4 => Args::from_buf_and_len([at(0), at(1), at(2), at(3)], length),
+        _ => Args::from_slice(values),
+    }
+}
+
+#[derive(Debug)]
 pub struct Inst {
     pub op: Op,
     pub ty: Type,
-    pub args: SmallVec<[Value; 4]>,
+    pub args: Args,
     pub origin: OriginId,
     /// `NoContraction`: a float result must be rounded as written, never fused or reassociated.
     pub exact: bool,
     pub specials: Specials,
+}
+
+impl Clone for Inst {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { args: args(&self.args), ..*self }
+    }
 }
 
 impl Inst {
@@ -242,12 +262,25 @@ pub struct Program {
     /// Execution modes that change the program's meaning, each with the float width that it applies to, if any.
     pub modes: Vec<(ExecutionMode, Option<u32>)>,
     pub vulkan_memory_model: bool,
-    constants: FxHashMap<(Type, [u64; 4]), Value>,
+    /// `false`, `true`, and then the 32-bit integers from zero on. Most uses of a constant are of these.
+    common_constants: [Option<Value>; 32],
+    scalar_constants: FxHashMap<(Type, u64), Value>,
+    vector_constants: FxHashMap<[Option<Value>; 4], Value>,
     labels: usize,
     call_labels: FxHashSet<Label>,
 }
 
 impl Program {
+    /// An empty program with room for what this many instructions of a module usually become.
+    pub fn with_capacity(instructions: usize) -> Self {
+        let mut program = Self::default();
+        program.insts.reserve(2 * instructions);
+        program.origins.reserve(instructions);
+        program.variables.reserve(8);
+        program.scalar_constants.reserve(24);
+        program
+    }
+
     pub fn new_label(&mut self) -> Label {
         self.labels += 1;
         Label::new(self.labels - 1)
@@ -293,28 +326,49 @@ impl Program {
     }
 
     /// The interned constant with these bits in its lanes. Bits beyond the type are ignored.
-    pub fn intern(&mut self, ty: Type, mut bits: [u64; 4]) -> Value {
-        let lanes = usize::from(ty.lanes());
-        for (at, lane) in bits.iter_mut().enumerate() {
-            *lane &= if at < lanes { ty.scalar().mask() } else { 0 };
+    pub fn intern(&mut self, ty: Type, bits: [u64; 4]) -> Value {
+        let count = usize::from(ty.lanes());
+        if count == 1 {
+            return self.splat(ty, bits[0]);
         }
-        if let Some(&value) = self.constants.get(&(ty, bits)) {
-            self.census |= Census::of(&self[value]);
-            return value;
-        }
-        let (op, args) = match lanes {
-            1 => (Op::Constant(bits[0]), SmallVec::new()),
-            _ => (Op::ConstantVector, bits[..lanes].iter().map(|&lane| self.splat(ty.with_lanes(1), lane)).collect()),
-        };
-        let (origin, specials) = (OriginId::new(0), Specials::Contract);
-        let value = self.push(Inst { op, ty, args, origin, exact: false, specials });
-        self.constants.insert((ty, bits), value);
-        value
+        let lanes = std::array::from_fn(|at| (at < count).then(|| self.splat(ty.with_lanes(1), bits[at])));
+        self.vector_constants.get(&lanes).copied().unwrap_or_else(|| {
+            let value = self.push_constant(Op::ConstantVector, ty, lanes.into_iter().flatten().collect());
+            self.vector_constants.insert(lanes, value);
+            value
+        })
     }
 
     /// The constant with `bits` in every lane.
+    #[inline]
     pub fn splat(&mut self, ty: Type, bits: u64) -> Value {
-        self.intern(ty, [bits; 4])
+        let common = match (ty, bits) {
+            (Type::BOOL, ..2) => bits as usize,
+            (Type::I32, ..30) => bits as usize + 2,
+            _ => return self.uncommon_splat(ty, bits),
+        };
+        self.common_constants[common].unwrap_or_else(|| {
+            let value = self.uncommon_splat(ty, bits);
+            *self.common_constants[common].insert(value)
+        })
+    }
+
+    fn uncommon_splat(&mut self, ty: Type, bits: u64) -> Value {
+        if ty.lanes() > 1 {
+            return self.intern(ty, [bits; 4]);
+        }
+        let bits = bits & ty.scalar().mask();
+        if let Some(&value) = self.scalar_constants.get(&(ty, bits)) {
+            self.census |= Census::of(&self[value]);
+            return value;
+        }
+        let value = self.push_constant(Op::Constant(bits), ty, Args::new());
+        self.scalar_constants.insert((ty, bits), value);
+        value
+    }
+
+    fn push_constant(&mut self, op: Op, ty: Type, args: Args) -> Value {
+        self.push(Inst { op, ty, args, origin: OriginId::new(0), exact: false, specials: Specials::Contract })
     }
 
     /// The bits of each lane of a constant. Lanes beyond the type are zero.
@@ -335,13 +389,14 @@ impl Program {
     }
 
     /// The bits of a constant whose lanes are all the same.
+    #[inline]
     pub fn constant(&self, value: Value) -> Option<u64> {
         let inst = &self[value];
-        match inst.op {
-            Op::Constant(bits) => Some(bits),
-            Op::ConstantVector if inst.args.iter().all(|&lane| lane == inst.args[0]) => self.constant(inst.args[0]),
-            _ => None,
-        }
+        let lane = match inst.op {
+            Op::ConstantVector if inst.args.iter().all(|&lane| lane == inst.args[0]) => &self[inst.args[0]],
+            _ => inst,
+        };
+        if let Op::Constant(bits) = lane.op { Some(bits) } else { None }
     }
 
     /// The variables to which the program applies one of `ops`. Needs typed pointers.
@@ -362,31 +417,23 @@ impl Program {
         access.stored().map_or(access.ty, |stored| self[stored].ty)
     }
 
-    /// The shape that an [`Op::Element`] points at.
-    pub fn element_shape(&self, pointer: Value) -> Option<Arc<Shape>> {
-        let Op::Element(var) = self[pointer].op else { return None };
-        let variable = &self[var];
-        let path = self[pointer].args.get(usize::from(variable.is_descriptor_array())..)?;
-        path.iter().try_fold(variable.shape.clone(), |shape, &index| shape.child(self.constant(index)))
-    }
-
-    /// The type that an [`Op::Element`] points at.
-    pub fn element_type(&self, pointer: Value) -> Option<Type> {
+    /// The type that an [`Op::Element`] points at, and whether it is declared as signed.
+    pub fn pointee(&self, pointer: Value) -> Option<(Type, bool)> {
         let Op::Element(var) = self[pointer].op else { return None };
         let variable = &self[var];
         let mut shape = &*variable.shape;
         let path = self[pointer].args.get(usize::from(variable.is_descriptor_array())..)?;
         for (at, &index) in path.iter().enumerate() {
             shape = match &shape.kind {
-                ShapeKind::Data { ty, .. } => {
-                    return (ty.lanes() > 1 && at + 1 == path.len()).then(|| ty.with_lanes(1));
+                ShapeKind::Data { ty, signed } => {
+                    return (ty.lanes() > 1 && at + 1 == path.len()).then(|| (ty.with_lanes(1), *signed));
                 }
                 ShapeKind::Array { element, .. } => element,
                 ShapeKind::Struct { members, .. } => &members.get(self.constant(index)? as usize)?.shape,
                 ShapeKind::Opaque { component, .. } => component.as_deref()?,
             };
         }
-        shape.value_type()
+        Some((shape.value_type()?, shape.is_signed()))
     }
 
     /// Names an instruction of the user's module: its opcode, its function and its position.

@@ -1,7 +1,5 @@
 //! The one walker that every lowering shares.
 
-use smallvec::SmallVec;
-
 use super::{Builder, Inst, Program, SideTable, Stmt, Value, fold};
 use crate::Result;
 
@@ -21,7 +19,8 @@ impl Program {
     /// `lower` gets a copy of the instruction whose operands are already replaced. It is not offered what it emits.
     pub fn rewrite(&mut self, mut lower: impl FnMut(&mut Builder, Value, &Inst) -> Result<Rewrite>) -> Result<usize> {
         let (cache, revision) = (std::mem::take(&mut self.cache), self.revision);
-        let mut walker = Walker { builder: Builder::new(self), replaced: SideTable::default(), changed: 0 };
+        let mut walker =
+            Walker { builder: Builder::new(self), replaced: SideTable::default(), replaces: false, changed: 0 };
         for owner in walker.builder.program.body_owners() {
             let body = std::mem::take(walker.builder.program.body_mut(owner));
             let body = walker.list(body, &mut lower)?;
@@ -53,6 +52,8 @@ impl Program {
 struct Walker<'a> {
     builder: Builder<'a>,
     replaced: SideTable<Value, Option<Value>>,
+    /// Whether anything has been replaced.
+    replaces: bool,
     changed: usize,
 }
 
@@ -62,24 +63,24 @@ impl Walker<'_> {
         list: Vec<Stmt>,
         lower: &mut dyn FnMut(&mut Builder, Value, &Inst) -> Result<Rewrite>,
     ) -> Result<Vec<Stmt>> {
-        let outer = std::mem::replace(&mut self.builder.list, Vec::with_capacity(list.len()));
+        if list.is_empty() {
+            return Ok(list);
+        }
+        let outer = std::mem::replace(&mut self.builder.list, Vec::with_capacity(list.len() + list.len() / 4));
         for mut stmt in list {
             if let Stmt::Inst(value) = stmt {
                 let program = &mut *self.builder.program;
-                if self.changed > 0 {
-                    let inst = &mut program[value];
-                    for arg in &mut inst.args {
+                if self.replaces && program[value].args.iter().any(|&arg| self.replaced[arg].is_some()) {
+                    for arg in program[value].args.iter_mut() {
                         *arg = self.replaced[*arg].unwrap_or(*arg);
                     }
                 }
-                let inst = &program[value];
-                // Unlike `clone`, this copies the operands in one go.
-                let inst = Inst { args: SmallVec::from_slice(&inst.args), ..*inst };
+                let inst = program[value].clone();
                 (self.builder.origin, self.builder.exact, self.builder.specials) =
                     (inst.origin, inst.exact, inst.specials);
                 let outcome = lower(&mut self.builder, value, &inst)?;
                 if let Rewrite::Replace(new) = outcome {
-                    self.replaced[value] = Some(new);
+                    (self.replaced[value], self.replaces) = (Some(new), true);
                     self.builder.program.inherit_name(value, new);
                 }
                 if !matches!(outcome, Rewrite::Keep) {
@@ -103,7 +104,8 @@ impl Walker<'_> {
 impl Program {
     /// Gives `new` the name of `old`, unless it has one or is a constant.
     pub fn inherit_name(&mut self, old: Value, new: Value) {
-        if let Some(name) = self.value_names.remove(&old)
+        if !self.value_names.is_empty()
+            && let Some(name) = self.value_names.remove(&old)
             && !self[new].op.is_constant()
         {
             self.value_names.entry(new).or_insert(name);

@@ -73,6 +73,10 @@ impl Shape {
         }
     }
 
+    pub fn is_signed(&self) -> bool {
+        matches!(self.kind, ShapeKind::Data { signed: true, .. })
+    }
+
     /// The offset and the stride of the run-time array that ends the shape, if one does.
     pub fn runtime_array(&self) -> Option<(u32, u32)> {
         match &self.kind {

@@ -26,7 +26,7 @@ pub fn well_typed(program: &Program, op: Op, ty: Type, args: &[Value]) -> bool {
         let pointer = args[0];
         let is_element = matches!(program[pointer].op, Op::Element(_));
         (Class::Number.holds(ty) || matches!(ty, Type::Opaque(_)))
-            && (!is_element || program.element_type(pointer) == Some(ty))
+            && (!is_element || program.pointee(pointer).is_some_and(|pointee| pointee.0 == ty))
     };
     match op {
         // They stand in no statement.

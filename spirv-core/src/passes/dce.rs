@@ -8,10 +8,12 @@
 use super::Context;
 use crate::Result;
 use crate::ir::analysis::Census;
-use crate::ir::{Func, Key, Local, Op, Program, SideTable, Stmt, Value, Var};
+use crate::ir::{Arena, Func, Key, Local, Op, Program, SideTable, Stmt, Value, Var, key};
 
 pub fn run(program: &mut Program, _: &mut Context) -> Result<()> {
-    let mut marker = Marker { facts: vec![Facts::default(); program.insts.len()], ..Marker::default() };
+    let count = program.insts.len();
+    let mut marker =
+        Marker { facts: vec![Facts::default(); count], pending: Vec::with_capacity(count), ..Marker::default() };
     marker.survey(program, program.entry(), None);
     for func in program.callers_first() {
         if let Some(last_call) = marker.last_call[func] {
@@ -28,8 +30,10 @@ pub fn run(program: &mut Program, _: &mut Context) -> Result<()> {
     Ok(())
 }
 
-/// An index into [`Marker::regions`].
-type Region = u32;
+key! {
+    /// An `If` or a function.
+    Region
+}
 
 #[derive(Clone, Copy, Default)]
 struct Facts {
@@ -49,7 +53,7 @@ struct Marker {
     last_clear: SideTable<Var, Option<Value>>,
     last_call: SideTable<Func, Option<Value>>,
     /// For each `If` or function: its condition or its last call until that is marked, and the region around it.
-    regions: Vec<(Option<Value>, Option<Region>)>,
+    regions: Arena<Region, (Option<Value>, Option<Region>)>,
 }
 
 impl Marker {
@@ -58,8 +62,7 @@ impl Marker {
     }
 
     fn region(&mut self, cause: Value, outer: Option<Region>) -> Option<Region> {
-        self.regions.push((Some(cause), outer));
-        Some(self.regions.len() as Region - 1)
+        Some(self.regions.push((Some(cause), outer)))
     }
 
     fn survey(&mut self, program: &Program, list: &[Stmt], region: Option<Region>) {
@@ -94,7 +97,7 @@ impl Marker {
     }
 
     fn keep(&mut self, mut region: Option<Region>) {
-        while let Some((cause @ Some(_), outer)) = region.map(|at| &mut self.regions[at as usize]) {
+        while let Some((cause @ Some(_), outer)) = region.map(|at| &mut self.regions[at]) {
             self.pending.extend(cause.take());
             region = *outer;
         }
@@ -107,7 +110,7 @@ impl Marker {
             if std::mem::replace(&mut facts.is_live, true) {
                 continue;
             }
-            let (Facts { region, previous, .. }, inst) = (*facts, &program[value]);
+            let (region, previous, inst) = (facts.region, facts.previous, &program[value]);
             census |= Census::of(inst);
             self.keep(region);
             let source = match inst.op {
@@ -115,7 +118,8 @@ impl Marker {
                 Op::Address(var) | Op::Element(var) => self.last_clear[var],
                 _ => previous,
             };
-            for &needed in inst.args.iter().chain(&source) {
+            self.pending.extend(source);
+            for &needed in inst.args.iter() {
                 if !self.is_live(needed) {
                     self.pending.push(needed);
                 }

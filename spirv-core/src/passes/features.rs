@@ -6,11 +6,51 @@ use super::Context;
 use crate::abi::layout;
 use crate::ir::analysis::Census;
 use crate::ir::analysis::provenance::Provenance;
-use crate::ir::{AtomicOp, Func, Op, Program, Scalar, SideTable, Space, Stmt, SubgroupOp, Traits, Type, Value, walk};
+use crate::ir::{
+    AtomicOp, Func, Op, Program, Scalar, SideTable, Space, Stmt, SubgroupOp, Traits, Type, Value, Variable, walk,
+};
 use crate::{Error, Feature, Features, Flavour, Result, Target, limits};
 
+const NEED_NO_FEATURE: Census = Census::UNWRITTEN
+    .union(Census::BARRIER)
+    .union(Census::VOLATILE)
+    .union(Census::FLOAT_MATH)
+    .union(Census::PARTIAL)
+    .union(Census::BITCAST)
+    .union(Census::EXACT)
+    .union(Census::IEEE);
+
 /// Calls `need` for each feature, with an instruction that uses it, or with `None` for the entry point's own.
-pub fn each_needed(program: &Program, provenance: &Provenance, mut need: impl FnMut(Feature, Option<Value>)) {
+pub fn each_needed(program: &Program, mut need: impl FnMut(Feature, Option<Value>)) -> Result<()> {
+    // Most programs have nothing but 32-bit arithmetic on plain variables, and the census shows that.
+    let is_special = |(_, variable): (_, &Variable)| variable.space == Space::Handle || variable.is_descriptor_array();
+    let is_plain = NEED_NO_FEATURE.contains(program.census)
+        && program.opaque_types.len() == 0
+        && !program.variables.iter().any(is_special);
+    let uses_subgroups = !is_plain && needed_by_instructions(program, &*program.provenance()?, &mut need);
+    for &(mode, width) in &program.modes {
+        match mode {
+            ExecutionMode::SignedZeroInfNanPreserve => need(Feature::SignedZeroInfNan, None),
+            _ if width.is_some() => need(Feature::FloatControls, None),
+            ExecutionMode::SubgroupUniformControlFlowKHR if uses_subgroups => {
+                need(Feature::SubgroupUniformControlFlow, None)
+            }
+            ExecutionMode::MaximallyReconvergesKHR if uses_subgroups => need(Feature::MaximalReconvergence, None),
+            _ => {}
+        }
+    }
+    if program.vulkan_memory_model {
+        need(Feature::VulkanMemoryModel, None);
+    }
+    Ok(())
+}
+
+/// Also says whether any is an operation of a subgroup.
+fn needed_by_instructions(
+    program: &Program,
+    provenance: &Provenance,
+    need: &mut impl FnMut(Feature, Option<Value>),
+) -> bool {
     let mut uses_subgroups = false;
     for value in program.instructions() {
         let inst = &program[value];
@@ -63,20 +103,7 @@ pub fn each_needed(program: &Program, provenance: &Provenance, mut need: impl Fn
             }
         }
     }
-    for &(mode, width) in &program.modes {
-        match mode {
-            ExecutionMode::SignedZeroInfNanPreserve => need(Feature::SignedZeroInfNan, None),
-            _ if width.is_some() => need(Feature::FloatControls, None),
-            ExecutionMode::SubgroupUniformControlFlowKHR if uses_subgroups => {
-                need(Feature::SubgroupUniformControlFlow, None)
-            }
-            ExecutionMode::MaximallyReconvergesKHR if uses_subgroups => need(Feature::MaximalReconvergence, None),
-            _ => {}
-        }
-    }
-    if program.vulkan_memory_model {
-        need(Feature::VulkanMemoryModel, None);
-    }
+    uses_subgroups
 }
 
 fn arithmetic(scalar: Scalar) -> Option<Feature> {
@@ -112,7 +139,9 @@ pub fn memory_on(target: &Target, program: &Program, space: Space) -> usize {
 pub fn admit(program: &mut Program, cx: &mut Context) -> Result<()> {
     let (flavour, limits) = (cx.target.flavour, &cx.target.limits);
     for (axis, (size, limit)) in "xyz".chars().zip(program.workgroup_size.into_iter().zip(limits.workgroup_size)) {
-        Error::check_limit(&format!("the workgroup size along {axis}"), size as usize, limit as usize)?;
+        if size > limit {
+            return Err(Error::limit(format!("the workgroup size along {axis}"), size.into(), limit.into()));
+        }
     }
     let invocations = program.workgroup_size.iter().product::<u32>() as usize;
     Error::check_limit("the number of invocations in a workgroup", invocations, limits.workgroup_invocations as usize)?;
@@ -198,13 +227,13 @@ fn adopt_memory_model(program: &mut Program, cx: &Context) -> Result<()> {
 /// Checks the lowered program against the target's features and memory, and notes the features that it uses.
 pub fn check(program: &mut Program, cx: &mut Context) -> Result<()> {
     let (mut features, mut refusal) = (Features::default(), None);
-    each_needed(program, &*program.provenance()?, |feature, user| {
+    each_needed(program, |feature, user| {
         features.set(feature, true);
         if !cx.target.has(feature) && refusal.is_none() {
             let of_entry_point = || Error::missing(format!("an execution mode of `{}`", program.name), feature);
             refusal = Some(user.map_or_else(of_entry_point, |value| program.refuse_without(value, feature)));
         }
-    });
+    })?;
     refusal.map_or(Ok(()), Err)?;
     let workgroup_limit = limits::VARIABLE_BYTES.min(cx.target.limits.workgroup_memory as usize);
     Error::check_limit(

@@ -25,6 +25,9 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         was_illegal: SideTable::default(),
     };
     for owner in lowering.b.program.body_owners() {
+        if lowering.b.program.body(owner).iter().all(|stmt| matches!(stmt, Stmt::Inst(_))) {
+            continue;
+        }
         let body = take(lowering.b.program.body_mut(owner));
         let body = lowering.list(body, Reach::default());
         *lowering.b.program.body_mut(owner) = body;

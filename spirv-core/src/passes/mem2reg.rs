@@ -9,10 +9,14 @@
 
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
+
 use super::Context;
 use crate::Result;
 use crate::ir::analysis::locals;
-use crate::ir::{Builder, Key, Local, Op, Program, Rewrite, SideTable, Space, Stmt, Type, Value, Var, Variable, eval};
+use crate::ir::{
+    Args, Builder, Key, Local, Op, Program, Rewrite, SideTable, Space, Stmt, Type, Value, Var, Variable, eval,
+};
 
 /// The most cells that functions may read from the entry point. Each becomes a parameter, and targets limit those.
 const PASSED_CELLS: usize = 48;
@@ -36,11 +40,14 @@ struct Candidate {
     /// A `Clear` starts its life.
     is_cleared: bool,
     /// The offset and the type of each access, and whether it could be that of a pointer.
-    accesses: Vec<(u32, Type, Option<bool>)>,
+    accesses: SmallVec<[(u32, Type, Option<bool>); 4]>,
     cells: BTreeMap<u32, Cell>,
 }
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
+    if !program.variables.iter().any(|(_, variable)| variable.space == Space::Private) {
+        return Ok(());
+    }
     let (locations, mut candidates) = survey(program);
     let (mut promoted, mut passed_cells, mut candidates_remain) = (0, 0, false);
     for var in program.variables.keys() {
@@ -236,7 +243,7 @@ fn read(b: &mut Builder, local: Local, first_lane: usize, ty: Type) -> Value {
         Type::Pointer => b.emit(Op::ToInteger, ty, &[whole]),
         cell if cell.bytes() == ty.bytes() => b.bitcast(whole, ty),
         _ => {
-            let lanes: Vec<Value> = (0..ty.lanes()).map(|lane| b.extract(whole, first_lane as u8 + lane)).collect();
+            let lanes: Args = (0..ty.lanes()).map(|lane| b.extract(whole, first_lane as u8 + lane)).collect();
             let part = b.construct(&lanes);
             b.bitcast(part, ty)
         }

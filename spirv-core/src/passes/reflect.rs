@@ -22,13 +22,15 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let mut needs_trust = None;
     for value in program.instructions() {
         let inst = &program[value];
+        if matches!(inst.op, Op::Offset { .. }) {
+            continue;
+        }
         let Access { read, write } = effect(program, inst.op);
         for &pointer in inst.args.iter().filter(|&&arg| program[arg].ty == Type::Pointer) {
             let fact = &provenance.facts[pointer];
             // A pointer that is only compared or turned into an address still needs its buffer.
-            let is_named = !matches!(inst.op, Op::Store(_) | Op::Offset { .. });
             for var in fact.variables() {
-                accesses[var].read |= read || (is_named && matches!(inst.op, Op::ToInteger | Op::PointersEqual));
+                accesses[var].read |= read || matches!(inst.op, Op::ToInteger | Op::PointersEqual);
                 accesses[var].write |= write && (program[var].writable || program[var].space == Space::Handle);
                 let scalar = inst.op.is_access().then(|| program.accessed_type(inst).scalar());
                 let is_new = scalar.is_some_and(|scalar| !moved[var].contains(&scalar));
@@ -55,7 +57,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         }
     }
     let mut features = Features::default();
-    features::each_needed(program, &provenance, |feature, _| features.set(feature, true));
+    features::each_needed(program, |feature, _| features.set(feature, true))?;
     if let Some(leak) = provenance.leak {
         needs_trust
             .get_or_insert_with(|| format!("{} stores a buffer's address", program.describe(program[leak].origin)));

@@ -10,6 +10,8 @@
 
 use std::mem::take;
 
+use smallvec::SmallVec;
+
 use super::Context;
 use crate::Result;
 use crate::ir::{Case, Label, Local, Op, Program, Role, SideTable, Stmt, Value};
@@ -49,7 +51,7 @@ struct Survey {
     position: SideTable<Value, u32>,
     /// The first position of each loop, and the one after its last.
     extent: SideTable<Label, (u32, u32)>,
-    sets: SideTable<Local, Vec<u32>>,
+    sets: SideTable<Local, SmallVec<[u32; 4]>>,
     contents: SideTable<Local, Contents>,
 }
 
@@ -75,7 +77,9 @@ impl Survey {
                 }
                 continue;
             };
-            self.position[value] = start;
+            if let Op::Set(_) | Op::Get(_) = program[value].op {
+                self.position[value] = start;
+            }
             if let Op::Set(local) = program[value].op {
                 let stored = program[value].args[0];
                 let same = [Contents::Nothing, Contents::Always(stored)].contains(&self.contents[local]);
@@ -124,27 +128,28 @@ impl Simplifier<'_> {
 
     fn append(&mut self, list: Vec<Stmt>, is_last: bool, out: &mut Vec<Stmt>) -> bool {
         let count = list.len();
-        list.into_iter().enumerate().all(|(at, stmt)| self.stmt(stmt, is_last && at + 1 == count, out))
+        list.into_iter().enumerate().all(|(at, stmt)| {
+            let Stmt::Inst(value) = stmt else { return self.control(stmt, is_last && at + 1 == count, out) };
+            match self.instruction(value) {
+                Some(simpler) => {
+                    self.replaced[value] = Some(simpler);
+                    self.program.inherit_name(value, simpler);
+                }
+                None => out.push(stmt),
+            }
+            true
+        })
     }
 
     /// Says whether control goes on after the statement.
-    fn stmt(&mut self, mut stmt: Stmt, is_last: bool, out: &mut Vec<Stmt>) -> bool {
+    fn control(&mut self, mut stmt: Stmt, is_last: bool, out: &mut Vec<Stmt>) -> bool {
         if let Some(operand) = stmt.operand_mut() {
             *operand = self.replaced[*operand].unwrap_or(*operand);
         }
         let decision = stmt.operand().and_then(|operand| self.program.constant(operand));
         self.decided += usize::from(decision.is_some());
         let (stmt, continues) = match (stmt, decision) {
-            (Stmt::Inst(value), _) => {
-                match self.instruction(value) {
-                    Some(simpler) => {
-                        self.replaced[value] = Some(simpler);
-                        self.program.inherit_name(value, simpler);
-                    }
-                    None => out.push(Stmt::Inst(value)),
-                }
-                return true;
-            }
+            (stmt @ Stmt::Inst(_), _) => (stmt, true),
             (Stmt::If { then, otherwise, .. }, Some(taken)) => {
                 return self.append(if taken != 0 { then } else { otherwise }, is_last, out);
             }
@@ -208,10 +213,11 @@ impl Simplifier<'_> {
 
     /// What the instruction equals, if it need not stay.
     fn instruction(&mut self, value: Value) -> Option<Value> {
-        let inst = &mut self.program[value];
-        let mut changed = false;
-        for arg in &mut inst.args {
-            changed |= self.replaced[*arg].map(|simpler| *arg = simpler).is_some();
+        let changed = self.program[value].args.iter().any(|&arg| self.replaced[arg].is_some());
+        if changed {
+            for arg in self.program[value].args.iter_mut() {
+                *arg = self.replaced[*arg].unwrap_or(*arg);
+            }
         }
         let (inst, position) = (&self.program[value], self.survey.position[value]);
         match inst.op {

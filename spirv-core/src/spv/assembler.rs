@@ -26,10 +26,24 @@ impl Section {
     pub fn push(&mut self, op: Op, pieces: &[&[u32]]) {
         let length = 1 + pieces.iter().map(|piece| piece.len()).sum::<usize>();
         self.longest = self.longest.max(length);
+        self.words.reserve(length);
         self.words.push((length as u32) << 16 | op as u32);
-        for piece in pieces.iter() {
-            self.words.extend_from_slice(piece);
+        // A piece is a word or two, for which a call to `memcpy` costs more than a loop.
+        for &piece in pieces {
+            for &word in piece {
+                self.words.push(word);
+            }
         }
+    }
+
+    /// In words.
+    pub fn len(&self) -> usize {
+        self.words.len()
+    }
+
+    pub fn insert(&mut self, at: usize, other: Self) {
+        self.words.splice(at..at, other.words);
+        self.longest = self.longest.max(other.longest);
     }
 
     pub fn append(&mut self, other: Self) {
@@ -38,11 +52,13 @@ impl Section {
     }
 }
 
-pub fn string(text: &str) -> Vec<u32> {
-    let mut words = vec![0; text.len() / 4 + 1];
-    for (at, byte) in text.bytes().enumerate() {
-        words[at / 4] |= u32::from(byte) << (at % 4 * 8);
+pub fn string(text: &str) -> SmallVec<[u32; 16]> {
+    let (whole, rest) = text.as_bytes().as_chunks();
+    let mut words = SmallVec::new();
+    for &bytes in whole {
+        words.push(u32::from_le_bytes(bytes));
     }
+    words.push(rest.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte)));
     words
 }
 
@@ -62,12 +78,42 @@ pub struct Assembler {
     pub globals: Section,
     /// The entry point's function.
     pub code: Section,
-    interned: FxHashMap<(Op, SmallVec<[u32; 4]>), Id>,
+    interned: FxHashMap<Declaration, Id>,
+    /// By scalar, by sign and by lanes, or zero. Nearly every instruction asks for one of these.
+    data_types: [[[Id; 4]; 2]; 8],
+}
+
+/// What tells one type or constant from another. Most have few operands.
+#[derive(PartialEq, Eq, Hash)]
+enum Declaration {
+    Short(u128),
+    Long(Op, Vec<u32>),
+}
+
+impl Declaration {
+    fn new(op: Op, ty: Option<Id>, operands: &[u32]) -> Self {
+        let (words, count) = (ty.iter().chain(operands), operands.len() + usize::from(ty.is_some()));
+        match count {
+            ..=3 => Self::Short(
+                words.fold(0, |all, &word| all << 32 | u128::from(word)) << 32 | (count as u128) << 16 | op as u128,
+            ),
+            _ => Self::Long(op, words.copied().collect()),
+        }
+    }
 }
 
 impl Assembler {
     pub fn new(minor: u8) -> Self {
         Self { minor, ..Self::default() }
+    }
+
+    /// Makes room for a small module's declarations, and for this many instructions of code.
+    pub fn reserve(&mut self, instructions: usize) {
+        for section in [&mut self.entry, &mut self.names, &mut self.decorations, &mut self.globals] {
+            section.words.reserve(256);
+        }
+        self.code.words.reserve(6 * instructions + 16);
+        self.interned.reserve(28);
     }
 
     pub fn id(&mut self) -> Id {
@@ -124,8 +170,7 @@ impl Assembler {
         id
     }
 
-    fn intern(&mut self, op: Op, key: SmallVec<[u32; 4]>, declare: impl FnOnce(&mut Self) -> Id) -> Id {
-        let key = (op, key);
+    fn intern(&mut self, key: Declaration, declare: impl FnOnce(&mut Self) -> Id) -> Id {
         self.interned.get(&key).copied().unwrap_or_else(|| {
             let id = declare(self);
             self.interned.insert(key, id);
@@ -134,14 +179,14 @@ impl Assembler {
     }
 
     pub fn ty(&mut self, op: Op, operands: &[u32]) -> Id {
-        self.intern(op, operands.into(), |this| this.new_type(op, operands))
+        self.intern(Declaration::new(op, None, operands), |this| this.new_type(op, operands))
     }
 
     pub fn array(&mut self, element: Id, length: Option<u32>, stride: Option<u32>) -> Id {
         let length = length.map(|length| self.u32(length));
         let op = if length.is_some() { Op::TypeArray } else { Op::TypeRuntimeArray };
-        self.intern(op, [element, length.unwrap_or(0), stride.unwrap_or(0)][..].into(), |this| {
-            let id = this.new_type(op, &[&[element], length.as_slice()].concat());
+        self.intern(Declaration::new(op, None, &[element, length.unwrap_or(0), stride.unwrap_or(0)]), |this| {
+            let id = this.new_type(op, &[element, length.unwrap_or(0)][..1 + usize::from(length.is_some())]);
             if let Some(stride) = stride {
                 this.decorate(id, None, Decoration::ArrayStride, &[stride]);
             }
@@ -153,33 +198,40 @@ impl Assembler {
         self.ty(Op::TypePointer, &[class as u32, pointee])
     }
 
-    /// A scalar or a vector, with the capability that it needs.
+    /// A scalar or a vector of up to four, with the capability that it needs.
+    #[inline]
     pub fn data(&mut self, scalar: Scalar, lanes: u8, signed: bool) -> Id {
         let signed = signed && scalar.is_int();
-        self.intern(Op::TypeVector, [scalar as u32, lanes.into(), signed.into()][..].into(), |this| {
-            let capability = match scalar {
-                _ if lanes > 1 => {
-                    let lane = this.data(scalar, 1, signed);
-                    return this.new_type(Op::TypeVector, &[lane, lanes.into()]);
-                }
-                Scalar::Bool => return this.new_type(Op::TypeBool, &[]),
-                Scalar::I8 => Some(Capability::Int8),
-                Scalar::I16 => Some(Capability::Int16),
-                Scalar::I64 => Some(Capability::Int64),
-                Scalar::F16 => Some(Capability::Float16),
-                Scalar::F64 => Some(Capability::Float64),
-                Scalar::I32 | Scalar::F32 => None,
-            };
-            this.capabilities.extend(capability);
-            match scalar.is_int() {
-                true => this.new_type(Op::TypeInt, &[scalar.bits(), signed.into()]),
-                false => this.new_type(Op::TypeFloat, &[scalar.bits()]),
+        let (kind, sign, count) = (scalar as usize, usize::from(signed), usize::from(lanes) - 1);
+        if self.data_types[kind][sign][count] == 0 {
+            self.data_types[kind][sign][count] = self.declare_data(scalar, lanes, signed);
+        }
+        self.data_types[kind][sign][count]
+    }
+
+    fn declare_data(&mut self, scalar: Scalar, lanes: u8, signed: bool) -> Id {
+        let capability = match scalar {
+            _ if lanes > 1 => {
+                let lane = self.data(scalar, 1, signed);
+                return self.new_type(Op::TypeVector, &[lane, lanes.into()]);
             }
-        })
+            Scalar::Bool => return self.new_type(Op::TypeBool, &[]),
+            Scalar::I8 => Some(Capability::Int8),
+            Scalar::I16 => Some(Capability::Int16),
+            Scalar::I64 => Some(Capability::Int64),
+            Scalar::F16 => Some(Capability::Float16),
+            Scalar::F64 => Some(Capability::Float64),
+            Scalar::I32 | Scalar::F32 => None,
+        };
+        self.capabilities.extend(capability);
+        match scalar.is_int() {
+            true => self.new_type(Op::TypeInt, &[scalar.bits(), signed.into()]),
+            false => self.new_type(Op::TypeFloat, &[scalar.bits()]),
+        }
     }
 
     pub fn constant(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
-        self.intern(op, [ty].iter().chain(operands).copied().collect(), |this| {
+        self.intern(Declaration::new(op, Some(ty), operands), |this| {
             let id = this.id();
             this.globals.push(op, &[&[ty, id], operands]);
             id
@@ -217,8 +269,10 @@ impl Assembler {
 
     pub fn finish(self) -> Result<Vec<u32>> {
         Error::check_limit("the output's id bound", self.last_id as usize + 1, limits::ID_BOUND)?;
-        let header = vec![MAGIC_NUMBER, u32::from_be_bytes([0, 1, self.minor, 0]), 0, self.last_id + 1, 0];
-        let mut module = Section { words: header, longest: 0 };
+        let sections = [self.entry, self.strings, self.names, self.decorations, self.globals, self.code];
+        let mut module = Section::default();
+        module.words.reserve(128 + sections.iter().map(Section::len).sum::<usize>());
+        module.words.extend([MAGIC_NUMBER, u32::from_be_bytes([0, 1, self.minor, 0]), 0, self.last_id + 1, 0]);
         for &capability in &self.capabilities {
             module.push(Op::Capability, &[&[capability as u32]]);
         }
@@ -228,7 +282,7 @@ impl Assembler {
         for (set, id) in &self.imports {
             module.push(Op::ExtInstImport, &[&[*id], &string(set)]);
         }
-        for section in [self.entry, self.strings, self.names, self.decorations, self.globals, self.code] {
+        for section in sections {
             module.append(section);
         }
         Error::check_limit("the number of words in one instruction of the output", module.longest, u16::MAX.into())?;

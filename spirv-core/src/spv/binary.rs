@@ -3,8 +3,11 @@
 //! Operands are decoded where they are used, through checked accessors. rspirv's parser is not used: it allocates for
 //! every operand, rejects some valid modules and panics on some damaged ones.
 
+use std::borrow::Cow;
+
 use spirv::{ExecutionModel, MAGIC_NUMBER, Op};
 
+use super::grammar;
 use crate::{Error, Result, limits};
 
 const HEADER_WORDS: usize = 5;
@@ -13,6 +16,7 @@ const HEADER_WORDS: usize = 5;
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Binary {
     words: Vec<u32>,
+    instruction_count: usize,
     entry_points: Vec<EntryPoint>,
 }
 
@@ -51,18 +55,20 @@ impl Binary {
         Error::check_limit("the module's id bound", bound as usize, limits::ID_BOUND)?;
 
         let (mut entry_points, mut offset, mut last) = (Vec::new(), HEADER_WORDS, Op::Nop);
+        let mut instruction_count = 0;
         while offset < words.len() {
-            let inst = Instruction::at(&words, offset)?;
+            let inst = Instruction::at(&words, offset).ok_or_else(|| bad_framing(words[offset], offset))?;
+            instruction_count += 1;
             if inst.op == Op::EntryPoint {
                 let model = inst.enumerant(0, ExecutionModel::from_u32)?;
-                entry_points.push(EntryPoint { name: inst.string(2)?.0, model, function: inst.word(1)? });
+                entry_points.push(EntryPoint { name: inst.string(2)?.0.into(), model, function: inst.word(1)? });
             }
             (offset, last) = (inst.end(), if matches!(inst.op, Op::Line | Op::NoLine) { last } else { inst.op });
         }
         if !matches!(last, Op::FunctionEnd | Op::ExtInst | Op::ExtInstWithForwardRefsKHR) {
             return Err(Error::malformed(offset, "the file is truncated: it does not end with a whole function"));
         }
-        Ok(Self { words, entry_points })
+        Ok(Self { words, instruction_count, entry_points })
     }
 
     pub fn words(&self) -> &[u32] {
@@ -75,8 +81,12 @@ impl Binary {
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = Instruction<'_>> {
-        let at = |offset| (offset < self.words.len()).then(|| Instruction::at(&self.words, offset).ok()).flatten();
-        std::iter::successors(at(HEADER_WORDS), move |inst| at(inst.end()))
+        let mut offset = HEADER_WORDS;
+        (0..self.instruction_count).map(move |_| {
+            let inst = Instruction::at(&self.words, offset).expect("the framing has been checked");
+            offset = inst.end();
+            inst
+        })
     }
 
     pub fn compute_entry_points(&self) -> impl Iterator<Item = &EntryPoint> {
@@ -109,6 +119,16 @@ impl Binary {
     }
 }
 
+/// Why the instruction that starts with `word` cannot be read.
+fn bad_framing(word: u32, offset: usize) -> Error {
+    let reason = match (grammar::op(word as u16), word >> 16) {
+        (None, _) => format!("unknown opcode {}", word as u16),
+        (Some(op), 0) => format!("Op{op:?} has a length of zero"),
+        (Some(op), _) => format!("the file is truncated: it ends inside Op{op:?}"),
+    };
+    Error::malformed(offset, reason)
+}
+
 fn is_magic(word: u32) -> bool {
     word == MAGIC_NUMBER || word.swap_bytes() == MAGIC_NUMBER
 }
@@ -123,26 +143,30 @@ pub struct Instruction<'a> {
 }
 
 impl<'a> Instruction<'a> {
-    fn at(words: &'a [u32], offset: usize) -> Result<Self> {
-        let (length, opcode) = ((words[offset] >> 16) as usize, words[offset] & 0xffff);
-        let op = Op::from_u32(opcode).ok_or_else(|| Error::malformed(offset, format!("unknown opcode {opcode}")))?;
-        match words.get(offset + 1..offset + length) {
-            Some(operands) => Ok(Self { op, offset, operands }),
-            None if length == 0 => Err(Error::malformed(offset, format!("Op{op:?} has a length of zero"))),
-            None => Err(Error::malformed(offset, format!("the file is truncated: it ends inside Op{op:?}"))),
-        }
+    #[inline]
+    fn at(words: &'a [u32], offset: usize) -> Option<Self> {
+        let (length, op) = ((words[offset] >> 16) as usize, grammar::op(words[offset] as u16)?);
+        Some(Self { op, offset, operands: words.get(offset + 1..offset + length)? })
     }
 
     fn end(&self) -> usize {
         self.offset + 1 + self.operands.len()
     }
 
+    #[cold]
     pub fn malformed(&self, reason: impl std::fmt::Display) -> Error {
         Error::malformed(self.offset, format!("Op{:?} {reason}", self.op))
     }
 
+    #[inline]
     pub fn word(&self, at: usize) -> Result<u32> {
-        self.operands.get(at).copied().ok_or_else(|| self.malformed("has too few operands"))
+        self.optional(at).ok_or_else(|| self.malformed("has too few operands"))
+    }
+
+    /// An operand that may be missing.
+    #[inline]
+    pub fn optional(&self, at: usize) -> Option<u32> {
+        self.operands.get(at).copied()
     }
 
     /// The operands from `at` on.
@@ -152,17 +176,23 @@ impl<'a> Instruction<'a> {
 
     pub fn enumerant<T>(&self, at: usize, decode: fn(u32) -> Option<T>) -> Result<T> {
         let word = self.word(at)?;
-        let kind = std::any::type_name::<T>().rsplit("::").next().unwrap_or_default();
-        decode(word).ok_or_else(|| self.malformed(format_args!("has the unknown {kind} {word}")))
+        decode(word).ok_or_else(|| {
+            let kind = std::any::type_name::<T>().rsplit("::").next().unwrap_or_default();
+            self.malformed(format_args!("has the unknown {kind} {word}"))
+        })
     }
 
     /// The string at `at`, and the position of the operand after it.
-    pub fn string(&self, at: usize) -> Result<(String, usize)> {
+    pub fn string(&self, at: usize) -> Result<(Cow<'a, str>, usize)> {
         let words = self.rest(at);
-        let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
-        if bytes.len() == words.len() * 4 {
-            return Err(self.malformed("has a string with no end"));
+        let end = |bytes: &[u8]| {
+            bytes.iter().position(|&byte| byte == 0).ok_or_else(|| self.malformed("has a string with no end"))
+        };
+        if cfg!(target_endian = "little") {
+            let bytes = bytemuck::cast_slice(words);
+            return end(bytes).map(|end| (String::from_utf8_lossy(&bytes[..end]), at + end / 4 + 1));
         }
-        Ok((String::from_utf8_lossy(&bytes).into_owned(), at + bytes.len() / 4 + 1))
+        let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        end(&bytes).map(|end| (String::from_utf8_lossy(&bytes[..end]).into_owned().into(), at + end / 4 + 1))
     }
 }

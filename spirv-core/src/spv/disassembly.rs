@@ -93,7 +93,7 @@ impl Tables {
             (Op::TypeFloat, &[id, width]) => (id, Some(Numeric::Float { width })),
             (Op::TypeFloat, &[id, width, ..]) => (id, Some(Numeric::Encoded { width })),
             (Op::ExtInstImport, &[id, ..]) => {
-                let name = inst.string(1).unwrap_or_default().0;
+                let name = inst.string(1).unwrap_or_default().0.into_owned();
                 let table = match name.as_str() {
                     "GLSL.std.450" => Some(&grammar::GLSL_STD_450_INSTRUCTION_TABLE),
                     "OpenCL.std" => Some(&grammar::OPENCL_STD_100_INSTRUCTION_TABLE),
@@ -118,7 +118,7 @@ impl Tables {
     fn suggest_name(&self, inst: Instruction<'_>) -> Option<(u32, String)> {
         let name = |id| self.names.get(&id).cloned().unwrap_or_else(|| id.to_string());
         Some(match (inst.op, inst.operands) {
-            (Op::Name | Op::ExtInstImport, &[id, ..]) => (id, inst.string(1).ok()?.0),
+            (Op::Name | Op::ExtInstImport, &[id, ..]) => (id, inst.string(1).ok()?.0.into_owned()),
             (Op::Decorate, &[id, decoration, builtin]) if decoration == spirv::Decoration::BuiltIn as u32 => {
                 (id, format!("{:?}", spirv::BuiltIn::from_u32(builtin)?))
             }

@@ -41,16 +41,14 @@ impl Writer<'_> {
 
     fn body(&mut self, dialect: &mut dyn Dialect, owner: Option<Func>) {
         let first_block = self.asm.id();
-        let mut function = std::mem::take(&mut self.asm.code);
+        self.asm.code.push(Spv::Label, &[&[first_block]]);
+        let start = self.asm.code.len();
         if owner.is_none() {
             dialect.prologue(self);
         }
         control::write(self, dialect, owner);
-        function.push(Spv::Label, &[&[first_block]]);
-        function.append(std::mem::take(&mut self.variables));
-        function.append(std::mem::take(&mut self.asm.code));
-        function.push(Spv::FunctionEnd, &[]);
-        self.asm.code = function;
+        self.asm.code.insert(start, std::mem::take(&mut self.variables));
+        self.asm.code.push(Spv::FunctionEnd, &[]);
     }
 
     fn function(&mut self, func: Func) -> Id {

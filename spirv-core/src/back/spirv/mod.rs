@@ -111,7 +111,8 @@ struct Writer<'p> {
 impl<'p> Writer<'p> {
     fn new(program: &'p Program, minor: u8) -> Self {
         let (ids, locals, passed, functions, variables) = Default::default();
-        let (asm, signatures) = (Assembler::new(minor), Rc::new(signatures(program)));
+        let (mut asm, signatures) = (Assembler::new(minor), Rc::new(signatures(program)));
+        asm.reserve(program.instructions().len());
         Self { program, asm, ids, locals, passed, signatures, functions, variables, wide: None }
     }
 

@@ -1,12 +1,10 @@
 //! Types, constants and arithmetic. Every integer value is unsigned: the opcode alone decides what a sign means.
 
-use std::sync::Arc;
-
 use smallvec::SmallVec;
 use spirv::{Capability, Op as Spv, PackedVectorFormat};
 
 use super::{Dialect, Writer};
-use crate::ir::{Alu, Inst, Op, OpaqueOperand, OpaqueType, Shape, ShapeKind, Traits, Type, Value, lowered};
+use crate::ir::{Alu, Inst, Op, OpaqueOperand, OpaqueType, Shape, Traits, Type, Value, lowered};
 use crate::spv::assembler::Id;
 
 pub type Ids = SmallVec<[Id; 4]>;
@@ -35,7 +33,7 @@ impl Writer<'_> {
 
     /// The type of a scalar, a vector or an opaque value.
     pub fn leaf_type(&mut self, shape: &Shape) -> Id {
-        self.declared(shape.value_type().unwrap_or(Type::Void), is_signed(shape))
+        self.declared(shape.value_type().unwrap_or(Type::Void), shape.is_signed())
     }
 
     fn opaque_type(&mut self, ty: OpaqueType) -> Id {
@@ -55,6 +53,7 @@ impl Writer<'_> {
         }
     }
 
+    #[inline]
     pub fn value(&mut self, value: Value) -> Id {
         if self.ids[value] == 0 {
             self.ids[value] = self.constant(value, false);
@@ -73,7 +72,11 @@ impl Writer<'_> {
     }
 
     pub fn values(&mut self, values: &[Value]) -> Ids {
-        values.iter().map(|&value| self.value(value)).collect()
+        let mut ids = Ids::new();
+        for &value in values {
+            ids.push(self.value(value));
+        }
+        ids
     }
 
     /// The value, in the signed type of its width if it is an integer and `signed`.
@@ -153,7 +156,9 @@ impl Writer<'_> {
         };
         if let Some(id) = result {
             self.ids[value] = id;
-            self.program.value_names.get(&value).into_iter().for_each(|name: &Arc<str>| self.asm.name(id, None, name));
+            if let Some(name) = self.program.value_names.get(&value) {
+                self.asm.name(id, None, name);
+            }
         }
     }
 
@@ -207,8 +212,4 @@ impl Writer<'_> {
         };
         self.emit(op, inst.ty, &[first, second, PackedVectorFormat::PackedVectorFormat4x8Bit as u32])
     }
-}
-
-pub fn is_signed(shape: &Shape) -> bool {
-    matches!(shape.kind, ShapeKind::Data { signed: true, .. })
 }

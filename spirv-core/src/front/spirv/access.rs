@@ -100,8 +100,12 @@ impl Place {
 fn stored_type(ty: &Ty, matrix: Option<MatrixLayout>) -> Option<Type> {
     match &ty.kind {
         Kind::Handle { sampled: false, .. } => Some(Type::I64),
-        Kind::Vector { .. } if matrix.is_some() => None,
-        _ => ty.single().and(ty.shape(None).value_type()),
+        Kind::Scalar { stored, .. } | Kind::Pointer { stored, .. } => Some((*stored).into()),
+        Kind::Vector { element, lanes: lanes @ ..=4 } if matrix.is_none() => {
+            Some(stored_type(element, None)?.with_lanes(*lanes as u8))
+        }
+        Kind::Opaque { .. } => ty.single(),
+        _ => None,
     }
 }
 

@@ -45,8 +45,7 @@ impl Reader<'_, '_> {
         };
         let spec_id = self.index.decoration(inst.word(1)?, None, Decoration::SpecId);
         if let (Some(from_size), Some(id)) = (specialized, spec_id) {
-            let (declared, name) =
-                (scalar.declared(signed), self.index.name(inst.word(1)?).map(|name| name.to_string()));
+            let (declared, name) = (scalar.declared(signed), self.index.owned_name(inst.word(1)?, None));
             if let Some(number) = self.options.spec.get(&id).copied().or(from_size.map(Number::from)) {
                 bits = number
                     .to_bits(declared)

@@ -55,6 +55,7 @@ impl<'m> Reader<'m, '_> {
         while let Some(&at) = reached.get(done) {
             done += 1;
             let block = &function.blocks[at];
+            self.b.list.reserve(block.body.len());
             (self.frame().block, self.line) = (at, None);
             for inst in block.body {
                 self.read_or_refuse(inst)?;
@@ -101,17 +102,17 @@ impl<'m> Reader<'m, '_> {
         let is_merge = |inst: &&Instruction| matches!(inst.op, Op::SelectionMerge | Op::LoopMerge);
         let Some(inst) = block.body.iter().rfind(is_merge) else { return Merge::None };
         let node_of = &self.frame().node_of;
-        let node = |at| inst.word(at).and_then(|label| function.block_named(inst, label)).map(|block| node_of[block]);
+        let node = |at| Some(node_of[function.block_labelled(inst.optional(at)?)?]);
         match (inst.op, node(0), node(1)) {
-            (Op::SelectionMerge, Ok(merge), _) => {
-                let hint = SelectionControl::from_bits_truncate(inst.word(1).unwrap_or(0));
+            (Op::SelectionMerge, Some(merge), _) => {
+                let hint = SelectionControl::from_bits_truncate(inst.optional(1).unwrap_or(0));
                 Merge::Selection {
                     merge,
                     hint: if hint.bits().is_power_of_two() { hint } else { SelectionControl::NONE },
                 }
             }
-            (Op::LoopMerge, Ok(merge), Ok(latch)) => {
-                let hint = match LoopControl::from_bits_truncate(inst.word(2).unwrap_or(0)) {
+            (Op::LoopMerge, Some(merge), Some(latch)) => {
+                let hint = match LoopControl::from_bits_truncate(inst.optional(2).unwrap_or(0)) {
                     control if control.contains(LoopControl::DONT_UNROLL) => LoopHint::DontUnroll,
                     control if control.contains(LoopControl::UNROLL) => LoopHint::Unroll,
                     _ => LoopHint::None,

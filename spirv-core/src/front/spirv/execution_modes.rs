@@ -26,11 +26,11 @@ fn specials_under(flags: u32) -> Specials {
 
 impl<'m> Reader<'m, '_> {
     fn modes(&self, entry: u32) -> impl Iterator<Item = &'m Instruction<'m>> + use<'m> {
-        self.index.execution_modes.iter().filter(move |inst| inst.word(0) == Ok(entry))
+        self.index.execution_modes.iter().filter(move |inst| inst.optional(0) == Some(entry))
     }
 
     fn mode(&self, entry: u32, mode: ExecutionMode) -> Option<&'m Instruction<'m>> {
-        self.modes(entry).find(|inst| inst.word(1) == Ok(mode as u32))
+        self.modes(entry).find(|inst| inst.optional(1) == Some(mode as u32))
     }
 
     pub fn read_float_modes(&mut self, entry: u32) -> Result<()> {
@@ -66,7 +66,7 @@ impl<'m> Reader<'m, '_> {
     }
 
     pub fn read_fast_math_defaults(&mut self, entry: u32) -> Result<()> {
-        for inst in self.modes(entry).filter(|inst| inst.word(1) == Ok(ExecutionMode::FPFastMathDefault as u32)) {
+        for inst in self.modes(entry).filter(|inst| inst.optional(1) == Some(ExecutionMode::FPFastMathDefault as u32)) {
             let ty = self.type_at(inst, 2)?.single().ok_or_else(|| inst.malformed("names no float type"))?;
             let flags = self.constant_at(inst, 3)?;
             self.float_specials.push((ty.scalar(), specials_under(flags)));
@@ -100,8 +100,8 @@ impl<'m> Reader<'m, '_> {
     fn size_constant(&self) -> Option<&'m Instruction<'m>> {
         let index = self.index;
         index.globals.iter().map(|&position| &index.instructions[position]).find(|inst| {
-            let builtin = inst.word(1).ok().and_then(|id| index.decoration(id, None, Decoration::BuiltIn));
-            inst.op.is_constant() && builtin == Some(BuiltIn::WorkgroupSize as u32)
+            let builtin = || index.decoration(inst.optional(1)?, None, Decoration::BuiltIn);
+            inst.op.is_constant() && builtin() == Some(BuiltIn::WorkgroupSize as u32)
         })
     }
 

@@ -21,7 +21,8 @@ pub struct Function<'m> {
     pub parameters: &'m [Instruction<'m>],
     /// Empty if the function is only declared.
     pub blocks: Vec<Block<'m>>,
-    pub dominators: Dominators,
+    /// Most functions are one block, and need none.
+    dominators: Option<Dominators>,
     positions: Range<usize>,
     by_label: FxHashMap<u32, usize>,
     mentions: OnceCell<FxHashMap<u32, Vec<usize>>>,
@@ -64,11 +65,13 @@ impl<'m> Function<'m> {
             header: all[0],
             parameters: &all[1..labels.first().copied().unwrap_or(all.len())],
             blocks: Vec::new(),
-            dominators: Dominators::of(&[Vec::new()]),
+            dominators: None,
             by_label: FxHashMap::default(),
             mentions: OnceCell::new(),
             positions,
         };
+        function.blocks.reserve(labels.len());
+        function.by_label.reserve(labels.len());
         for (&start, end) in labels.iter().zip(labels.iter().skip(1).copied().chain([all.len()])) {
             let inside = &all[start + 1..end];
             let last = inside.iter().rposition(|inst| !matches!(inst.op, Op::Line | Op::NoLine));
@@ -85,7 +88,7 @@ impl<'m> Function<'m> {
                 outgoing: Vec::new(),
             });
         }
-        let mut successors = Vec::new();
+        let mut successors = Vec::with_capacity(labels.len());
         for block in 0..function.blocks.len() {
             let Block { body, terminator, .. } = function.blocks[block];
             // A branch that is wrong has no edges; it is refused when its block is read.
@@ -98,10 +101,13 @@ impl<'m> Function<'m> {
                 }
             }
         }
-        if !successors.is_empty() {
-            function.dominators = Dominators::of(&successors);
-        }
+        function.dominators = (successors.len() > 1).then(|| Dominators::of(&successors));
         Ok(function)
+    }
+
+    /// How many instructions it has.
+    pub fn size(&self) -> usize {
+        self.positions.len()
     }
 
     pub fn parameters(&self) -> impl Iterator<Item = &'m Instruction<'m>> + use<'m> {
@@ -135,13 +141,22 @@ impl<'m> Function<'m> {
         self.mentions.get_or_init(find).get(&id).map_or(&[], Vec::as_slice)
     }
 
+    /// Whether every path to the block `below` passes the block `above`.
+    pub fn dominates(&self, above: usize, below: usize) -> bool {
+        self.dominators.as_ref().is_none_or(|dominators| dominators.dominates(above, below))
+    }
+
+    pub fn block_labelled(&self, label: u32) -> Option<usize> {
+        self.by_label.get(&label).copied()
+    }
+
     pub fn block_named(&self, user: &Instruction, label: u32) -> Result<usize> {
-        self.by_label.get(&label).copied().ok_or_else(|| user.malformed(format_args!("takes %{label} for a block")))
+        self.block_labelled(label).ok_or_else(|| user.malformed(format_args!("takes %{label} for a block")))
     }
 
     /// The literal and the block of each case of an `OpSwitch`.
     pub fn cases(&self, index: &Index, inst: &Instruction) -> Result<Vec<(u64, usize)>> {
-        let selector_type = index.definition(inst.word(0)?).and_then(|value| index.definition(value.word(0).ok()?));
+        let selector_type = index.definition(inst.word(0)?).and_then(|value| index.definition(value.optional(0)?));
         let is_wide = selector_type.is_some_and(|ty| ty.op == Op::TypeInt && ty.word(1) == Ok(64));
         let case = |words: &[u32]| match *words {
             [low, high, label] => Ok((u64::from(high) << 32 | u64::from(low), self.block_named(inst, label)?)),

@@ -23,8 +23,8 @@ impl<'m> Reader<'m, '_> {
                 None
             }
             Op::Line | Op::NoLine => {
-                let file = inst.word(0).ok().and_then(|file| self.index.strings.get(&file).cloned());
-                self.line = file.zip(inst.word(1).ok());
+                let file = inst.optional(0).and_then(|file| self.index.strings.get(&file).cloned());
+                self.line = file.zip(inst.optional(1));
                 None
             }
             Op::Store => {
@@ -95,7 +95,7 @@ impl<'m> Reader<'m, '_> {
     }
 
     fn bitcasts_pointer(&self, inst: &Instruction) -> bool {
-        let operand = inst.word(2).ok().and_then(|id| self.index.definition(id));
+        let operand = inst.optional(2).and_then(|id| self.index.definition(id));
         let is_pointer =
             |inst: &Instruction| self.type_at(inst, 0).is_ok_and(|ty| matches!(ty.kind, Kind::Pointer { .. }));
         is_pointer(inst) || operand.is_some_and(|operand| is_pointer(&operand))
@@ -116,7 +116,7 @@ impl<'m> Reader<'m, '_> {
         if on_matrices && matches!(capabilities, [] | [spirv::Capability::Matrix]) {
             return self.opaque_value(inst).map(Some);
         }
-        if inst.rest(2).first().is_some_and(|id| self.types.contains_key(id)) {
+        if inst.rest(2).first().is_some_and(|&id| self.types.get(id).is_some()) {
             return Ok(None);
         }
         let grammar = grammar::operands(inst.op).get(2..).unwrap_or_default();
@@ -167,8 +167,8 @@ impl<'m> Reader<'m, '_> {
                 self.expand(inst, 4, entry.operands, |b, call| Some(expand::trinary_minmax(b, op, call)))
             }
             "NonSemantic.Shader.DebugInfo.100" if number == DebugOp::DebugLine as u32 => {
-                let source = inst.word(4).ok().and_then(|source| self.index.definition(source));
-                let file = source.and_then(|source| self.index.strings.get(&source.word(4).ok()?).cloned());
+                let source = inst.optional(4).and_then(|source| self.index.definition(source));
+                let file = source.and_then(|source| self.index.strings.get(&source.optional(4)?).cloned());
                 self.line = file.zip(self.constant_at(inst, 5).ok());
                 Ok(None)
             }

@@ -103,8 +103,7 @@ impl Reader<'_, '_> {
         let (index, Spv::Store, Some(&id)) = (self.index, store.op, store.operands.first()) else { return false };
         let (function, block) = (self.frame().function.clone(), self.frame().block);
         let [declaration, first, later @ ..] = function.mentions(index, id) else { return false };
-        let is_dominated =
-            |&at: &usize| function.block_at(at).is_some_and(|other| function.dominators.dominates(block, other));
+        let is_dominated = |&at: &usize| function.block_at(at).is_some_and(|other| function.dominates(block, other));
         index.position(id) == Some(*declaration)
             && index.instructions[*declaration].op == Spv::Variable
             && index.instructions[*first].offset == store.offset

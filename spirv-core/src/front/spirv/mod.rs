@@ -31,7 +31,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use spirv::{ExecutionModel, MemoryModel};
 
-use index::Index;
+use index::{IdMap, Index};
 use types::Ty;
 use values::{Val, View};
 
@@ -45,8 +45,8 @@ struct Reader<'m, 'p> {
     options: &'m Options,
     b: Builder<'p>,
     is_kernel: bool,
-    types: FxHashMap<u32, Result<Rc<Ty>>>,
-    globals: FxHashMap<u32, Result<Val>>,
+    types: IdMap<Result<Rc<Ty>>>,
+    globals: IdMap<Result<Val>>,
     functions: FxHashMap<u32, Result<Rc<function::Function<'m>>>>,
     /// By id and by what is known of the arguments. `None` if the function can be read only in the place of a call.
     instances: FxHashMap<(u32, Vec<View>), Option<Rc<calls::Instance>>>,
@@ -78,7 +78,7 @@ pub fn read(binary: &Binary, options: &Options, launch: Launch) -> Result<Progra
 }
 
 fn read_program(entry: &EntryPoint, index: Index, options: &Options, launch: Launch) -> Result<Program> {
-    let mut program = Program::default();
+    let mut program = Program::with_capacity(index.instructions.len());
     program.name = entry.name.clone();
     program.vulkan_memory_model = index.memory_model == MemoryModel::Vulkan;
     program.declared_capabilities = index.capabilities.clone();
@@ -91,8 +91,8 @@ fn read_program(entry: &EntryPoint, index: Index, options: &Options, launch: Lau
         options,
         b: Builder::new(&mut program),
         is_kernel,
-        types: FxHashMap::default(),
-        globals: FxHashMap::default(),
+        types: IdMap::for_globals(&index),
+        globals: IdMap::for_globals(&index),
         functions: FxHashMap::default(),
         instances: FxHashMap::default(),
         frames: Vec::new(),
@@ -169,6 +169,7 @@ impl Reader<'_, '_> {
         Ok(())
     }
 
+    #[inline]
     fn spend(&mut self, work: usize) -> Result<()> {
         self.work = self.work.saturating_add(work);
         let size = (self.work / 4).max(self.b.program.insts.len());

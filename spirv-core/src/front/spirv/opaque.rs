@@ -101,7 +101,7 @@ impl Reader<'_, '_> {
 
     fn opaque_operand(&mut self, inst: &Instruction, id: u32, args: &mut Parts) -> Result<OpaqueOperand> {
         let refusal = self.unsupported("it takes an aggregate or a function, which cannot be passed through");
-        if let Some(ty) = self.types.get(&id) {
+        if let Some(ty) = self.types.get(id) {
             return ty.clone()?.declared().map(OpaqueOperand::Type).ok_or(refusal);
         }
         if self.index.functions.contains_key(&id) {

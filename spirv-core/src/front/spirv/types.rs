@@ -114,10 +114,14 @@ impl Ty {
     }
 
     /// The type of a value that is a single part.
+    #[inline]
     pub fn single(&self) -> Option<Type> {
         match &self.kind {
             Kind::Scalar { scalar, .. } => Some((*scalar).into()),
-            Kind::Vector { element, lanes: lanes @ ..=4 } => Some(element.single()?.with_lanes(*lanes as u8)),
+            Kind::Vector { element, lanes: lanes @ ..=4 } => match element.kind {
+                Kind::Scalar { scalar, .. } => Some(Type::Data(scalar, *lanes as u8)),
+                _ => None,
+            },
             Kind::Pointer { .. } | Kind::Handle { sampled: false, .. } => Some(Type::Pointer),
             Kind::Opaque { shape, .. } => shape.value_type(),
             _ => None,
@@ -234,12 +238,19 @@ impl Ty {
 
 impl Reader<'_, '_> {
     /// The type that operand `at` names.
+    #[inline]
     pub fn type_at(&self, inst: &Instruction, at: usize) -> Result<Rc<Ty>> {
         self.type_of(inst, inst.word(at)?)
     }
 
+    #[inline]
     pub fn type_of(&self, user: &Instruction, id: u32) -> Result<Rc<Ty>> {
-        match (self.types.get(&id), self.index.definition(id)) {
+        if let Some(Ok(ty)) = self.types.get(id) { Ok(ty.clone()) } else { self.unread_type(user, id) }
+    }
+
+    #[cold]
+    fn unread_type(&self, user: &Instruction, id: u32) -> Result<Rc<Ty>> {
+        match (self.types.get(id), self.index.definition(id)) {
             (Some(ty), _) => ty.clone(),
             (None, Some(forward)) if forward.op == Op::TypePointer => self.pointer_type(&forward).map(Rc::new),
             _ => Err(user.malformed(format_args!("takes %{id} for a type"))),
@@ -317,7 +328,8 @@ impl Reader<'_, '_> {
         let id = inst.word(0)?;
         let packed = self.index.has(id, Decoration::CPacked);
         let mut whole = Ty::leaf(Kind::Void, 0, 0);
-        let (mut fields, mut members) = (Vec::<Field>::new(), Vec::new());
+        let (mut fields, mut members) =
+            (Vec::<Field>::with_capacity(inst.rest(1).len()), Vec::with_capacity(inst.rest(1).len()));
         for (member, &member_type) in (0..).zip(inst.rest(1)) {
             let ty = self.type_of(inst, member_type)?;
             if fields.last().is_some_and(|field| field.ty.is_unsized()) {
@@ -335,7 +347,7 @@ impl Reader<'_, '_> {
             let matrix = stride.map(|stride| MatrixLayout { stride, row_major });
             let shape = ty.shape(matrix);
             let end = offset.saturating_add(if matrix.is_some() { shape.size } else { ty.size.max(shape.size) });
-            members.push(Member { name: self.index.member_name(id, member), offset, shape });
+            members.push(Member { name: self.index.owned_name(id, Some(member)), offset, shape });
             fields.push(Field {
                 ty: ty.clone(),
                 offset,
@@ -349,7 +361,7 @@ impl Reader<'_, '_> {
         }
         whole.size = whole.natural_stride();
         Error::check_limit("a struct's size in bytes", whole.size as usize, u32::MAX as usize - 1)?;
-        let shape = Shape::structure(self.index.name(id).map(|name| name.to_string()), members);
+        let shape = Shape::structure(self.index.owned_name(id, None), members);
         Ok(Ty { kind: Kind::Struct { id, fields, shape }, ..whole })
     }
 
@@ -382,7 +394,7 @@ impl Reader<'_, '_> {
         let (mut operands, mut component) = (Vec::new(), None);
         for (at, kind) in (0..inst.operands.len()).zip(grammar::word_kinds(grammar::operands(inst.op))).skip(1) {
             let word = inst.word(at)?;
-            operands.push(match (grammar::is_id(kind), self.types.get(&word)) {
+            operands.push(match (grammar::is_id(kind), self.types.get(word)) {
                 (false, _) => OpaqueOperand::Literal(word),
                 (true, None) => OpaqueOperand::Constant(self.constant_at(inst, at)?),
                 (true, Some(ty)) => {

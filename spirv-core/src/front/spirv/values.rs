@@ -18,11 +18,18 @@ use crate::spv::Instruction;
 use crate::{Error, Result, limits};
 
 /// A SPIR-V value.
-#[derive(Clone)]
 pub struct Val {
     pub ty: Rc<Ty>,
     pub parts: Parts,
     pub view: View,
+}
+
+impl Clone for Val {
+    #[inline]
+    fn clone(&self) -> Self {
+        let parts = if let [only] = self.parts[..] { Parts::from_buf([only]) } else { Parts::from_slice(&self.parts) };
+        Self { ty: self.ty.clone(), parts, view: self.view }
+    }
 }
 
 /// What a value's parts stand for.
@@ -95,6 +102,9 @@ pub struct Carrier {
     view: Option<View>,
 }
 
+/// The most room that is made ahead for a function's values. Constants may leave most of its blocks unread.
+const EXPECTED_VALUES: usize = 2048;
+
 /// A function that is being read.
 pub struct Frame<'m> {
     pub function: Rc<Function<'m>>,
@@ -116,7 +126,7 @@ impl<'m> Frame<'m> {
         Self {
             returned,
             node_of: vec![None; function.blocks.len()],
-            values: FxHashMap::with_capacity_and_hasher(function.blocks[0].body.len(), Default::default()),
+            values: FxHashMap::with_capacity_and_hasher(function.size().min(EXPECTED_VALUES), Default::default()),
             function,
             block: 0,
             nodes: Vec::new(),
@@ -145,16 +155,16 @@ impl<'m> Reader<'m, '_> {
 
     /// The value, if it can be used here just as it was defined.
     pub fn visible_value(&self, id: u32) -> Option<&Val> {
-        if let Some(global) = self.globals.get(&id) {
+        if let Some(global) = self.globals.get(id) {
             return global.as_ref().ok();
         }
         let frame = self.frames.last()?;
         let home = frame.function.block_at(self.index.position(id)?)?;
-        frame.values.get(&id)?.as_ref().ok().filter(|_| frame.function.dominators.dominates(home, frame.block))
+        frame.values.get(&id)?.as_ref().ok().filter(|_| frame.function.dominates(home, frame.block))
     }
 
     pub fn value_as_held(&mut self, user: &Instruction, id: u32) -> Result<Val> {
-        let value = match self.globals.get(&id) {
+        let value = match self.globals.get(id) {
             Some(global) => global.clone(),
             None => self.local_value(user, id),
         }?;
@@ -169,7 +179,7 @@ impl<'m> Reader<'m, '_> {
         };
         let home = frame.function.block_at(position).ok_or_else(undefined)?;
         let known = frame.values.get(&id).cloned();
-        if frame.function.dominators.dominates(home, frame.block)
+        if frame.function.dominates(home, frame.block)
             && let Some(value) = known
         {
             return value;
@@ -235,6 +245,9 @@ impl<'m> Reader<'m, '_> {
     }
 
     pub fn part_types(&mut self, ty: &Ty) -> Result<SmallVec<[Type; 4]>> {
+        if let Some(single) = ty.single() {
+            return Ok(SmallVec::from_buf_and_len([single; 4], 1));
+        }
         Error::check_limit("the number of scalars and vectors in one value", ty.parts, limits::VALUE_PARTS)?;
         self.spend(ty.parts.saturating_sub(1))?;
         let mut types = SmallVec::new();
@@ -244,8 +257,11 @@ impl<'m> Reader<'m, '_> {
 
     /// `parts` as a value of `ty`, if they have its types.
     pub fn typed(&mut self, inst: &Instruction, ty: Rc<Ty>, parts: Parts) -> Result<Val> {
-        let wanted = self.part_types(&ty)?;
-        if self.b.ill_typed || !parts.iter().map(|&part| self.b.ty(part)).eq(wanted) {
+        let fits = match (ty.single(), &parts[..]) {
+            (Some(wanted), &[part]) => self.b.ty(part) == wanted,
+            _ => self.part_types(&ty)?.into_iter().eq(parts.iter().map(|&part| self.b.ty(part))),
+        };
+        if self.b.ill_typed || !fits {
             return Err(inst.malformed("has operands or a result of the wrong type"));
         }
         Ok(Val::new(ty, parts))

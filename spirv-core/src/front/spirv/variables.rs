@@ -41,7 +41,7 @@ impl Reader<'_, '_> {
             _ => (self.type_at(inst, 3)?, 4),
         };
         let class = inst.enumerant(2, StorageClass::from_u32)?;
-        Ok(Declaration { id: inst.word(1)?, pointer, class, data, initializer: inst.word(initializer).ok() })
+        Ok(Declaration { id: inst.word(1)?, pointer, class, data, initializer: inst.optional(initializer) })
     }
 
     pub fn address_of(&mut self, var: Var, pointer: Rc<Ty>) -> Val {
@@ -56,12 +56,12 @@ impl Reader<'_, '_> {
 
     /// A variable that the caller does not bind.
     pub fn own_variable(&mut self, inst: &Instruction, space: Space, data: &Ty) -> Result<Var> {
-        if data.is_unsized() || data.shape(None).any(&mut |shape| shape.runtime_array().is_some()) {
+        let shape = data.shape(None);
+        if data.is_unsized() || shape.any(&mut |shape| shape.runtime_array().is_some()) {
             return Err(inst.malformed("has a run-time array outside a storage buffer"));
         }
-        let shape = data.shape(None);
         Error::check_limit("a variable's size in bytes", shape.size.max(data.size) as usize, limits::VARIABLE_BYTES)?;
-        let name = self.index.name(inst.word(1)?).map(|name| name.to_string());
+        let name = self.index.owned_name(inst.word(1)?, None);
         let mut variable = Variable::new(name, space, shape);
         variable.size = data.size.max(variable.size);
         variable.automatic = !self.frames.is_empty();
@@ -136,7 +136,7 @@ impl Reader<'_, '_> {
     /// Whether the constant is all zeros or undefined, as a translator spells a missing initializer.
     fn is_blank(&self, id: u32) -> bool {
         let is_zero = |&part: &Value| self.b.program.constant(part) == Some(0);
-        self.is_null(id) || matches!(self.globals.get(&id), Some(Ok(value)) if value.parts.iter().all(is_zero))
+        self.is_null(id) || matches!(self.globals.get(id), Some(Ok(value)) if value.parts.iter().all(is_zero))
     }
 
     fn initialize_private(
@@ -228,7 +228,7 @@ impl Reader<'_, '_> {
         }
         let on_member = |member, kind| index.decorations(block, Some(member), kind).next().is_some();
         let marked = |kind| index.has(id, kind) || (0..members).any(|member| on_member(member, kind));
-        let mut variable = Variable::new(index.name(id).map(|name| name.to_string()), space, shape);
+        let mut variable = Variable::new(index.owned_name(id, None), space, shape);
         variable.resource = Some(resource);
         (variable.coherent, variable.volatile) = (marked(Decoration::Coherent), marked(Decoration::Volatile));
         variable.aliased = marked(Decoration::Aliased);
@@ -321,15 +321,13 @@ impl Reader<'_, '_> {
     pub fn initialize_builtins(&mut self) -> Result<()> {
         let index = self.index;
         for inst in index.globals.iter().map(|&position| &index.instructions[position]) {
-            let (Spv::Variable | Spv::UntypedVariableKHR, Some(Ok(address))) =
-                (inst.op, inst.word(1).ok().and_then(|id| self.globals.get(&id)).cloned())
-            else {
-                continue;
-            };
-            self.begin(inst)?;
-            let Declaration { id, data, .. } = self.declaration(inst)?;
-            let place = Place::new(address.parts[0], address.view, AccessFlags::default());
-            if let Some(builtin) = index.decoration(id, None, Decoration::BuiltIn) {
+            if let (Spv::Variable | Spv::UntypedVariableKHR, Some(id)) = (inst.op, inst.optional(1))
+                && let Some(builtin) = index.decoration(id, None, Decoration::BuiltIn)
+                && let Some(Ok(address)) = self.globals.get(id)
+            {
+                let place = Place::new(address.parts[0], address.view, AccessFlags::default());
+                self.begin(inst)?;
+                let data = self.declaration(inst)?.data;
                 let (builtin, scalar) = self.check_builtin(inst, builtin, &data)?;
                 let value = self.builtin_value(builtin, scalar);
                 access::store(&mut self.b, place, &data, &[value]);

@@ -1,5 +1,7 @@
 //! Depth-first order and the dominator tree, by Lengauer and Tarjan's simple algorithm, with no recursion.
 
+use smallvec::SmallVec;
+
 const NONE: usize = usize::MAX;
 
 /// Dominance in a graph entered at node 0. A node that is not reached dominates nothing, and has no dominator.
@@ -11,7 +13,7 @@ pub struct Dominators {
     /// Each node's immediate dominator. The entry is its own.
     pub parent: Vec<usize>,
     /// The reached predecessors of each node.
-    pub predecessors: Vec<Vec<usize>>,
+    pub predecessors: Vec<SmallVec<[usize; 2]>>,
     /// The nodes that each node dominates are a contiguous run in preorder: its start, and its length.
     span: Vec<(usize, usize)>,
 }
@@ -19,10 +21,13 @@ pub struct Dominators {
 impl Dominators {
     pub fn of(successors: &[Vec<usize>]) -> Self {
         let count = successors.len();
-        let mut predecessors = vec![Vec::new(); count];
+        let lists = || std::iter::repeat_with(SmallVec::<[usize; 2]>::new).take(count).collect::<Vec<_>>();
+        let mut predecessors = lists();
         let (mut number, mut parent) = (vec![NONE; count], vec![0; count]);
-        let (mut preorder, mut order) = (vec![0], Vec::with_capacity(count));
-        let mut stack = vec![(0, successors[0].iter())];
+        let (mut preorder, mut order) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        let mut stack = Vec::with_capacity(count);
+        preorder.push(0);
+        stack.push((0, successors[0].iter()));
         number[0] = 0;
         while let Some((node, rest)) = stack.last_mut() {
             let node = *node;
@@ -41,7 +46,7 @@ impl Dominators {
         order.reverse();
 
         let mut forest = Forest { ancestor: vec![NONE; count], best: (0..count).collect(), semi: number };
-        let mut buckets = vec![Vec::new(); count];
+        let mut buckets = lists();
         for &node in preorder[1..].iter().rev() {
             for &predecessor in &predecessors[node] {
                 let best = forest.best_above(predecessor);
@@ -106,7 +111,7 @@ struct Forest {
 impl Forest {
     /// The node with the least semidominator on the path from `node` up to, but without, its root.
     fn best_above(&mut self, node: usize) -> usize {
-        let (mut path, mut at) = (Vec::new(), node);
+        let (mut path, mut at) = (SmallVec::<[usize; 8]>::new(), node);
         while self.ancestor[at] != NONE && self.ancestor[self.ancestor[at]] != NONE {
             path.push(at);
             at = self.ancestor[at];

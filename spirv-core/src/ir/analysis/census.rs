@@ -32,7 +32,8 @@ bitflags::bitflags! {
         const I64 = 1 << 17;
         const F16 = 1 << 18;
         const F64 = 1 << 19;
-        const PRINT = 1 << 31;
+        const PHYSICAL = 1 << 20;
+        const PRINT = 1 << 21;
     }
 }
 
@@ -51,6 +52,7 @@ impl Census {
             Op::Unwritten { .. } => Self::UNWRITTEN,
             Op::ToInteger => Self::ADDRESS | Self::CHOSEN_POINTER,
             Op::PointersEqual | Op::PointsInto(_) => Self::CHOSEN_POINTER,
+            Op::Physical => Self::PHYSICAL,
             Op::Atomic(_) => Self::ATOMIC,
             Op::Barrier { .. } => Self::BARRIER,
             Op::Print(_) => Self::PRINT,

@@ -73,7 +73,13 @@ pub fn known_factor(program: &Program, mut index: Value) -> u64 {
 
 impl Fact {
     fn of(root: Root) -> Self {
-        Self { roots: [root][..].into(), modulus: 0, residue: 0, nullable: false, kind: Kind::Address }
+        Self {
+            roots: SmallVec::from_buf_and_len([root; 2], 1),
+            modulus: 0,
+            residue: 0,
+            nullable: false,
+            kind: Kind::Address,
+        }
     }
 
     /// Says whether it changed.
@@ -304,7 +310,7 @@ impl Provenance {
             Op::Element(var) => Fact::of(Root::Variable(var)),
             Op::Get(local) => self.locals[local].clone(),
             Op::Offset { stride, .. } => {
-                let (mut fact, index) = (arg(0).clone(), inst.args[1]);
+                let (mut fact, index) = (Fact { roots: SmallVec::from_slice(&arg(0).roots), ..*arg(0) }, inst.args[1]);
                 match program.signed_constant(index) {
                     Some(index) => fact.residue = fact.residue.wrapping_add(index.wrapping_mul(stride.into())),
                     None => fact.modulus = gcd(fact.modulus, u64::from(stride) * known_factor(program, index)),

@@ -13,10 +13,18 @@ pub struct Term {
 }
 
 /// `constant + Σ index * stride`: a number of bytes, or of elements.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Sum {
     pub constant: i64,
     pub terms: SmallVec<[Term; 2]>,
+}
+
+impl Clone for Sum {
+    #[inline]
+    fn clone(&self) -> Self {
+        let terms = if self.terms.is_empty() { SmallVec::new() } else { SmallVec::from_slice(&self.terms) };
+        Self { constant: self.constant, terms }
+    }
 }
 
 #[derive(Clone)]
@@ -78,13 +86,19 @@ impl Sum {
     }
 
     pub fn emit(&self, b: &mut Builder) -> Value {
-        let constant = b.u32(self.constant as u32);
-        let scaled = self.terms.iter().fold(b.u32(0), |sum, term| {
-            let index = b.resize_signed(term.index, Scalar::I32);
-            let scaled = b.with_constant(Builder::mul, index, term.stride.into());
-            b.add(sum, scaled)
-        });
-        b.add(scaled, constant)
+        let mut sum = None;
+        for &Term { mut index, stride, .. } in &self.terms {
+            if b.ty(index) != Type::I32 {
+                index = b.resize_signed(index, Scalar::I32);
+            }
+            let scaled = if stride == 1 { index } else { b.with_constant(Builder::mul, index, stride.into()) };
+            sum = Some(sum.map_or(scaled, |sum| b.add(sum, scaled)));
+        }
+        match (sum, self.constant as u32) {
+            (None, constant) => b.u32(constant),
+            (Some(sum), 0) => sum,
+            (Some(sum), constant) => b.with_constant(Builder::add, sum, constant.into()),
+        }
     }
 
     /// The sum divided by `unit` and rounded down, if every stride is a multiple of that.
@@ -172,7 +186,9 @@ impl Sum {
                 }
                 _ => false,
             };
-            index.terms.extend(taken.then_some(Term { stride: term.stride / stride, ..*term }));
+            if taken {
+                index.terms.push(Term { stride: term.stride / stride, ..*term });
+            }
             !taken
         });
         let in_range = (0..length.map_or(i64::from(i32::MAX), i64::from)).contains(&index.constant);

@@ -5,7 +5,6 @@
 //! load(&points + 16 * i + 4)    =>    load(points.data[i].y)
 //! ```
 
-use rustc_hash::FxHashMap;
 use spirv::Scope;
 
 use super::confine;
@@ -13,46 +12,47 @@ use super::linear::{Linear, Sum};
 use super::views::{MemoryUse, Purpose, collect, plan, row_length};
 use super::words::Words;
 use crate::abi::layout;
-use crate::ir::{Builder, Inst, Op, Program, Rewrite, Scalar, SideTable, Space, Type, Value, Var};
+use crate::ir::{Builder, Inst, Op, Program, Rewrite, Scalar, SideTable, Space, Type, Value, Var, args};
 use crate::passes::Context;
 use crate::{Flavour, Result, Target};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let mut accesses = collect(program, cx.target)?;
-    accesses.sort_by_key(|access| access.place.var);
+    let mut by_variable: Vec<&mut MemoryUse> = accesses.iter_mut().collect();
+    by_variable.sort_by_key(|access| access.place.var);
     let mut redeclared = 0;
-    for group in accesses.chunk_by_mut(|a, b| a.place.var == b.place.var) {
+    for group in by_variable.chunk_by_mut(|a, b| a.place.var == b.place.var) {
         redeclared += usize::from(plan(program, cx, group)?);
     }
-    let mut by_operand: FxHashMap<_, _> =
-        accesses.into_iter().map(|access| ((access.inst, access.operand), access)).collect();
+    // The rewrite meets them in this order.
+    let mut in_order = accesses.iter_mut().peekable();
     // An index may itself be a load that has been replaced since the survey.
     let mut replaced = SideTable::<Value, Option<Value>>::default();
     program.rewrite(|b, value, inst| {
         let mut access_at = |operand| {
-            let mut access: MemoryUse = by_operand.remove(&(value, operand))?;
+            let access = in_order.next_if(|access| access.inst == value && access.operand == operand)?;
             let Linear { descriptor, bytes, .. } = &mut access.place;
             let indices = bytes.terms.iter_mut().map(|term| &mut term.index).chain(descriptor);
             for index in indices {
                 *index = replaced[*index].unwrap_or(*index);
             }
-            Some(access)
+            Some(&*access)
         };
         let outcome = match inst.op {
             Op::Address(_) | Op::Offset { .. } => Rewrite::Remove,
             Op::Opaque(_) => {
                 for (at, access) in (0..inst.args.len()).filter_map(|at| Some((at, access_at(at)?))) {
-                    b.program[value].args[at] = exact_pointer(b, &access).0;
+                    b.program[value].args[at] = exact_pointer(b, access).0;
                 }
                 Rewrite::Keep
             }
             Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::ArrayLength { .. } => match access_at(0) {
                 Some(access) if cx.guards && matches!(inst.op, Op::Store(_) | Op::Atomic(_)) => {
-                    let length_decides = length_decides(b, cx, &access);
+                    let length_decides = length_decides(b, cx, access);
                     let allowed = confine::condition(b, &access.place, access.ty.bytes(), length_decides);
-                    Rewrite::Replace(b.only_if(allowed, inst.ty, |b| lower(b, cx, inst, &access)))
+                    Rewrite::Replace(b.only_if(allowed, inst.ty, |b| lower(b, cx, inst, access)))
                 }
-                Some(access) => Rewrite::Replace(lower(b, cx, inst, &access)),
+                Some(access) => Rewrite::Replace(lower(b, cx, inst, access)),
                 None => lower_physical(b, cx.target, value, inst)?,
             },
             _ => Rewrite::Keep,
@@ -70,7 +70,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
 /// Whether `guard_bounds` will test the access's open index against a length, just as it stands.
 fn length_decides(b: &Builder, cx: &Context, access: &MemoryUse) -> bool {
     let (variable, bytes) = (&b.program[access.place.var], &access.place.bytes);
-    if cx.device_bounds_buffers() && variable.space.is_buffer() {
+    if bytes.terms.is_empty() || cx.device_bounds_buffers() && variable.space.is_buffer() {
         return false;
     }
     match access.view {
@@ -102,8 +102,11 @@ fn exact_pointer(b: &mut Builder, access: &MemoryUse) -> (Value, Type) {
         return (element_pointer(b, view, descriptor, index), element);
     }
     let (path, found) = bytes.path(&b.program[var], access.ty).unwrap_or((Default::default(), access.ty));
-    let path: Vec<Value> = descriptor.into_iter().chain(path.iter().map(|index| index.emit(b))).collect();
-    (b.emit(Op::Element(var), Type::Pointer, &path), found)
+    let mut indices = args(descriptor.as_slice());
+    for index in &path {
+        indices.push(index.emit(b));
+    }
+    (b.emit(Op::Element(var), Type::Pointer, &indices), found)
 }
 
 /// Gives the access's result, or any value if it has none.
@@ -123,9 +126,11 @@ fn lower(b: &mut Builder, cx: &Context, inst: &Inst, access: &MemoryUse) -> Valu
     let in_pieces = access.view.filter(|&(_, element)| !access.is_one(element));
     let (Some((view, element)), Op::Load(flags) | Op::Store(flags)) = (in_pieces, inst.op) else {
         let (pointer, found) = exact_pointer(b, access);
-        let operands =
-            inst.args[1..].iter().map(|&operand| if found == access.ty { operand } else { b.bitcast(operand, found) });
-        let args: Vec<Value> = [pointer].into_iter().chain(operands).collect();
+        let mut args = args(&inst.args);
+        args[0] = pointer;
+        for operand in args[1..].iter_mut().filter(|_| found != access.ty) {
+            *operand = b.bitcast(*operand, found);
+        }
         let value = b.emit(inst.op, if inst.ty == Type::Void { inst.ty } else { found }, &args);
         return if found == access.ty || inst.ty == Type::Void { value } else { b.bitcast(value, inst.ty) };
     };

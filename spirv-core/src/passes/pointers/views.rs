@@ -59,7 +59,7 @@ pub fn collect(program: &mut Program, target: &Target) -> Result<Vec<MemoryUse>>
             leader.volatile |= volatile;
         }
     }
-    let mut accesses = Vec::new();
+    let mut accesses = Vec::with_capacity(program.instructions().len() / 2);
     for value in program.instructions() {
         let inst = &program[value];
         let moved = || program.accessed_type(inst);
@@ -127,18 +127,19 @@ impl MemoryUse {
 }
 
 /// Chooses the views of one variable, and says whether it needs any.
-pub fn plan(program: &mut Program, cx: &Context, accesses: &mut [MemoryUse]) -> Result<bool> {
+pub fn plan(program: &mut Program, cx: &Context, accesses: &mut [&mut MemoryUse]) -> Result<bool> {
     let (var, target, exact_sizes) = (accesses[0].place.var, cx.target, cx.has_exact_sizes());
     let is_polled = is_polled(program, target, accesses);
     program[var].atomic = is_polled || accesses.iter().any(|access| matches!(program[access.inst].op, Op::Atomic(_)));
-    let variable = program[var].clone();
+    let variable = &program[var];
     let is_joined = variable.resource.is_some_and(|resource| cx.overlap_leader(resource).is_some());
     let only_words = || !variable.shape.any(&mut |shape| shape.value_type().is_some_and(|ty| ty != Type::I32));
-    let fits = layout::can_keep(&variable, target) && !is_joined && (!is_polled || only_words());
-    let keeps = |access: &MemoryUse| fits && access.has_path(&variable, exact_sizes);
-    if accesses.iter().all(keeps) {
+    let fits = layout::can_keep(variable, target) && !is_joined && (!is_polled || only_words());
+    if fits && accesses.iter().all(|access| access.has_path(variable, exact_sizes)) {
         return Ok(false);
     }
+    let variable = variable.clone();
+    let keeps = |access: &MemoryUse| fits && access.has_path(&variable, exact_sizes);
     if let Some(access) = accesses.iter().find(|access| access.ty.data().is_none() || variable.space == Space::Handle) {
         return Err(program.refuse(
             access.inst,
@@ -184,7 +185,7 @@ pub fn plan(program: &mut Program, cx: &Context, accesses: &mut [MemoryUse]) -> 
 }
 
 /// Whether the target keeps the variable's volatile or coherent accesses only if they are written as atomics.
-fn is_polled(program: &Program, target: &Target, accesses: &[MemoryUse]) -> bool {
+fn is_polled(program: &Program, target: &Target, accesses: &[&mut MemoryUse]) -> bool {
     let variable = &program[accesses[0].place.var];
     let any = |test: &dyn Fn(Op) -> bool| accesses.iter().any(|access| test(program[access.inst].op));
     match (target.flavour, variable.space) {
@@ -201,7 +202,12 @@ fn is_polled(program: &Program, target: &Target, accesses: &[MemoryUse]) -> bool
     }
 }
 
-fn common_element(program: &Program, target: &Target, variable: &Variable, accesses: &[MemoryUse]) -> Result<Type> {
+fn common_element(
+    program: &Program,
+    target: &Target,
+    variable: &Variable,
+    accesses: &[&mut MemoryUse],
+) -> Result<Type> {
     if matches!(variable.space, Space::Uniform | Space::Push) {
         return Ok(Type::I32);
     }

@@ -5,7 +5,7 @@ use spirv::{Capability, Decoration, MemoryAccess, Op as Spv, Scope, StorageClass
 use super::variables::{is_storage_image, require_storage};
 use super::{Shader, scope};
 use crate::back::spirv::Writer;
-use crate::back::spirv::values::{Ids, is_signed};
+use crate::back::spirv::values::Ids;
 use crate::ir::{AccessFlags, Inst, Op, Space, Type, Value, Var};
 use crate::spv::assembler::Id;
 
@@ -21,9 +21,10 @@ impl Shader {
     /// The pointer that an `Element` or a `Physical` stands for, to access a `ty`.
     pub fn pointer(&mut self, w: &mut Writer, pointer: Value, ty: Type) -> Pointer {
         let inst = &w.program[pointer];
-        if let (Op::Element(var), Some(shape)) = (inst.op, w.program.element_shape(pointer)) {
-            let pointee = w.leaf_type(&shape);
-            return Pointer { id: self.chain(w, var, pointee, &inst.args), signed: is_signed(&shape), var: Some(var) };
+        if let Op::Element(var) = inst.op {
+            let (pointee, signed) = w.program.pointee(pointer).unwrap_or((ty, false));
+            let pointee = w.declared(pointee, signed);
+            return Pointer { id: self.chain(w, var, pointee, &inst.args), signed, var: Some(var) };
         }
         w.asm.require(Capability::PhysicalStorageBufferAddresses);
         w.asm.extend("SPV_KHR_physical_storage_buffer", Some(5));
@@ -40,7 +41,8 @@ impl Shader {
             return base;
         }
         let (pointer, indices) = (w.asm.pointer(self.class_of(w.program, var), pointee), w.values(path));
-        let id = w.asm.emit(Spv::AccessChain, pointer, &[&[base], &indices[..]].concat());
+        let id = w.asm.id();
+        w.asm.code.push(Spv::AccessChain, &[&[pointer, id, base], &indices]);
         // Nothing says that invocations agree on the descriptor.
         if variable.is_descriptor_array() && w.program.constant(path[0]).is_none() {
             mark_non_uniform(w, id);
@@ -84,7 +86,11 @@ impl Shader {
         mask.set(MemoryAccess::ALIGNED, variable.is_none());
         mask.set(MemoryAccess::NON_PRIVATE_POINTER, coherent.is_some() || (uses_model && flags.non_private));
         mask.set(coherence, coherent.is_some());
-        let mut operands: Ids = (!mask.is_empty()).then_some(mask.bits()).into_iter().collect();
+        let mut operands = Ids::new();
+        if mask.is_empty() {
+            return operands;
+        }
+        operands.push(mask.bits());
         operands.extend(variable.is_none().then_some(1 << flags.align_log2));
         operands.extend(coherent.map(|within| scope(w, within)));
         operands

@@ -6,7 +6,6 @@ use spirv::{Capability, Op as Spv};
 use super::Shader;
 use super::memory::mark_non_uniform;
 use crate::back::spirv::Writer;
-use crate::back::spirv::values::is_signed;
 use crate::ir::{Inst, Op, OpaqueId, OpaqueOperand, Shape, Space, Type, Value};
 use crate::spv::assembler::Id;
 use crate::spv::grammar;
@@ -17,7 +16,7 @@ impl Shader {
         let (mut args, mut operands) = (inst.args.iter().copied(), Vec::new());
         for operand in &opaque.operands {
             operands.push(match operand {
-                OpaqueOperand::Value(shape) => w.value_as(args.next()?, is_signed(shape)),
+                OpaqueOperand::Value(shape) => w.value_as(args.next()?, shape.is_signed()),
                 OpaqueOperand::Pointer(shape) => self.pointer(w, args.next()?, shape.value_type()?).id,
                 OpaqueOperand::Handle(shape) => self.handle(w, args.next()?, Some(shape))?,
                 OpaqueOperand::Sampled(shape) => {
@@ -43,7 +42,7 @@ impl Shader {
             require_with_extension(w, capability);
         }
         match &opaque.result {
-            Some(shape) => Some(w.emit_as(opaque.opcode, inst.ty, is_signed(shape), &operands)),
+            Some(shape) => Some(w.emit_as(opaque.opcode, inst.ty, shape.is_signed(), &operands)),
             None => {
                 w.asm.code.push(opaque.opcode, &[&operands]);
                 None
@@ -53,7 +52,7 @@ impl Shader {
 
     /// Loads an image or a sampler. Where only the image of a combined one is `wanted`, takes that out.
     fn handle(&mut self, w: &mut Writer, pointer: Value, wanted: Option<&Shape>) -> Option<Id> {
-        let ty = w.program.element_shape(pointer)?.value_type()?;
+        let ty = w.program.pointee(pointer)?.0;
         let address = self.pointer(w, pointer, ty).id;
         let (found, wanted) = (w.ty(ty), wanted.map(|shape| w.leaf_type(shape)));
         let loaded = w.asm.emit(Spv::Load, found, &[address]);

@@ -40,7 +40,8 @@ impl Range {
     }
 
     pub fn exactly(bits: u32, value: u64) -> Self {
-        Self::new(bits, (value.into(), value.into()))
+        let low = (value << (64 - bits)) as i64 >> (64 - bits);
+        Self { low: low.into(), high: low.into(), zeros: low.trailing_zeros().min(bits), bits }
     }
 
     fn span(self) -> i128 {

@@ -36,10 +36,17 @@ pub struct Known {
     pub below_length: bool,
 }
 
+impl Known {
+    fn constant(inst: &Inst) -> Option<Self> {
+        let Op::Constant(bits) = inst.op else { return None };
+        Some(Self { range: Range::exactly(inst.ty.scalar().bits(), bits), below_length: false })
+    }
+}
+
 /// The operands of each instruction that `wanted` picks. They must be integers.
 pub fn operands(program: &Program, wanted: fn(&Program, &Inst) -> bool) -> SideTable<Value, Vec<Known>> {
-    if !program.instructions().into_iter().any(|value| wanted(program, &program[value])) {
-        return SideTable::default();
+    if let Some(operands) = constant_operands(program, wanted) {
+        return operands;
     }
     let mut analysis = Analysis {
         program,
@@ -65,6 +72,23 @@ pub fn operands(program: &Program, wanted: fn(&Program, &Inst) -> bool) -> SideT
         }
     }
     analysis.operands
+}
+
+/// The same, if they are all scalar constants.
+fn constant_operands(program: &Program, wanted: fn(&Program, &Inst) -> bool) -> Option<SideTable<Value, Vec<Known>>> {
+    let picked: Vec<Value> =
+        program.instructions().into_iter().filter(|&value| wanted(program, &program[value])).collect();
+    let is_constant = |&arg: &Value| matches!(program[arg].op, Op::Constant(_));
+    // A test against a length tells something even about a constant.
+    let is_plain = |inst: &Inst| !matches!(inst.op, Op::Length(_)) && inst.args.iter().all(is_constant);
+    if !picked.iter().all(|&value| is_plain(&program[value])) {
+        return None;
+    }
+    let mut operands = SideTable::default();
+    for value in picked {
+        operands[value] = program[value].args.iter().filter_map(|&arg| Known::constant(&program[arg])).collect();
+    }
+    Some(operands)
 }
 
 struct Analysis<'a> {
@@ -171,6 +195,9 @@ impl Analysis<'_> {
         let inst = &program[value];
         if (self.wanted)(program, inst) {
             let known = |&arg: &Value| {
+                if let Some(constant) = Known::constant(&program[arg]).filter(|_| self.below_length.is_empty()) {
+                    return constant;
+                }
                 let lanes = (1..program[arg].ty.lanes()).map(|lane| self.range(arg, lane));
                 let range = lanes.fold(self.afresh(arg, 0, DEPTH), Range::union);
                 let below_length = inst.op.variable().is_some_and(|var| self.below_length.contains(&(arg, var)));
@@ -196,6 +223,7 @@ impl Analysis<'_> {
                 });
                 [a.union(b)].into()
             }
+            (.., 1) => [self.compute(inst, 0, 0)].into(),
             (.., lanes) => (0..lanes).map(|lane| self.compute(inst, lane, 0)).collect(),
         };
         self.stop[value] = self.likely_stop(value, inst);
@@ -266,9 +294,12 @@ impl Analysis<'_> {
 
     fn range(&self, value: Value, lane: u8) -> Range {
         let bits = self.program[value].ty.scalar().bits();
-        match self.program.constant_lanes(value) {
-            Some(lanes) => Range::exactly(bits, lanes[usize::from(lane)]),
-            None => self.ranges[value].get(usize::from(lane)).copied().unwrap_or_else(|| Range::any(bits)),
+        match self.ranges[value].get(usize::from(lane)) {
+            Some(&range) => range,
+            None => self
+                .program
+                .constant_lanes(value)
+                .map_or_else(|| Range::any(bits), |lanes| Range::exactly(bits, lanes[usize::from(lane)])),
         }
     }
 
