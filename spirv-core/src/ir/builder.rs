@@ -211,7 +211,9 @@ impl<'a> Builder<'a> {
     }
 
     pub fn lanes(&mut self, value: Value) -> SmallVec<[Value; 4]> {
-        (0..self.ty(value).lanes()).map(|lane| self.extract(value, lane)).collect()
+        let count = self.ty(value).lanes();
+        let lanes = [0, 1, 2, 3].map(|lane| if lane < count { self.extract(value, lane) } else { value });
+        SmallVec::from_buf_and_len(lanes, count.into())
     }
 
     /// The vector of one to four scalars. That of one is the scalar.

@@ -17,10 +17,19 @@ impl Program {
     /// Offers every instruction to `lower` in order, with a builder at its place, and counts those that were not kept.
     ///
     /// `lower` gets a copy of the instruction whose operands are already replaced. It is not offered what it emits.
-    pub fn rewrite(&mut self, mut lower: impl FnMut(&mut Builder, Value, &Inst) -> Result<Rewrite>) -> Result<usize> {
+    pub fn rewrite(&mut self, lower: impl FnMut(&mut Builder, Value, &Inst) -> Result<Rewrite>) -> Result<usize> {
+        self.rewrite_if(|_| true, lower)
+    }
+
+    /// The same, but only for the instructions that `wanted` picks, which makes the rest cheap to pass.
+    pub fn rewrite_if(
+        &mut self,
+        wanted: fn(&Inst) -> bool,
+        mut lower: impl FnMut(&mut Builder, Value, &Inst) -> Result<Rewrite>,
+    ) -> Result<usize> {
         let (cache, revision) = (std::mem::take(&mut self.cache), self.revision);
         let mut walker =
-            Walker { builder: Builder::new(self), replaced: SideTable::default(), replaces: false, changed: 0 };
+            Walker { builder: Builder::new(self), wanted, replaced: SideTable::default(), replaces: false, changed: 0 };
         for owner in walker.builder.program.body_owners() {
             let body = std::mem::take(walker.builder.program.body_mut(owner));
             let body = walker.list(body, &mut lower)?;
@@ -51,6 +60,7 @@ impl Program {
 
 struct Walker<'a> {
     builder: Builder<'a>,
+    wanted: fn(&Inst) -> bool,
     replaced: SideTable<Value, Option<Value>>,
     /// Whether anything has been replaced.
     replaces: bool,
@@ -74,6 +84,10 @@ impl Walker<'_> {
                     for arg in program[value].args.iter_mut() {
                         *arg = self.replaced[*arg].unwrap_or(*arg);
                     }
+                }
+                if !(self.wanted)(&program[value]) {
+                    self.builder.list.push(Stmt::Inst(value));
+                    continue;
                 }
                 let inst = program[value].clone();
                 (self.builder.origin, self.builder.exact, self.builder.specials) =

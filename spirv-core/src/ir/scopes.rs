@@ -33,11 +33,15 @@ struct Repairer<'p> {
 }
 
 impl Repairer<'_> {
+    fn is_visible(&self, value: Value) -> bool {
+        self.visible[value] || self.b.program[value].op.is_constant()
+    }
+
     fn in_scope(&mut self, value: Value) -> Value {
-        let program = &mut *self.b.program;
-        if self.visible[value] || program[value].op.is_constant() {
+        if self.is_visible(value) {
             return value;
         }
+        let program = &mut *self.b.program;
         let name = program.value_names.get(&value).cloned();
         let local = *self.carrier[value].get_or_insert_with(|| program.new_local(program[value].ty, name));
         self.b.origin = self.b.program[value].origin;
@@ -49,18 +53,18 @@ impl Repairer<'_> {
         let mut reads = Vec::new();
         for (position, stmt) in list.iter_mut().enumerate() {
             if let Stmt::Inst(value) = *stmt {
-                for at in 0..self.b.program[value].args.len() {
-                    let arg = self.b.program[value].args[at];
-                    let visible = self.in_scope(arg);
-                    if visible != arg {
-                        self.b.program[value].args[at] = visible;
+                if !self.b.program[value].args.iter().all(|&arg| self.is_visible(arg)) {
+                    for at in 0..self.b.program[value].args.len() {
+                        self.b.program[value].args[at] = self.in_scope(self.b.program[value].args[at]);
                     }
                 }
                 self.visible[value] = true;
             } else if let Some(operand) = stmt.operand_mut() {
                 *operand = self.in_scope(*operand);
             }
-            reads.extend(self.b.list.drain(..).map(|read| (position, read)));
+            if !self.b.list.is_empty() {
+                reads.extend(self.b.list.drain(..).map(|read| (position, read)));
+            }
             if !matches!(stmt, Stmt::Inst(_)) {
                 for nested in stmt.lists_mut() {
                     self.read_strays(nested);

@@ -239,10 +239,13 @@ fn accesses(program: &Program) -> SideTable<Var, Access> {
             Op::BufferAddress(var) => accesses[var] = Access { read: true, write: true },
             _ => {}
         }
+        let effect = effect(program, inst.op);
+        if !effect.read && !effect.write {
+            continue;
+        }
         for var in
             inst.args.iter().filter_map(|&arg| if let Op::Element(var) = program[arg].op { Some(var) } else { None })
         {
-            let effect = effect(program, inst.op);
             accesses[var] =
                 Access { read: accesses[var].read || effect.read, write: accesses[var].write || effect.write };
         }

@@ -29,12 +29,14 @@ struct Policy {
 }
 
 /// Whether the instruction's guard depends on the ranges of its operands.
+#[inline]
 pub fn needs_ranges(program: &Program, inst: &Inst) -> bool {
     let second = || program.constant(inst.args[1]);
     match inst.op {
         Op::Alu(Alu::UDiv | Alu::UMod) => second().is_none_or(|divisor| divisor == 0),
+        Op::Math(op) => op == Math::UMin,
         op if op.is(Traits::SHIFT) => second().is_none_or(|count| count >= inst.ty.scalar().bits().into()),
-        op => op.is(Traits::DIVISION) || op == Op::Math(Math::UMin),
+        op => op.is(Traits::DIVISION),
     }
 }
 
@@ -49,12 +51,9 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     if program.instructions().into_iter().any(is_new) {
         known = ranges::operands(program, needs_ranges);
     }
-    program.rewrite(|b, value, inst| {
-        let (true, &[first, ..], &[.., last]) =
-            (Census::of(inst).contains(Census::PARTIAL), &inst.args[..], &inst.args[..])
-        else {
-            return Ok(Rewrite::Keep);
-        };
+    let is_partial = |inst: &Inst| Census::of(inst).contains(Census::PARTIAL);
+    program.rewrite_if(is_partial, |b, value, inst| {
+        let (first, last) = (inst.args[0], inst.args[inst.args.len() - 1]);
         if let (Op::Math(Math::UMin), [value, limit]) = (inst.op, &known[value][..]) {
             // The reader cuts bit fields to the width without knowing whether they fit.
             let fits = value.range.bounds(false).1 <= limit.range.bounds(false).0;

@@ -25,9 +25,6 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         was_illegal: SideTable::default(),
     };
     for owner in lowering.b.program.body_owners() {
-        if lowering.b.program.body(owner).iter().all(|stmt| matches!(stmt, Stmt::Inst(_))) {
-            continue;
-        }
         let body = take(lowering.b.program.body_mut(owner));
         let body = lowering.list(body, Reach::default());
         *lowering.b.program.body_mut(owner) = body;
@@ -80,6 +77,9 @@ impl Lowering<'_> {
     }
 
     fn list(&mut self, list: Vec<Stmt>, reach: Reach) -> Vec<Stmt> {
+        if list.iter().all(|stmt| matches!(stmt, Stmt::Inst(_))) {
+            return list;
+        }
         let outer = replace(&mut self.b.list, Vec::with_capacity(list.len()));
         for stmt in list {
             match stmt {

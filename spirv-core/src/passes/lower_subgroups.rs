@@ -11,6 +11,7 @@
 use spirv::{GroupOperation, Scope};
 
 use super::Context;
+use crate::ir::Inst;
 use crate::ir::{Alu, Builder, Builtin, Math, Op, Program, Rewrite, Scalar, Subgroup, SubgroupOp, Type, Value};
 use crate::{Feature, Flavour, Result, Target};
 
@@ -18,7 +19,8 @@ const BALLOT: Type = Type::Data(Scalar::I32, 4);
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let lowering = Lowering { target: cx.target, wgsl: cx.target.flavour == Flavour::Wgsl };
-    let count = program.rewrite(|b, value, inst| {
+    let may_need_work = |inst: &Inst| matches!(inst.op, Op::Subgroup(_) | Op::Builtin(_) | Op::Barrier { .. });
+    let count = program.rewrite_if(may_need_work, |b, value, inst| {
         if uses_subgroups(inst.op) && !lowering.target.has(Feature::Subgroups) {
             return Err(b.program.refuse_without(value, Feature::Subgroups));
         }

@@ -15,7 +15,7 @@ use super::Context;
 use crate::Result;
 use crate::ir::analysis::locals;
 use crate::ir::{
-    Args, Builder, Key, Local, Op, Program, Rewrite, SideTable, Space, Stmt, Type, Value, Var, Variable, eval,
+    Args, Builder, Inst, Key, Local, Op, Program, Rewrite, SideTable, Space, Stmt, Type, Value, Var, Variable, eval,
 };
 
 /// The most cells that functions may read from the entry point. Each becomes a parameter, and targets limit those.
@@ -72,7 +72,8 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     }
     let first_cell = program.locals.len();
     program.prepend(|b| b.program.variables.keys().for_each(|var| declare(b, var, &mut candidates[var])));
-    program.rewrite(|b, _, inst| {
+    let may_touch_cell = |inst: &Inst| matches!(inst.op, Op::Load(_) | Op::Store(_) | Op::Clear(_));
+    program.rewrite_if(may_touch_cell, |b, _, inst| {
         if let Op::Clear(var) = inst.op
             && !candidates[var].cells.is_empty()
         {
@@ -116,7 +117,8 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
 /// Nearly every cell is written before it is read, and needs no start. The rest blame theirs on the first such read.
 fn drop_unread_starts(program: &mut Program, first_cell: usize) -> Result<usize> {
     let unset_read = locals::survey(program).unset_read;
-    program.rewrite(|b, _, inst| {
+    let is_set = |inst: &Inst| matches!(inst.op, Op::Set(_));
+    program.rewrite_if(is_set, |b, _, inst| {
         let (Op::Set(local), Some(&start)) = (inst.op, inst.args.first()) else { return Ok(Rewrite::Keep) };
         let follows_start = matches!(b.list.last(), Some(&Stmt::Inst(previous)) if previous == start);
         if local.index() < first_cell || !follows_start || !matches!(b.program[start].op, Op::Unwritten { .. }) {
@@ -145,11 +147,16 @@ fn survey(program: &Program) -> (Locations, SideTable<Var, Candidate>) {
     let instructions = program.instructions();
     for (position, &value) in instructions.iter().enumerate() {
         let inst = &program[value];
+        if inst.ty != Type::Pointer && inst.args.iter().all(|&arg| program[arg].ty != Type::Pointer) {
+            if let Op::Clear(var) = inst.op {
+                candidates[var].is_cleared = true;
+            }
+            continue;
+        }
         match (inst.op, inst.args.first().and_then(|&pointer| locations[pointer])) {
             (Op::Address(var), _) if program[var].space == Space::Private => {
                 locations[value] = Some(Location { var, offset: Some(0), strays: false });
             }
-            (Op::Clear(var), _) => candidates[var].is_cleared = true,
             (Op::Offset { stride, bound }, Some(Location { var, offset, strays })) => {
                 let index = program.signed_constant(inst.args[1]);
                 let offset =

@@ -22,7 +22,8 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let all_sequential =
         is_vulkan && program.instructions().into_iter().any(|value| is_sequential_fence(program[value].op));
     let mut orders_buffers = false;
-    let count = program.rewrite(|b, value, inst| {
+    let may_order = |inst: &Inst| inst.op.is_access() || matches!(inst.op, Op::Barrier { .. });
+    let count = program.rewrite_if(may_order, |b, value, inst| {
         let space =
             |b: &Builder| b.program[inst.args[0]].op.variable().map_or(Space::Storage, |var| b.program[var].space);
         match inst.op {

@@ -22,7 +22,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let mut needs_trust = None;
     for value in program.instructions() {
         let inst = &program[value];
-        if matches!(inst.op, Op::Offset { .. }) {
+        if matches!(inst.op, Op::Offset { .. } | Op::Math(_) | Op::Extract(_) | Op::Construct) {
             continue;
         }
         let Access { read, write } = effect(program, inst.op);
@@ -274,6 +274,7 @@ pub fn kind_of(space: Space) -> BindingKind {
 }
 
 /// What an instruction does through its pointers.
+#[inline]
 pub fn effect(program: &Program, op: Op) -> Access {
     let (read, write) = match op {
         Op::Load(_) | Op::ArrayLength { .. } => (true, false),

@@ -19,7 +19,7 @@ use spirv::{FPRoundingMode, OpenclStd100Op, SpvAmdShaderTrinaryMinmaxOp};
 
 use self::args::Args;
 pub use self::collective::{Exchanges, wait_for_copies};
-use crate::ir::{Builder, Scalar, Type, Value};
+use crate::ir::{Alu, Builder, Scalar, Traits, Type, Value};
 
 /// A SPIR-V value as IR values. A scalar, a pointer and a vector of up to four are one part. A vector of 8 or 16 is
 /// its scalars, a matrix its columns, and a struct or an array its members' parts in order.
@@ -59,6 +59,11 @@ pub type Expansion = Result<Parts, Fault>;
 /// `OpSelect`, composites, and whatever takes or gives a pointer.
 pub fn core(b: &mut Builder, op: spirv::Op, call: &Call) -> Option<Expansion> {
     b.share(|emitter| instructions::expand(&Args { emitter, call }, op))
+}
+
+/// Whether SPIR-V's instruction is the IR's operation and no more, if the IR takes its types and it has no decoration.
+pub fn is_plain(op: Alu) -> bool {
+    !op.traits().contains(Traits::WIDE) && op != Alu::Dot
 }
 
 pub fn glsl(b: &mut Builder, op: spirv::GlslStd450Op, call: &Call) -> Expansion {

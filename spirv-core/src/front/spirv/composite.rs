@@ -10,7 +10,7 @@ use super::types::{Kind, Ty};
 use super::values::{Held, Val};
 use crate::Result;
 use crate::front::expand::Parts;
-use crate::ir::{Builder, Value};
+use crate::ir::{Builder, Type, Value};
 use crate::spv::Instruction;
 
 type Scalars = SmallVec<[Value; 4]>;
@@ -24,7 +24,10 @@ struct Selection {
 impl Reader<'_, '_> {
     /// The scalars of a vector of any length, or a scalar alone.
     fn scalars(&mut self, value: &Val) -> Scalars {
-        value.parts.iter().flat_map(|&part| self.b.lanes(part)).collect()
+        match value.parts[..] {
+            [only] => self.b.lanes(only),
+            _ => value.parts.iter().flat_map(|&part| self.b.lanes(part)).collect(),
+        }
     }
 
     fn vector(&mut self, inst: &Instruction, scalars: &[Value]) -> Result<Val> {
@@ -39,8 +42,12 @@ impl Reader<'_, '_> {
             return self.opaque_value(&Instruction { op: spirv::Op::CompositeConstruct, operands: &operands, ..*inst });
         }
         self.part_types(&ty)?;
-        let mut parts = Parts::new();
+        let mut parts = Scalars::new();
         for &id in constituents {
+            if let Some(scalar) = self.visible_part(id).filter(|&part| matches!(self.b.ty(part), Type::Data(_, 1))) {
+                parts.push(scalar);
+                continue;
+            }
             let value = self.value(inst, id)?;
             if !value.view.is_portable() {
                 return Err(
@@ -53,7 +60,11 @@ impl Reader<'_, '_> {
                 parts.extend(value.parts)
             }
         }
-        if let Kind::Vector { .. } = ty.kind { self.vector(inst, &parts) } else { self.typed(inst, ty, parts) }
+        if let Kind::Vector { .. } = ty.kind {
+            self.vector(inst, &parts)
+        } else {
+            self.typed(inst, ty, Parts::from_slice(&parts))
+        }
     }
 
     pub fn construct(&mut self, inst: &Instruction) -> Result<Val> {

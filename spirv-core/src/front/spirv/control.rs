@@ -26,16 +26,18 @@ impl<'m> Reader<'m, '_> {
         if function.blocks.is_empty() {
             return Err(function.header.malformed("is an entry point with no body"));
         }
-        self.spend(function.blocks.len())?;
+        self.spend(function.blocks.len() + function.size() / 64)?;
         let parameters = function.parameters().map(|parameter| parameter.operands[1]);
         parameters.chain([function.id]).try_for_each(|id| super::coverage::check_decorations(self.index, id))?;
         let returned = self.place_for_result(&function, result_role)?;
         let mut frame = Frame::new(function.clone(), returned);
-        frame.values.extend(function.parameters().map(|parameter| parameter.operands[1]).zip(arguments));
         // The graph's first node must have no predecessors, whatever the module does.
         frame.nodes.push(Node { exit: Exit::Goto(1), ..Node::default() });
         let is_call = !self.frames.is_empty();
         self.frames.push(frame);
+        for (parameter, argument) in function.parameters().zip(arguments) {
+            self.bind(parameter.operands[1], argument);
+        }
         let outer = take(&mut self.b.list);
         let outcome = self.read_blocks(&function);
         self.b.list = outer;
@@ -81,7 +83,7 @@ impl<'m> Reader<'m, '_> {
         if let Err(error) = self.read_instruction(inst) {
             self.b.list.truncate(start);
             if let (Some(1), Some(&id)) = (crate::spv::grammar::result_position(inst.op), inst.operands.get(1)) {
-                self.frame().values.insert(id, Err(error.clone()));
+                self.bind(id, Err(error.clone()));
             }
             self.emit_refusal(error);
         }

@@ -146,6 +146,20 @@ impl<'m> Function<'m> {
         self.dominators.as_ref().is_none_or(|dominators| dominators.dominates(above, below))
     }
 
+    /// Whether every path to `block` passes the block of the instruction at `position`, which is one of this function's.
+    #[inline]
+    pub fn reaches(&self, position: usize, block: usize) -> bool {
+        let Block { start, body, .. } = self.blocks[block];
+        (start..=start + body.len()).contains(&position)
+            || self.block_at(position).is_some_and(|home| self.dominates(home, block))
+    }
+
+    /// A position in the module as one in this function.
+    #[inline]
+    pub fn local_position(&self, position: usize) -> Option<u32> {
+        self.positions.contains(&position).then(|| (position - self.positions.start) as u32)
+    }
+
     pub fn block_labelled(&self, label: u32) -> Option<usize> {
         self.by_label.get(&label).copied()
     }

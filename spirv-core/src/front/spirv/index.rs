@@ -202,27 +202,31 @@ impl<'m> Index<'m> {
     }
 }
 
-/// A table by id that costs four bytes for each id that it lacks.
-pub struct IdMap<T> {
+/// A table by small numbers, such as ids, that costs four bytes for each one that it lacks.
+pub struct SparseTable<T> {
     /// One more than a position in `items`.
     slots: Vec<u32>,
     items: Vec<T>,
 }
 
-impl<T> IdMap<T> {
-    /// A table for the ids that are defined outside functions.
-    pub fn for_globals(index: &Index) -> Self {
-        Self { slots: vec![0; index.definitions.len()], items: Vec::with_capacity(index.globals.len()) }
+impl<T> SparseTable<T> {
+    /// A table for keys below `bound`, with room for `expected` of them.
+    pub fn new(bound: usize, expected: usize) -> Self {
+        Self { slots: vec![0; bound], items: Vec::with_capacity(expected) }
     }
 
-    /// The module must define `id`.
-    pub fn insert(&mut self, id: u32, item: T) {
+    /// A table for the ids that are defined outside functions.
+    pub fn for_globals(index: &Index) -> Self {
+        Self::new(index.definitions.len(), index.globals.len())
+    }
+
+    pub fn insert(&mut self, key: u32, item: T) {
         self.items.push(item);
-        self.slots[id as usize] = self.items.len() as u32;
+        self.slots[key as usize] = self.items.len() as u32;
     }
 
     #[inline]
-    pub fn get(&self, id: u32) -> Option<&T> {
-        self.items.get((*self.slots.get(id as usize)? as usize).wrapping_sub(1))
+    pub fn get(&self, key: u32) -> Option<&T> {
+        self.items.get((*self.slots.get(key as usize)? as usize).wrapping_sub(1))
     }
 }

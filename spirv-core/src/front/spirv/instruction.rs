@@ -12,7 +12,7 @@ use super::types::Kind;
 use super::values::Val;
 use crate::Result;
 use crate::front::expand::{self, Call, Expansion, Fault, Operand};
-use crate::ir::{Builder, Scalar, Type};
+use crate::ir::{self, Alu, Builder, Scalar, Type};
 use crate::spv::Instruction;
 use crate::spv::grammar;
 
@@ -110,7 +110,42 @@ impl<'m> Reader<'m, '_> {
         self.integer_result(inst, size, |b, value, scalar| b.resize(value, scalar))
     }
 
+    /// Most instructions are one operation of the IR as they stand, and need none of an expansion's preparations.
+    fn plain_arithmetic(&mut self, inst: &Instruction) -> Option<Val> {
+        let op = Alu::from_spirv(inst.op).filter(|&op| expand::is_plain(op))?;
+        let (ty, id) = (self.type_at(inst, 0).ok()?, inst.optional(1)?);
+        let result = ty.single().filter(|result| result.data().is_some())?;
+        let (first, second) = (self.visible_part(inst.optional(2)?)?, inst.rest(3));
+        let args = match *second {
+            [] => &[first][..],
+            [second] => &[first, self.visible_part(second)?],
+            _ => return None,
+        };
+        if self.index.has(id, Decoration::FPRoundingMode) || self.index.has(id, Decoration::SaturatedConversion) {
+            return None;
+        }
+        self.set_float_flags(id, Some(result), [self.b.ty(first), result]);
+        let start = self.b.list.len();
+        let value = self.b.emit(ir::Op::Alu(op), result, args);
+        if std::mem::take(&mut self.b.ill_typed) {
+            self.b.list.truncate(start);
+            return None;
+        }
+        Some(Val::new(ty, [value].into()))
+    }
+
+    /// Tells the builder how the instruction `id` treats floats. `types` are those of its operands and its result.
+    fn set_float_flags(&mut self, id: u32, result: Option<Type>, types: impl IntoIterator<Item = Type>) {
+        self.b.exact = self.is_exact(id, result.map(Type::scalar));
+        if let Some(float) = types.into_iter().map(Type::scalar).find(|scalar| scalar.is_float()) {
+            self.b.specials = self.specials(id, float);
+        }
+    }
+
     fn arithmetic(&mut self, inst: &Instruction) -> Result<Option<Val>> {
+        if let Some(value) = self.plain_arithmetic(inst) {
+            return Ok(Some(value));
+        }
         let on_matrices = matches!(self.type_at(inst, 0)?.kind, Kind::Opaque { .. });
         let capabilities = grammar::entry(inst.op).map_or(&[][..], |entry| entry.capabilities);
         if on_matrices && matches!(capabilities, [] | [spirv::Capability::Matrix]) {
@@ -199,11 +234,9 @@ impl<'m> Reader<'m, '_> {
         }
         let rounding = self.index.decoration(id, None, Decoration::FPRoundingMode).and_then(FPRoundingMode::from_u32);
         let saturate = self.index.has(id, Decoration::SaturatedConversion);
-        self.b.exact = self.is_exact(id, result.first().map(|part| part.scalar()));
-        let parts = operands.iter().flat_map(|operand| operand.parts.first()).map(|&part| self.b.ty(part));
-        if let Some(float) = parts.chain(result.first().copied()).map(Type::scalar).find(|scalar| scalar.is_float()) {
-            self.b.specials = self.specials(id, float);
-        }
+        let parts = operands.iter().filter_map(|operand| operand.parts.first()).map(|&part| self.b.ty(part));
+        let float = parts.chain(result.first().copied()).find(|ty| ty.scalar().is_float());
+        self.set_float_flags(id, result.first().copied(), float);
         match expansion(
             &mut self.b,
             &Call { result: &result, operands: &operands, literals: &literals, rounding, saturate },

@@ -31,7 +31,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use spirv::{ExecutionModel, MemoryModel};
 
-use index::{IdMap, Index};
+use index::{Index, SparseTable};
 use types::Ty;
 use values::{Val, View};
 
@@ -45,8 +45,8 @@ struct Reader<'m, 'p> {
     options: &'m Options,
     b: Builder<'p>,
     is_kernel: bool,
-    types: IdMap<Result<Rc<Ty>>>,
-    globals: IdMap<Result<Val>>,
+    types: SparseTable<Result<Rc<Ty>>>,
+    globals: SparseTable<Result<Val>>,
     functions: FxHashMap<u32, Result<Rc<function::Function<'m>>>>,
     /// By id and by what is known of the arguments. `None` if the function can be read only in the place of a call.
     instances: FxHashMap<(u32, Vec<View>), Option<Rc<calls::Instance>>>,
@@ -91,8 +91,8 @@ fn read_program(entry: &EntryPoint, index: Index, options: &Options, launch: Lau
         options,
         b: Builder::new(&mut program),
         is_kernel,
-        types: IdMap::for_globals(&index),
-        globals: IdMap::for_globals(&index),
+        types: SparseTable::for_globals(&index),
+        globals: SparseTable::for_globals(&index),
         functions: FxHashMap::default(),
         instances: FxHashMap::default(),
         frames: Vec::new(),

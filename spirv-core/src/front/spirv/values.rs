@@ -10,6 +10,7 @@ use super::Reader;
 use super::calls::Returned;
 use super::coverage;
 use super::function::Function;
+use super::index::SparseTable;
 use super::types::{Kind, MatrixLayout, Ty};
 use crate::front::expand::Parts;
 use crate::front::structurize::Node;
@@ -113,7 +114,8 @@ pub struct Frame<'m> {
     /// The graph so far, and the node of each block that has been reached.
     pub nodes: Vec<Node>,
     pub node_of: Vec<Option<usize>>,
-    pub values: FxHashMap<u32, Result<Val>>,
+    /// By position in the function.
+    values: SparseTable<Result<Val>>,
     pub returned: Returned,
     /// By phi.
     pub incoming: FxHashMap<u32, Carrier>,
@@ -126,7 +128,7 @@ impl<'m> Frame<'m> {
         Self {
             returned,
             node_of: vec![None; function.blocks.len()],
-            values: FxHashMap::with_capacity_and_hasher(function.size().min(EXPECTED_VALUES), Default::default()),
+            values: SparseTable::new(function.size(), function.size().min(EXPECTED_VALUES)),
             function,
             block: 0,
             nodes: Vec::new(),
@@ -134,12 +136,27 @@ impl<'m> Frame<'m> {
             undominated: FxHashMap::default(),
         }
     }
+
+    /// What the instruction at `position` gave, if it is one of this function's and has been read.
+    #[inline]
+    fn value(&self, position: usize) -> Option<&Result<Val>> {
+        self.values.get(self.function.local_position(position)?)
+    }
 }
 
 impl<'m> Reader<'m, '_> {
     pub fn frame(&mut self) -> &mut Frame<'m> {
         let innermost = self.frames.len() - 1;
         &mut self.frames[innermost]
+    }
+
+    /// Notes what `id`, which the current function defines, stands for.
+    pub fn bind(&mut self, id: u32, value: Result<Val>) {
+        let position = self.index.position(id);
+        let frame = self.frame();
+        if let Some(position) = position.and_then(|position| frame.function.local_position(position)) {
+            frame.values.insert(position, value);
+        }
     }
 
     /// The value that operand `at` names.
@@ -158,16 +175,25 @@ impl<'m> Reader<'m, '_> {
         if let Some(global) = self.globals.get(id) {
             return global.as_ref().ok();
         }
-        let frame = self.frames.last()?;
-        let home = frame.function.block_at(self.index.position(id)?)?;
-        frame.values.get(&id)?.as_ref().ok().filter(|_| frame.function.dominates(home, frame.block))
+        let (frame, position) = (self.frames.last()?, self.index.position(id)?);
+        frame.value(position)?.as_ref().ok().filter(|_| frame.function.reaches(position, frame.block))
+    }
+
+    /// The same, if it is one part. That is the usual case, and needs no copy of the value.
+    #[inline]
+    pub fn visible_part(&self, id: u32) -> Option<Value> {
+        match self.visible_value(id)? {
+            Val { parts, view: View { held: Held::InParts, .. }, .. } if parts.len() == 1 => Some(parts[0]),
+            _ => None,
+        }
     }
 
     pub fn value_as_held(&mut self, user: &Instruction, id: u32) -> Result<Val> {
-        let value = match self.globals.get(id) {
-            Some(global) => global.clone(),
-            None => self.local_value(user, id),
-        }?;
+        let value = match (self.visible_value(id), self.globals.get(id)) {
+            (Some(value), _) => value.clone(),
+            (None, Some(refused)) => refused.clone()?,
+            (None, None) => self.local_value(user, id)?,
+        };
         self.spend(value.parts.len().saturating_sub(1))?;
         Ok(value)
     }
@@ -178,7 +204,7 @@ impl<'m> Reader<'m, '_> {
             return Err(undefined());
         };
         let home = frame.function.block_at(position).ok_or_else(undefined)?;
-        let known = frame.values.get(&id).cloned();
+        let known = frame.value(position).cloned();
         if frame.function.dominates(home, frame.block)
             && let Some(value) = known
         {
@@ -218,7 +244,7 @@ impl<'m> Reader<'m, '_> {
         if let Some(mut carrier) = self.frame().undominated.get(&id).cloned() {
             self.put(&mut carrier, &value)?;
         }
-        self.frame().values.insert(id, Ok(value));
+        self.bind(id, Ok(value));
         Ok(())
     }
 
@@ -229,6 +255,9 @@ impl<'m> Reader<'m, '_> {
 
     /// The one part of a scalar, a short vector or a pointer.
     pub fn single_at(&mut self, inst: &Instruction, at: usize) -> Result<Value> {
+        if let Some(part) = self.visible_part(inst.word(at)?) {
+            return Ok(part);
+        }
         match self.value_at(inst, at)?.parts[..] {
             [part] => Ok(part),
             _ => Err(inst.malformed("has an aggregate where a scalar or a vector belongs")),

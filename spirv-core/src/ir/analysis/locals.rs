@@ -37,9 +37,10 @@ pub fn survey(program: &Program) -> Locals {
         before_calls: None,
     };
     for (at, value) in program.instructions().into_iter().enumerate() {
-        survey.place[value] = at;
-        if let Op::Get(local) = program[value].op {
-            survey.reads[local].get_or_insert((at, at)).1 = at;
+        match program[value].op {
+            Op::Get(local) => survey.reads[local].get_or_insert((at, at)).1 = at,
+            Op::Set(_) => survey.place[value] = at,
+            _ => {}
         }
     }
     survey.list(program.entry());
@@ -106,6 +107,7 @@ impl Survey<'_> {
     fn list(&mut self, list: &[Stmt]) {
         // The locals that this list has set ahead of their first `Get`.
         let mut fresh = rustc_hash::FxHashSet::default();
+        let has_loop = list.iter().any(|stmt| matches!(stmt, Stmt::Loop { .. }));
         for (at, stmt) in list.iter().enumerate() {
             match *stmt {
                 Stmt::Inst(value) => match self.program[value].op {
@@ -114,14 +116,18 @@ impl Survey<'_> {
                             self.found.unset_read[local].get_or_insert(value);
                         }
                         self.found.version[value] = (self.sets_so_far[local], self.innermost_loop);
-                        self.found.choice[value] = self.choice(local, &list[..at]);
+                        if let Some(choice) = self.choice(local, &list[..at]) {
+                            self.found.choice[value] = Some(choice);
+                        }
                     }
                     Op::Set(local) => {
                         if !matches!(self.program[self.program[value].args[0]].op, Op::Unwritten { .. }) {
                             self.assign(local);
                         }
                         self.sets_so_far[local] += 1;
-                        fresh.extend(self.reads[local].filter(|reads| self.place[value] < reads.0).map(|_| local));
+                        if has_loop && self.reads[local].is_some_and(|reads| self.place[value] < reads.0) {
+                            fresh.insert(local);
+                        }
                     }
                     Op::Call(_) => {
                         self.before_calls.get_or_insert(self.outside_constructs.unwrap_or(self.log.len()));

@@ -50,7 +50,8 @@ macro_rules! table {
 
             #[inline]
             pub fn traits(self) -> Traits {
-                match self { $(Self::$name => Traits::empty()$(.union(Traits::$trait))*,)* }
+                const TRAITS: &[Traits] = &[$(Traits::empty()$(.union(Traits::$trait))*),*];
+                TRAITS[self as usize]
             }
 
             /// Whether it takes operands of these types and gives that result.

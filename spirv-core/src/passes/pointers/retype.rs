@@ -28,7 +28,10 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let mut in_order = accesses.iter_mut().peekable();
     // An index may itself be a load that has been replaced since the survey.
     let mut replaced = SideTable::<Value, Option<Value>>::default();
-    program.rewrite(|b, value, inst| {
+    let uses_pointers = |inst: &Inst| {
+        !matches!(inst.op, Op::Alu(_) | Op::Math(_) | Op::Get(_) | Op::Set(_) | Op::Extract(_) | Op::Construct)
+    };
+    program.rewrite_if(uses_pointers, |b, value, inst| {
         let mut access_at = |operand| {
             let access = in_order.next_if(|access| access.inst == value && access.operand == operand)?;
             let Linear { descriptor, bytes, .. } = &mut access.place;

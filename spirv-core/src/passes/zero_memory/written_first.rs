@@ -5,6 +5,8 @@
 //! from the next barrier in that list, if every invocation must have come through it: the list is the body and nobody
 //! can have left, or all barriers are uniform.
 
+use std::cell::OnceCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirv::Scope;
@@ -24,9 +26,16 @@ pub fn remove_from(program: &Program, variables: &mut Vec<Var>) {
     if variables.is_empty() {
         return;
     }
-    let progress = variables.iter().map(|&var| (var, Progress::default())).collect();
-    let is_uniform =
-        variables.iter().any(|&var| program[var].space == Space::Workgroup) && barriers_are_uniform(program);
+    let mut reach = SideTable::<Var, Reach>::default();
+    for body in program.bodies() {
+        find_reach(program, body, false, &mut reach);
+    }
+    let is_hopeless = |var: Var| reach[var].is_read && reach[var].scalars < program[var].shape.scalars();
+    if variables.iter().all(|&var| is_hopeless(var)) {
+        return;
+    }
+    let progress =
+        variables.iter().map(|&var| (var, Progress { read_early: is_hopeless(var), ..Progress::default() })).collect();
     let mut readers = Readers::default();
     for body in program.bodies() {
         find_readers(program, body, &mut Vec::new(), &mut readers);
@@ -39,7 +48,7 @@ pub fn remove_from(program: &Program, variables: &mut Vec<Var>) {
         lists: 0,
         budget: BUDGET,
         someone_left: false,
-        is_uniform,
+        is_uniform: OnceCell::new(),
     };
     // A read counts as early unless its own body has done the writing.
     for (at, body) in program.bodies().enumerate() {
@@ -47,6 +56,36 @@ pub fn remove_from(program: &Program, variables: &mut Vec<Var>) {
         prover.list(body, None);
     }
     variables.retain(|var| prover.progress[var].read_early);
+}
+
+/// What comes before a variable's first read, in the order of the text.
+#[derive(Default)]
+struct Reach {
+    /// The most scalars that those stores can write. Saturates.
+    scalars: u64,
+    is_read: bool,
+}
+
+/// Spares the proof, which runs each store for each invocation, where it cannot succeed.
+fn find_reach(program: &Program, list: &[Stmt], in_loop: bool, reach: &mut SideTable<Var, Reach>) {
+    for stmt in list {
+        let Stmt::Inst(value) = *stmt else {
+            for nested in stmt.lists() {
+                find_reach(program, nested, in_loop || matches!(stmt, Stmt::Loop { .. }), reach);
+            }
+            continue;
+        };
+        let inst = &program[value];
+        let Some(var) = inst.op.is_access().then(|| program[inst.pointer()].op.variable()).flatten() else { continue };
+        let reach = &mut reach[var];
+        reach.is_read |= !matches!(inst.op, Op::Store(_));
+        if !reach.is_read {
+            let is_shared = program[var].space == Space::Workgroup;
+            let writers = if is_shared { program.workgroup_size.iter().product::<u32>() } else { 1 };
+            let once = u64::from(writers) * u64::from(program.accessed_type(inst).lanes());
+            reach.scalars = reach.scalars.saturating_add(if in_loop { u64::MAX } else { once });
+        }
+    }
 }
 
 /// Each list, by its address, with each variable that is read somewhere inside it.
@@ -134,8 +173,7 @@ struct Prover<'a> {
     budget: usize,
     /// A `Return` has been passed.
     someone_left: bool,
-    /// All invocations reach each barrier together.
-    is_uniform: bool,
+    is_uniform: OnceCell<bool>,
 }
 
 /// One invocation, and the turn of each loop.
@@ -180,6 +218,11 @@ impl<'a> Prover<'a> {
         self.nest.pop().is_some_and(|level| level.may_have_left)
     }
 
+    /// Whether all invocations reach each barrier together. It takes an analysis that most kernels do not need.
+    fn is_uniform(&self) -> bool {
+        *self.is_uniform.get_or_init(|| barriers_are_uniform(self.program))
+    }
+
     fn is_open(&self, (depth, number): (usize, usize)) -> bool {
         self.nest.get(depth).is_some_and(|level| level.number == number)
     }
@@ -193,13 +236,17 @@ impl<'a> Prover<'a> {
         progress.published.is_some_and(|list| self.is_open(list))
     }
 
+    fn awaits_barrier(&self, var: Var, progress: &Progress) -> bool {
+        self.program[var].space == Space::Workgroup && self.is_complete(progress) && !self.is_published(progress)
+    }
+
     /// Notes a barrier. It covers the rest of its own list, and what follows each loop whose first turn must reach it.
     fn publish(&mut self) {
         let mut depth = self.nest.len() - 1;
         while self.is_reached_in_first_turn(&self.nest[depth]) == Some(true) {
             depth -= 1;
         }
-        let is_waiting = |(_, progress): &(&Var, &Progress)| self.is_complete(progress) && !self.is_published(progress);
+        let is_waiting = |&(&var, progress): &(&Var, &Progress)| self.awaits_barrier(var, progress);
         let waiting: SmallVec<[Var; 4]> = self.progress.iter().filter(is_waiting).map(|(&var, _)| var).collect();
         for var in waiting {
             self.progress.entry(var).or_default().published = Some((depth, self.nest[depth].number));
@@ -219,7 +266,8 @@ impl<'a> Prover<'a> {
     fn instruction(&mut self, value: Value) {
         let (program, inst) = (self.program, &self.program[value]);
         if matches!(inst.op, Op::Barrier { execution: Some(Scope::Workgroup), .. })
-            && (self.is_uniform || self.nest.len() == 1)
+            && self.progress.iter().any(|(&var, progress)| self.awaits_barrier(var, progress))
+            && (self.nest.len() == 1 || self.is_uniform())
         {
             self.publish();
         }
@@ -257,7 +305,7 @@ impl<'a> Prover<'a> {
             }
         }
         if is_shared {
-            if (depth > 0 || self.someone_left) && !self.is_uniform {
+            if (depth > 0 || self.someone_left) && !self.is_uniform() {
                 return;
             }
             for lane in 1..lanes {
@@ -314,17 +362,23 @@ impl<'a> Prover<'a> {
 
     fn written_by(&self, pointer: Value, point: &Point, offsets: &mut Vec<u32>) -> Option<()> {
         let inst = &self.program[pointer];
-        let (mut shape, mut offset) = (self.program[inst.op.variable()?].shape.clone(), 0);
+        let (mut shape, mut offset) = (&*self.program[inst.op.variable()?].shape, 0);
         for &index in &inst.args {
             let index = self.evaluate(index, point, DEPTH)? as u32;
-            offset += match &shape.kind {
-                ShapeKind::Struct { members, .. } => members.get(index as usize)?.offset,
-                ShapeKind::Array { length, stride, .. } if index < (*length)? => index * stride,
-                ShapeKind::Data { ty, .. } if index < ty.lanes().into() => index * ty.scalar().bytes(),
+            (shape, offset) = match &shape.kind {
+                ShapeKind::Struct { members, .. } => {
+                    members.get(index as usize).map(|member| (&*member.shape, offset + member.offset))?
+                }
+                ShapeKind::Array { element, length, stride } if index < (*length)? => {
+                    (&**element, offset + index * stride)
+                }
+                ShapeKind::Data { ty, .. } if index < ty.lanes().into() => {
+                    offsets.push(offset + index * ty.scalar().bytes());
+                    return Some(());
+                }
                 // A stray write changes nothing.
                 _ => return Some(()),
             };
-            shape = shape.child(Some(index.into()))?;
         }
         let ty = shape.value_type()?;
         offsets.extend((0..u32::from(ty.lanes())).map(|lane| offset + lane * ty.scalar().bytes()));

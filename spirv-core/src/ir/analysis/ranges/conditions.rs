@@ -1,6 +1,6 @@
 //! What a condition's truth says about the integers that it compares.
 
-use super::{Analysis, Fact, Range};
+use super::{Analysis, Fact, Narrowings, Range, bit};
 use crate::ir::{Alu, Op, Value};
 
 /// How many instructions deep a condition, or a compared value, is taken apart.
@@ -85,7 +85,9 @@ impl Analysis<'_> {
     fn narrow(&mut self, value: Value, range: Range, depth: u32) {
         let inst = &self.program[value];
         let Some(own) = self.ranges[value].first_mut().filter(|own| **own != range) else { return };
-        self.facts.push(Fact::Narrowed(value, std::mem::replace(own, range)));
+        self.facts.push(Fact::Narrowed(value, std::mem::replace(own, range), self.narrowings));
+        self.clock += 1;
+        self.narrowings = Narrowings { values: self.narrowings.values | bit(value), latest: self.clock };
         let width = |value: Value| self.program[value].ty.scalar().bits();
         let (source, implied) = match (inst.op, &inst.args[..]) {
             _ if depth == 0 => return,

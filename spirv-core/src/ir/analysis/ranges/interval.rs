@@ -107,6 +107,9 @@ impl Range {
 
     /// The values that are also in `other`, or a few more.
     pub fn intersection(self, other: Self) -> Self {
+        if self == other {
+            return self;
+        }
         self.tighter(other).within(false, self.bounds(false)).within(false, other.bounds(false)).within(true, {
             let (a, b) = (self.bounds(true), other.bounds(true));
             (a.0.max(b.0), a.1.min(b.1))
@@ -157,6 +160,12 @@ impl Range {
     pub fn alu(self, op: Alu, other: Self) -> Self {
         use Alu::*;
         let (bits, zeros) = (self.bits, self.zeros.min(other.zeros));
+        match op {
+            IAdd => return Self::aligned(bits, (self.low + other.low, self.high + other.high), zeros),
+            ISub => return Self::aligned(bits, (self.low - other.high, self.high - other.low), zeros),
+            IMul => return self.product(other),
+            _ => {}
+        }
         let (a, b) = (self.bounds(false), other.bounds(false));
         let (signed_a, signed_b) = (self.bounds(true), other.bounds(true));
         let count = if other.is_below(bits) { b } else { (0, i128::from(bits) - 1) };
@@ -164,9 +173,6 @@ impl Range {
         let divisor = (b.0.max(1), b.1.max(1));
         let ones = ((a.1.max(b.1) as u128 + 1).next_power_of_two() as i128 - 1).min(a.1 + b.1);
         let (bounds, zeros) = match op {
-            IAdd => ((self.low + other.low, self.high + other.high), zeros),
-            ISub => ((self.low - other.high, self.high - other.low), zeros),
-            IMul => return self.product(other),
             ShiftLeftLogical => return self.product(Self::aligned(bits, (1 << count.0, 1 << count.1), count.0 as u32)),
             ShiftRightLogical | ShiftRightArithmetic => {
                 let shifted = corners(self.bounds(op == ShiftRightArithmetic), count, |a, count| a >> count);

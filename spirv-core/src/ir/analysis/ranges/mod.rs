@@ -20,7 +20,7 @@ use self::conditions::DEPTH;
 pub use self::floats::FloatSpan;
 pub use self::interval::Range;
 use super::locals::{self, Locals};
-use crate::ir::{Alu, Builtin, Inst, Label, Local, Math, Op, Program, Role, SideTable, Stmt, Value, Var};
+use crate::ir::{Alu, Builtin, Inst, Key, Label, Local, Math, Op, Program, Role, SideTable, Stmt, Value, Var};
 
 const WALKS: usize = 8;
 
@@ -61,6 +61,9 @@ pub fn operands(program: &Program, wanted: fn(&Program, &Inst) -> bool) -> SideT
         stop: SideTable::default(),
         below_length: FxHashSet::default(),
         facts: Vec::new(),
+        narrowings: Narrowings::default(),
+        clock: 0,
+        freshness: SideTable::default(),
         left_in_walk: SideTable::default(),
         operands: SideTable::default(),
     };
@@ -111,14 +114,41 @@ struct Analysis<'a> {
     below_length: FxHashSet<(Value, Var)>,
     /// What the conditions on the way here have added.
     facts: Vec<Fact>,
+    narrowings: Narrowings,
+    /// Counts the narrowings that have been made.
+    clock: u64,
+    freshness: SideTable<Value, Freshness>,
     /// The last walk that met a break from each construct.
     left_in_walk: SideTable<Label, usize>,
     operands: SideTable<Value, Vec<Known>>,
 }
 
+/// A summary of the narrowings that hold here.
+#[derive(Clone, Copy, Default)]
+struct Narrowings {
+    /// The [`bit`] of each value.
+    values: u64,
+    /// The clock at the latest.
+    latest: u64,
+}
+
+/// What shows that computing a value's range again would give nothing new.
+#[derive(Clone, Copy, Default)]
+struct Freshness {
+    /// The [`bit`] of each value that it is computed from, at any depth.
+    sources: u64,
+    /// Its range allows for every narrowing up to this clock.
+    as_of: u64,
+}
+
+/// Stands for a value in a set that may hold too much.
+fn bit(value: Value) -> u64 {
+    1 << (value.index() % 64)
+}
+
 enum Fact {
-    /// With the range that the value had before.
-    Narrowed(Value, Range),
+    /// With the range that the value had before, and the summary from before.
+    Narrowed(Value, Range, Narrowings),
     BelowLength(Value, Var),
     /// With the `Get` that was the last before.
     Read(Local, Option<Value>),
@@ -129,7 +159,9 @@ impl Analysis<'_> {
     fn forget(&mut self, kept: usize) {
         for fact in self.facts.drain(kept..).rev() {
             match fact {
-                Fact::Narrowed(value, before) => self.ranges[value][0] = before,
+                Fact::Narrowed(value, range, narrowings) => {
+                    (self.ranges[value][0], self.narrowings) = (range, narrowings)
+                }
                 Fact::Read(local, before) => self.last_read[local] = before,
                 Fact::BelowLength(value, var) => _ = self.below_length.remove(&(value, var)),
             }
@@ -193,7 +225,8 @@ impl Analysis<'_> {
     fn inst(&mut self, value: Value) {
         let program = self.program;
         let inst = &program[value];
-        if (self.wanted)(program, inst) {
+        // Only a walk that ends settled is believed.
+        if self.settled && (self.wanted)(program, inst) {
             let known = |&arg: &Value| {
                 if let Some(constant) = Known::constant(&program[arg]).filter(|_| self.below_length.is_empty()) {
                     return constant;
@@ -206,11 +239,18 @@ impl Analysis<'_> {
             self.operands[value] = inst.args.iter().map(known).collect();
         }
         if !inst.ty.scalar().is_int() {
-            if !self.locals.for_next_turn[value] {
+            if matches!(inst.op, Op::Set(_)) && !self.locals.for_next_turn[value] {
                 self.set(inst);
             }
             return;
         }
+        let mut freshness = Freshness { sources: 0, as_of: self.clock };
+        for &arg in inst.args.iter().filter(|&&arg| program[arg].ty.scalar().is_int() && !program[arg].op.is_constant())
+        {
+            freshness.sources |= bit(arg) | self.freshness[arg].sources;
+            freshness.as_of = if self.is_stale(arg) { 0 } else { freshness.as_of };
+        }
+        self.freshness[value] = freshness;
         self.ranges[value] = match (inst.op, &inst.args[..], inst.ty.lanes()) {
             (Op::Get(local), _, 1) => [self.get(value, local)].into(),
             (Op::Alu(Alu::Select), &[condition, then, otherwise], 1) => {
@@ -306,10 +346,16 @@ impl Analysis<'_> {
     /// The range, with what has been learnt about the value's sources since it was computed, `depth` instructions back.
     fn afresh(&self, value: Value, lane: u8, depth: u32) -> Range {
         let (inst, range) = (&self.program[value], self.range(value, lane));
-        if depth == 0 || self.facts.is_empty() || inst.args.is_empty() {
+        if depth == 0 || !self.is_stale(value) {
             return range;
         }
         range.intersection(self.compute(inst, lane, depth - 1))
+    }
+
+    /// Whether one of the value's sources may have been narrowed since its range was computed.
+    fn is_stale(&self, value: Value) -> bool {
+        let Freshness { sources, as_of } = self.freshness[value];
+        sources & self.narrowings.values != 0 && as_of < self.narrowings.latest
     }
 
     fn compute(&self, inst: &Inst, lane: u8, depth: u32) -> Range {
