@@ -33,7 +33,7 @@ struct Arguments {
     /// Writes the results to this file too.
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
-    /// Adds the `.spv` files of this folder to the modules on which the compiler races naga.
+    /// Also races the compiler against naga on the `.spv` files under this folder.
     #[arg(long, value_name = "DIR")]
     modules: Option<PathBuf>,
     #[command(subcommand)]

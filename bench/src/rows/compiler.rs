@@ -5,11 +5,11 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use anyspv::{Module, Options, Target};
 
-use super::{MEMORY_2K, MEMORY_20K, TIME_2K, TIME_20K, TRANSLATE};
-use crate::report::Report;
+use super::{MEMORY_2K, MEMORY_20K, TIME_2K, TIME_20K, TRANSLATE, TRANSLATE_OWN};
+use crate::report::{Report, Row};
 use crate::{kernels, modules, sample};
 
 pub const ANYSPV: &str = "anyspv";
@@ -17,7 +17,10 @@ pub const NAGA: &str = "naga";
 pub const SPIRV_OPT: &str = "spirv-opt -O";
 
 pub fn run(more_modules: Option<&Path>, report: &mut Report) -> Result<()> {
-    race_naga(more_modules, report)?;
+    race_naga(TRANSLATE_OWN, own_modules()?, report)?;
+    if let Some(folder) = more_modules {
+        race_naga(TRANSLATE, modules_in(folder)?, report)?;
+    }
     let folder = tempfile::tempdir()?;
     let [input, output, optimized] = ["in.spv", "out.spv", "optimized.spv"].map(|name| folder.path().join(name));
     for (blocks, time, memory) in [(2000, TIME_2K, MEMORY_2K), (20_000, TIME_20K, MEMORY_20K)] {
@@ -60,23 +63,34 @@ fn translate_with_naga(bytes: &[u8]) -> Result<Vec<u32>> {
     Ok(naga::back::spv::write_vec(&module, &info, &Default::default(), None)?)
 }
 
-/// Times both on the modules that both accept.
-fn race_naga(more: Option<&Path>, report: &mut Report) -> Result<()> {
-    let own = [kernels::add()?, kernels::partial_sums()?, kernels::sgemm(4096)?];
-    let mut all: Vec<_> = own.iter().chain(&modules::SGEMM_GLSL.module()).map(Module::to_spirv).collect();
-    for entry in more.map(fs::read_dir).transpose()?.into_iter().flatten() {
+fn own_modules() -> Result<Vec<Vec<u8>>> {
+    let built = [kernels::add()?, kernels::partial_sums()?, kernels::sgemm(4096)?];
+    Ok(built.iter().chain(&modules::SGEMM_GLSL.module()).map(Module::to_spirv).collect())
+}
+
+fn modules_in(folder: &Path) -> Result<Vec<Vec<u8>>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder).with_context(|| folder.display().to_string())? {
         let path = entry?.path();
-        if path.extension().is_some_and(|extension| extension == "spv") {
-            all.push(fs::read(path)?);
+        if path.is_dir() {
+            found.extend(modules_in(&path)?);
+        } else if path.extension().is_some_and(|extension| extension == "spv") {
+            found.push(fs::read(path)?);
         }
     }
+    Ok(found)
+}
+
+/// Times both on the modules that both accept.
+fn race_naga(row: Row, mut all: Vec<Vec<u8>>, report: &mut Report) -> Result<()> {
     let count = all.len();
     // naga panics on some modules that it does not support.
     let naga_accepts = |bytes: &[u8]| std::panic::catch_unwind(|| translate_with_naga(bytes).is_ok()).unwrap_or(false);
     all.retain(|bytes| naga_accepts(bytes) && legalize(bytes).is_ok());
     eprintln!("naga and anyspv both accept {} of {count} modules", all.len());
+    ensure!(!all.is_empty(), "there is no `.spv` file that both accept");
     for (peer, translate) in [(ANYSPV, legalize as fn(&[u8]) -> _), (NAGA, translate_with_naga)] {
-        report.add(TRANSLATE, peer, 1.0, sample::time(|| all.iter().try_for_each(|bytes| translate(bytes).map(drop))));
+        report.add(row, peer, 1.0, sample::time(|| all.iter().try_for_each(|bytes| translate(bytes).map(drop))));
     }
     Ok(())
 }

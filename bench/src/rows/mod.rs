@@ -44,6 +44,7 @@ const SUM_ON_CPU: Row = Row { name: "Sum on the processor", unit: MILLISECONDS }
 const GOLDILOCKS_ON_CPU: Row = Row { name: "Goldilocks on the processor", unit: MILLISECONDS };
 const SGEMM_ON_CPU: Row = Row { name: "SGEMM on the processor", unit: MILLISECONDS };
 const TRANSLATE: Row = Row { name: "Read, check and write the modules", unit: MILLISECONDS };
+const TRANSLATE_OWN: Row = Row { name: "Read, check and write the benchmark's kernels", unit: MILLISECONDS };
 const TIME_2K: Row = Row { name: "Time for 2,000 blocks", unit: MILLISECONDS };
 const TIME_20K: Row = Row { name: "Time for 20,000 blocks", unit: MILLISECONDS };
 const MEMORY_2K: Row = Row { name: "Memory for 2,000 blocks", unit: MEGABYTES };
