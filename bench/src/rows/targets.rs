@@ -66,7 +66,7 @@ pub const TARGETS: &[Target] = &[
     within(GOLDILOCKS_ON_CPU, CPU_DEVICE, AtMost(20.0), SOFTWARE_VULKAN),
     within(SGEMM_ON_CPU, CPU_DEVICE, AtMost(20.0), SOFTWARE_VULKAN),
     within(TRANSLATE, ANYSPV, AtMost(1.5), NAGA),
-    within(TRANSLATE_OWN, ANYSPV, AtMost(1.5), NAGA),
+    within(TRANSLATE_OWN, ANYSPV, AtMost(1.0), NAGA),
     within(TIME_2K, ANYSPV, AtMost(0.2), SPIRV_OPT),
     Target { of: (TIME_20K, ANYSPV), to: (TIME_2K, ANYSPV), bound: AtMost(15.0) },
     Target { of: (MEMORY_20K, ANYSPV), to: (MEMORY_2K, ANYSPV), bound: AtMost(15.0) },

@@ -103,13 +103,13 @@ impl<K, T: Default> Default for SideTable<K, T> {
 }
 
 impl<K, T: Default> SideTable<K, T> {
-    /// Room for all of a small program at once, which saves growing again and again.
-    const FIRST_CAPACITY: usize = 128;
+    /// As much room as allocators hand out cheaply.
+    const FIRST_CAPACITY: usize = if size_of::<T>() > 16 { 16 } else { 64 };
 
     /// Keys mostly come in rising order, so it fills in some more.
     #[cold]
     fn grow(&mut self, index: usize) {
-        let length = (index + index / 2 + 1).next_multiple_of(8);
+        let length = (index + index / 4 + 1).next_multiple_of(if size_of::<T>() > 16 { 8 } else { 32 });
         self.items.reserve(length.max(Self::FIRST_CAPACITY) - self.items.len());
         self.items.resize_with(length, T::default);
     }

@@ -8,6 +8,13 @@ pub fn fold(program: &mut Program, op: Op, ty: Type, args: &[Value]) -> Option<V
     if args.is_empty() || op.is_access() || matches!(op, Op::Set(_) | Op::Element(_)) {
         return None;
     }
+    // Arithmetic on two values, neither a constant, is most of a program, and never folds.
+    if let (Op::Alu(_), &[a, b]) = (op, args)
+        && !program[a].op.is_constant()
+        && !program[b].op.is_constant()
+    {
+        return None;
+    }
     identity(program, op, ty, args).or_else(|| {
         args.iter().all(|&arg| program[arg].op.is_constant()).then(|| evaluate(program, op, ty, args)).flatten()
     })

@@ -42,6 +42,24 @@ impl Program {
         Ok(changed)
     }
 
+    /// Takes out the instructions that `is_needless` picks. Nothing that stays may use one.
+    pub fn remove(&mut self, is_needless: impl Fn(Value) -> bool) {
+        fn sweep(list: &mut Vec<Stmt>, is_needless: &impl Fn(Value) -> bool) {
+            list.retain_mut(|stmt| {
+                if let Stmt::Inst(value) = *stmt {
+                    return !is_needless(value);
+                }
+                for nested in stmt.lists_mut() {
+                    sweep(nested, is_needless);
+                }
+                true
+            });
+        }
+        for owner in self.body_owners() {
+            sweep(self.body_mut(owner), &is_needless);
+        }
+    }
+
     /// Puts what `fill` emits before the entry point's first statement. If a function uses one of its values,
     /// [`repair_scopes`](super::repair_scopes) must follow.
     pub fn prepend<R>(&mut self, fill: impl FnOnce(&mut Builder) -> R) -> R {
@@ -53,6 +71,7 @@ impl Program {
     }
 
     /// A value that exists already and that the instruction equals.
+    #[inline]
     pub fn simplified(&mut self, inst: &Inst) -> Option<Value> {
         fold::fold(self, inst.op, inst.ty, &inst.args)
     }
@@ -67,51 +86,68 @@ struct Walker<'a> {
     changed: usize,
 }
 
+type Lowering<'l> = dyn FnMut(&mut Builder, Value, &Inst) -> Result<Rewrite> + 'l;
+
 impl Walker<'_> {
-    fn list(
-        &mut self,
-        list: Vec<Stmt>,
-        lower: &mut dyn FnMut(&mut Builder, Value, &Inst) -> Result<Rewrite>,
-    ) -> Result<Vec<Stmt>> {
+    fn list(&mut self, list: Vec<Stmt>, lower: &mut Lowering) -> Result<Vec<Stmt>> {
         if list.is_empty() {
             return Ok(list);
         }
         let outer = std::mem::replace(&mut self.builder.list, Vec::with_capacity(list.len() + list.len() / 4));
-        for mut stmt in list {
-            if let Stmt::Inst(value) = stmt {
-                let program = &mut *self.builder.program;
-                if self.replaces && program[value].args.iter().any(|&arg| self.replaced[arg].is_some()) {
-                    for arg in program[value].args.iter_mut() {
-                        *arg = self.replaced[*arg].unwrap_or(*arg);
+        for stmt in list {
+            match stmt {
+                Stmt::Inst(value) => {
+                    // It owns nothing, but the compiler would call its destructor.
+                    std::mem::forget(stmt);
+                    self.replace_operands(value);
+                    if (self.wanted)(&self.builder.program[value]) {
+                        self.offer(value, lower)?;
+                    } else {
+                        self.builder.list.push(Stmt::Inst(value));
                     }
                 }
-                if !(self.wanted)(&program[value]) {
-                    self.builder.list.push(Stmt::Inst(value));
-                    continue;
-                }
-                let inst = program[value].clone();
-                (self.builder.origin, self.builder.exact, self.builder.specials) =
-                    (inst.origin, inst.exact, inst.specials);
-                let outcome = lower(&mut self.builder, value, &inst)?;
-                if let Rewrite::Replace(new) = outcome {
-                    (self.replaced[value], self.replaces) = (Some(new), true);
-                    self.builder.program.inherit_name(value, new);
-                }
-                if !matches!(outcome, Rewrite::Keep) {
-                    self.changed += 1;
-                    continue;
-                }
-            } else {
-                if let Some(operand) = stmt.operand_mut() {
-                    *operand = self.replaced[*operand].unwrap_or(*operand);
-                }
-                for nested in stmt.lists_mut() {
-                    *nested = self.list(std::mem::take(nested), lower)?;
-                }
+                construct => self.construct(construct, lower)?,
             }
-            self.builder.list.push(stmt);
         }
         Ok(std::mem::replace(&mut self.builder.list, outer))
+    }
+
+    #[inline]
+    fn replace_operands(&mut self, value: Value) {
+        let program = &mut *self.builder.program;
+        if self.replaces && program[value].args.iter().any(|&arg| self.replaced[arg].is_some()) {
+            for arg in program[value].args.iter_mut() {
+                *arg = self.replaced[*arg].unwrap_or(*arg);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn offer(&mut self, value: Value, lower: &mut Lowering) -> Result<()> {
+        let inst = self.builder.program[value].clone();
+        (self.builder.origin, self.builder.exact, self.builder.specials) = (inst.origin, inst.exact, inst.specials);
+        match lower(&mut self.builder, value, &inst)? {
+            Rewrite::Keep => self.builder.list.push(Stmt::Inst(value)),
+            Rewrite::Remove => self.changed += 1,
+            Rewrite::Replace(new) => {
+                (self.replaced[value], self.replaces) = (Some(new), true);
+                self.builder.program.inherit_name(value, new);
+                self.changed += 1;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn construct(&mut self, mut stmt: Stmt, lower: &mut Lowering) -> Result<()> {
+        if let Some(operand) = stmt.operand_mut() {
+            *operand = self.replaced[*operand].unwrap_or(*operand);
+        }
+        for nested in stmt.lists_mut() {
+            *nested = self.list(std::mem::take(nested), lower)?;
+        }
+        self.builder.list.push(stmt);
+        Ok(())
     }
 }
 

@@ -10,7 +10,9 @@ key! {
     Label
 }
 
+// A plain tag is quicker to test than one that hides in a vector's capacity, and every walk tests it.
 #[derive(Clone, Debug)]
+#[repr(u32)]
 pub enum Stmt {
     Inst(Value),
     If {

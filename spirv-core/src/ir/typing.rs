@@ -6,6 +6,10 @@ use super::{Op, Program, Scalar, Space, Type, Value, Var};
 /// Whether an instruction's operands and result have the types that its operation asks for.
 pub fn well_typed(program: &Program, op: Op, ty: Type, args: &[Value]) -> bool {
     use Type::{Pointer, Void};
+    // The commonest case needs none of the preparations below.
+    if let (Op::Alu(op), &[a, b], 1..=4) = (op, args, ty.lanes()) {
+        return op.admits(ty, &[program[a].ty, program[b].ty]);
+    }
     let mut few = [Void; 4];
     let many: Vec<Type>;
     let types: &[Type] = if args.len() <= few.len() {

@@ -4,6 +4,7 @@ use spirv::ExecutionMode;
 
 use super::Context;
 use crate::abi::layout;
+use crate::ir::Alu;
 use crate::ir::analysis::Census;
 use crate::ir::analysis::provenance::Provenance;
 use crate::ir::{
@@ -51,12 +52,19 @@ fn needed_by_instructions(
     provenance: &Provenance,
     need: &mut impl FnMut(Feature, Option<Value>),
 ) -> bool {
-    let mut uses_subgroups = false;
+    let (mut uses_subgroups, mut seen_scalars) = (false, 0u8);
     for value in program.instructions() {
         let inst = &program[value];
         let mut need = |feature| need(feature, Some(value));
         let types = || inst.args.iter().map(|&arg| program[arg].ty).chain([inst.ty]);
-        types().filter_map(|ty| arithmetic(ty.scalar())).for_each(&mut need);
+        let scalars = types().fold(0, |all, ty| all | 1 << ty.scalar() as u8);
+        if scalars & !seen_scalars != 0 {
+            seen_scalars |= scalars;
+            types().filter_map(|ty| arithmetic(ty.scalar())).for_each(&mut need);
+        }
+        if matches!(inst.op, Op::Alu(op) if op != Alu::Select && !inst.op.is(Traits::WIDE)) {
+            continue;
+        }
         let moved = inst.args.get(1).map_or(inst.ty, |&operand| program[operand].ty).scalar();
         if inst.args.iter().any(|&arg| program[arg].ty == Type::Pointer && provenance.facts[arg].is_physical()) {
             need(Feature::PhysicalAddresses);

@@ -15,7 +15,7 @@ use super::Context;
 use crate::Result;
 use crate::ir::analysis::locals;
 use crate::ir::{
-    Args, Builder, Inst, Key, Local, Op, Program, Rewrite, SideTable, Space, Stmt, Type, Value, Var, Variable, eval,
+    Args, Builder, Inst, Key, Local, Op, Program, Rewrite, SideTable, Space, Type, Value, Var, Variable, eval,
 };
 
 /// The most cells that functions may read from the entry point. Each becomes a parameter, and targets limit those.
@@ -70,14 +70,18 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     if promoted == 0 && !has_blanks {
         return Ok(());
     }
-    let first_cell = program.locals.len();
-    program.prepend(|b| b.program.variables.keys().for_each(|var| declare(b, var, &mut candidates[var])));
+    let mut starts = Vec::new();
+    program.prepend(|b| {
+        for var in b.program.variables.keys() {
+            declare(b, var, &mut candidates[var], &mut starts);
+        }
+    });
     let may_touch_cell = |inst: &Inst| matches!(inst.op, Op::Load(_) | Op::Store(_) | Op::Clear(_));
     program.rewrite_if(may_touch_cell, |b, _, inst| {
         if let Op::Clear(var) = inst.op
             && !candidates[var].cells.is_empty()
         {
-            start(b, var, &candidates[var].cells);
+            start(b, var, &candidates[var].cells, &mut starts);
             return Ok(Rewrite::Remove);
         }
         let (Op::Load(_) | Op::Store(_), Some(&pointer)) = (inst.op, inst.args.first()) else {
@@ -107,7 +111,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
             None => Rewrite::Replace(read(b, local, first_lane, inst.ty)),
         })
     })?;
-    drop_unread_starts(program, first_cell)?;
+    drop_unread_starts(program, &starts);
     cx.changed("variables promoted to registers", promoted);
     // What was stored in a promoted variable may be the address of another.
     cx.may_find_more |= has_blanks || candidates_remain;
@@ -115,19 +119,20 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
 }
 
 /// Nearly every cell is written before it is read, and needs no start. The rest blame theirs on the first such read.
-fn drop_unread_starts(program: &mut Program, first_cell: usize) -> Result<usize> {
+fn drop_unread_starts(program: &mut Program, starts: &[Value]) {
+    if starts.is_empty() {
+        return;
+    }
     let unset_read = locals::survey(program).unset_read;
-    let is_set = |inst: &Inst| matches!(inst.op, Op::Set(_));
-    program.rewrite_if(is_set, |b, _, inst| {
-        let (Op::Set(local), Some(&start)) = (inst.op, inst.args.first()) else { return Ok(Rewrite::Keep) };
-        let follows_start = matches!(b.list.last(), Some(&Stmt::Inst(previous)) if previous == start);
-        if local.index() < first_cell || !follows_start || !matches!(b.program[start].op, Op::Unwritten { .. }) {
-            return Ok(Rewrite::Keep);
+    let mut is_needless = vec![false; program.insts.len()];
+    for &set in starts {
+        let (Op::Set(local), blank) = (program[set].op, program[set].operand()) else { continue };
+        match unset_read[local] {
+            Some(read) => program[blank].origin = program[read].origin,
+            None => (is_needless[set.index()], is_needless[blank.index()]) = (true, true),
         }
-        let Some(read) = unset_read[local] else { return Ok(Rewrite::Remove) };
-        b.program[start].origin = b.program[read].origin;
-        Ok(Rewrite::Keep)
-    })
+    }
+    program.remove(|value| is_needless[value.index()]);
 }
 
 /// A pointer into a private variable.
@@ -219,18 +224,18 @@ fn cells(variable: &Variable, accesses: &mut [(u32, Type, Option<bool>)]) -> Opt
     Some(cells)
 }
 
-fn declare(b: &mut Builder, var: Var, candidate: &mut Candidate) {
+fn declare(b: &mut Builder, var: Var, candidate: &mut Candidate, starts: &mut Vec<Value>) {
     let name = b.program[var].name.as_deref().filter(|_| !candidate.cells.is_empty()).map(std::sync::Arc::<str>::from);
     for cell in candidate.cells.values_mut() {
         cell.local = Some(b.program.new_local(if cell.holds_pointers { Type::Pointer } else { cell.ty }, name.clone()));
     }
     if !candidate.is_cleared {
-        start(b, var, &candidate.cells);
+        start(b, var, &candidate.cells, starts);
     }
 }
 
-/// Gives each cell what the variable holds before anything writes it.
-fn start(b: &mut Builder, var: Var, cells: &BTreeMap<u32, Cell>) {
+/// Gives each cell what the variable holds before anything writes it, and adds to `starts` each `Set` of a blank.
+fn start(b: &mut Builder, var: Var, cells: &BTreeMap<u32, Cell>, starts: &mut Vec<Value>) {
     for (&offset, local) in cells.iter().filter_map(|(offset, cell)| Some((offset, cell.local?))) {
         let ty = b.program[local].ty;
         let value = match &b.program[var].initializer {
@@ -240,7 +245,10 @@ fn start(b: &mut Builder, var: Var, cells: &BTreeMap<u32, Cell>) {
             }
             None => b.emit(Op::Unwritten { var, offset }, ty, &[]),
         };
-        b.set(local, value);
+        let set = b.emit(Op::Set(local), Type::Void, &[value]);
+        if !b.program[value].op.is_constant() {
+            starts.push(set);
+        }
     }
 }
 

@@ -22,7 +22,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let mut needs_trust = None;
     for value in program.instructions() {
         let inst = &program[value];
-        if matches!(inst.op, Op::Offset { .. } | Op::Math(_) | Op::Extract(_) | Op::Construct) {
+        if matches!(inst.op, Op::Offset { .. } | Op::Alu(_) | Op::Math(_) | Op::Extract(_) | Op::Construct) {
             continue;
         }
         let Access { read, write } = effect(program, inst.op);

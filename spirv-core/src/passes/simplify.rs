@@ -135,7 +135,7 @@ impl Simplifier<'_> {
                     self.replaced[value] = Some(simpler);
                     self.program.inherit_name(value, simpler);
                 }
-                None => out.push(stmt),
+                None => out.push(Stmt::Inst(value)),
             }
             true
         })

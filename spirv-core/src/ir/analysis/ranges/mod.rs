@@ -50,7 +50,7 @@ pub fn operands(program: &Program, wanted: fn(&Program, &Inst) -> bool) -> SideT
     }
     let mut analysis = Analysis {
         program,
-        wanted,
+        demand: demand(program, wanted),
         locals: locals::survey(program),
         walk: 0,
         settled: false,
@@ -94,9 +94,47 @@ fn constant_operands(program: &Program, wanted: fn(&Program, &Inst) -> bool) -> 
     Some(operands)
 }
 
+/// What the analysis needs of an instruction.
+#[derive(Clone, Copy, Default)]
+struct Demand {
+    /// Its operands are asked for.
+    is_wanted: bool,
+    /// It leads to such an operand, to a local or to a branch. A long computation of data leads to none.
+    matters: bool,
+}
+
+fn demand(program: &Program, wanted: fn(&Program, &Inst) -> bool) -> Vec<Demand> {
+    fn mark(program: &Program, list: &[Stmt], wanted: fn(&Program, &Inst) -> bool, demand: &mut [Demand]) {
+        for stmt in list.iter().rev() {
+            let Stmt::Inst(value) = *stmt else {
+                for nested in stmt.lists() {
+                    mark(program, nested, wanted, demand);
+                }
+                if let Some(operand) = stmt.operand() {
+                    demand[operand.index()].matters = true;
+                }
+                continue;
+            };
+            let (inst, own) = (&program[value], &mut demand[value.index()]);
+            own.is_wanted = wanted(program, inst);
+            own.matters |= own.is_wanted || matches!(inst.op, Op::Set(_));
+            if own.matters {
+                for arg in inst.args.iter() {
+                    demand[arg.index()].matters = true;
+                }
+            }
+        }
+    }
+    let mut demand = vec![Demand::default(); program.insts.len()];
+    for body in program.bodies() {
+        mark(program, body, wanted, &mut demand);
+    }
+    demand
+}
+
 struct Analysis<'a> {
     program: &'a Program,
-    wanted: fn(&Program, &Inst) -> bool,
+    demand: Vec<Demand>,
     locals: Locals,
     /// Counted from one.
     walk: usize,
@@ -169,15 +207,23 @@ impl Analysis<'_> {
     }
 
     fn list(&mut self, list: &[Stmt]) {
-        for stmt in list.iter() {
+        for stmt in list {
             self.stmt(stmt);
         }
     }
 
+    #[inline]
     fn stmt(&mut self, stmt: &Stmt) {
+        match *stmt {
+            Stmt::Inst(value) if self.demand[value.index()].matters => self.inst(value),
+            Stmt::Inst(_) => {}
+            _ => self.control(stmt),
+        }
+    }
+
+    fn control(&mut self, stmt: &Stmt) {
         let mut kept = self.facts.len();
         match stmt {
-            Stmt::Inst(value) => return self.inst(*value),
             Stmt::If { condition, then, otherwise, .. } => {
                 let jumps = |arm: &[Stmt]| arm.last().is_some_and(Stmt::is_jump);
                 let mut arms = [(then, true), (otherwise, false)];
@@ -217,7 +263,7 @@ impl Analysis<'_> {
                 }
             }
             Stmt::Break(label) => self.left_in_walk[*label] = self.walk,
-            Stmt::Return => {}
+            Stmt::Inst(_) | Stmt::Return => {}
         }
         self.forget(kept);
     }
@@ -226,7 +272,7 @@ impl Analysis<'_> {
         let program = self.program;
         let inst = &program[value];
         // Only a walk that ends settled is believed.
-        if self.settled && (self.wanted)(program, inst) {
+        if self.settled && self.demand[value.index()].is_wanted {
             let known = |&arg: &Value| {
                 if let Some(constant) = Known::constant(&program[arg]).filter(|_| self.below_length.is_empty()) {
                     return constant;
