@@ -4,11 +4,10 @@ use spirv::ExecutionMode;
 
 use super::Context;
 use crate::abi::layout;
-use crate::ir::Alu;
 use crate::ir::analysis::Census;
 use crate::ir::analysis::provenance::Provenance;
 use crate::ir::{
-    AtomicOp, Func, Op, Program, Scalar, SideTable, Space, Stmt, SubgroupOp, Traits, Type, Value, Variable, walk,
+    Alu, AtomicOp, Func, Op, Program, Scalar, SideTable, Space, Stmt, SubgroupOp, Traits, Type, Value, Variable, walk,
 };
 use crate::{Error, Feature, Features, Flavour, Result, Target, limits};
 

@@ -11,8 +11,7 @@
 use spirv::{GroupOperation, Scope};
 
 use super::Context;
-use crate::ir::Inst;
-use crate::ir::{Alu, Builder, Builtin, Math, Op, Program, Rewrite, Scalar, Subgroup, SubgroupOp, Type, Value};
+use crate::ir::{Alu, Builder, Builtin, Inst, Math, Op, Program, Rewrite, Scalar, Subgroup, SubgroupOp, Type, Value};
 use crate::{Feature, Flavour, Result, Target};
 
 const BALLOT: Type = Type::Data(Scalar::I32, 4);

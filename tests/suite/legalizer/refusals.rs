@@ -1,8 +1,9 @@
 //! What cannot be repaired is refused with its cause, and only if it is live.
 
-use anyspv::{Error, Module};
+use anyspv::{Backend, Error, Module};
 
 use super::{legalize, main_of, module};
+use crate::devices;
 use crate::tools::kernel;
 
 fn assert_refused(module: &Module, words: &[&str]) {
@@ -54,18 +55,30 @@ fn every_truncation_is_refused() {
     }
 }
 
+/// Each of `levels` functions calls the next `calls` times.
+fn call_chain(levels: usize, calls: usize) -> Module {
+    let function = |name: &str, body: String| {
+        format!("%{name} = OpFunction %void None %action\n%{name}_l = OpLabel\n{body}OpReturn\nOpFunctionEnd\n")
+    };
+    let call = |level: usize, n: usize| format!("%r{level}_{n} = OpFunctionCall %void %f{level}\n");
+    let mut text = function("main", call(0, 0));
+    text.extend((0..levels).map(|at| function(&format!("f{at}"), (0..calls).map(|n| call(at + 1, n)).collect())));
+    text += &function(&format!("f{levels}"), "%p = OpAccessChain %to_word %data %0 %0\nOpStore %p %1\n".into());
+    module(&text)
+}
+
 #[test]
-fn calls_that_nest_too_deep_or_double_at_each_level_meet_a_limit() {
-    for (levels, calls) in [(300, 1), (60, 2)] {
-        let function = |name: &str, body: String| {
-            format!("%{name} = OpFunction %void None %action\n%{name}_l = OpLabel\n{body}OpReturn\nOpFunctionEnd\n")
-        };
-        let call = |level: usize, n: usize| format!("%r{level}_{n} = OpFunctionCall %void %f{level}\n");
-        let mut text = function("main", call(0, 0));
-        text.extend((0..levels).map(|at| function(&format!("f{at}"), (0..calls).map(|n| call(at + 1, n)).collect())));
-        text += &function(&format!("f{levels}"), "%p = OpAccessChain %to_word %data %0 %0\nOpStore %p %1\n".into());
-        let outcome = legalize(&module(&text));
-        assert!(matches!(outcome, Err(Error::Limit { .. })), "{outcome:?}");
+fn calls_that_nest_too_deep_meet_a_limit() {
+    let outcome = legalize(&call_chain(300, 1));
+    assert!(matches!(outcome, Err(Error::Limit { .. })), "{outcome:?}");
+}
+
+#[test]
+fn calls_that_double_at_each_level_stay_small_and_never_reach_a_driver() {
+    let doubling = call_chain(60, 2);
+    assert!(legalize(&doubling).unwrap().spirv().unwrap().len() < 4 * doubling.words().len());
+    for gpu in devices::all().iter().filter(|gpu| gpu.info().backend != Backend::Cpu) {
+        assert!(matches!(gpu.load(&doubling), Err(Error::Limit { .. })), "{}", gpu.info().name);
     }
 }
 
