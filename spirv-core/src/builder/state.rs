@@ -25,7 +25,7 @@ pub const NO_FUNCTION: u32 = 0;
 pub fn literal(name: &str) -> Result<Vec<u32>> {
     Error::check_limit("a name's length in bytes", name.len(), u16::MAX.into())?;
     require(!name.contains('\0'), || format!("the name {name:?} holds a NUL"))?;
-    Ok(string(name))
+    Ok(string(name).into_vec())
 }
 
 /// Where a value or a pointer may be used.

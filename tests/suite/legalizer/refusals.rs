@@ -76,7 +76,8 @@ fn calls_that_nest_too_deep_meet_a_limit() {
 #[test]
 fn calls_that_double_at_each_level_stay_small_and_never_reach_a_driver() {
     let doubling = call_chain(60, 2);
-    assert!(legalize(&doubling).unwrap().spirv().unwrap().len() < 4 * doubling.words().len());
+    let bytes = 4 * legalize(&doubling).unwrap().spirv().unwrap().len();
+    assert!(bytes <= (4 * doubling.to_spirv().len()).max(16 << 10), "{bytes} bytes");
     for gpu in devices::all().iter().filter(|gpu| gpu.info().backend != Backend::Cpu) {
         assert!(matches!(gpu.load(&doubling), Err(Error::Limit { .. })), "{}", gpu.info().name);
     }
