@@ -10,23 +10,20 @@ fn main(@builtin(local_invocation_index) lane: u32) {
 // Expected:
 // storage @0.data: {0: [i32, stride 4]}, binding 0:0
 // entry "main", workgroup 64 1 1 {
-//   %0: i32 = builtin LocalInvocationIndex
-//   %1: i32 = IMul %0, 3
-//   %2: pointer = element @0.data, 0, %1
-//   %3: i32 = length @0.data
-//   %4: bool = ULessThan %1, %3
-//   set $0, 0
-//   if %4 {
-//     %5: pointer = element @0.data, 0, %1
-//     %6: i32 = load %5
-//     set $0, %6
-//   }
-//   %7: i32 = get $0
-//   %8: pointer = element @0.data, 0, %0
-//   %9: i32 = length @0.data
-//   %10: bool = ULessThan %0, %9
-//   if %10 {
-//     %11: pointer = element @0.data, 0, %0
-//     store %11, %7
+//   %0: i32 = length @0.data
+//   %1: i32 = UMax %0, 1
+//   %2: i32 = ISub %1, 1
+//   %3: i32 = builtin LocalInvocationIndex
+//   %4: i32 = IMul %3, 3
+//   %5: pointer = element @0.data, 0, %4
+//   %6: i32 = UMin %4, %2
+//   %7: pointer = element @0.data, 0, %6
+//   %8: i32 = load %7
+//   %9: pointer = element @0.data, 0, %3
+//   %10: i32 = length @0.data
+//   %11: bool = ULessThan %3, %10
+//   if %11 {
+//     %12: pointer = element @0.data, 0, %3
+//     store %12, %8
 //   }
 // }

@@ -6,7 +6,7 @@ use crate::outcome::Cli;
 use crate::{drivers, matrix, process};
 
 /// The tests that run `glslang`, `spirv-as` or `spirv-val`, by the start of their names.
-pub const NEED_TOOLS: [&str; 16] = [
+pub const NEED_TOOLS: [&str; 17] = [
     "builder::",
     "canaries::",
     "cpu::findings",
@@ -16,6 +16,7 @@ pub const NEED_TOOLS: [&str; 16] = [
     "functions::",
     "generated::mutations",
     "generated::properties",
+    "generated::strays",
     "generated::wgsl",
     "growth::",
     "legalizer::",

@@ -82,7 +82,8 @@ pub struct Slot {
     pub access: Access,
     /// How many buffers it takes: 1, unless it is a native array. `None` is an array whose length is left open.
     pub count: Option<u32>,
-    /// The fewest bytes that the declared type needs, with one element of a run-time array.
+    /// The fewest bytes that the declared type needs, with one element of a run-time array. Bind at least as many: a
+    /// load that strays from the array may read that element.
     pub min_size: u32,
     /// The most bytes that the code can address in it.
     pub max_size: u32,

@@ -8,7 +8,8 @@ pub struct Variant {
     /// The dispatch is one piece of a larger one, or has 2^32 invocations along an axis. The builtins take an origin
     /// and a total from the launcher, and a 64-bit global id is computed in full.
     pub split: bool,
-    /// A range is empty or ends inside a word, so the native length and the device's own bounds are too coarse.
+    /// A range is shorter than its slot's least size or ends inside a word, so the native length and the device's own
+    /// bounds are too coarse.
     pub exact_sizes: bool,
     /// One buffer is bound twice and written, so every binding is writable storage that may alias any other.
     pub aliased: bool,

@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::{
-    Alu, Builtin, Inst, Key, Label, Local, LoopHint, Math, Op, OriginId, Phase, Program, Scalar, Specials, Stmt, Type,
-    Value,
+    Alu, Builtin, Func, Inst, Key, Label, Local, LoopHint, Math, Op, OriginId, Phase, Program, Scalar, Specials, Stmt,
+    Type, Value,
 };
 use super::{eval, fold, typing};
 
@@ -12,6 +12,8 @@ pub struct Builder<'a> {
     pub program: &'a mut Program,
     /// The list that instructions are appended to.
     pub list: Vec<Stmt>,
+    /// During a [`Program::rewrite`], the function whose body holds the list.
+    pub owner: Option<Func>,
     /// What new instructions are blamed on.
     pub origin: OriginId,
     /// Whether new float instructions are [`Inst::exact`].
@@ -43,7 +45,7 @@ macro_rules! comparisons {
 impl<'a> Builder<'a> {
     pub fn new(program: &'a mut Program) -> Self {
         let (origin, specials) = (OriginId::new(0), Specials::Contract);
-        Self { program, list: Vec::new(), origin, exact: false, specials, ill_typed: false }
+        Self { program, list: Vec::new(), owner: None, origin, exact: false, specials, ill_typed: false }
     }
 
     #[inline]

@@ -31,6 +31,7 @@ impl Program {
         let mut walker =
             Walker { builder: Builder::new(self), wanted, replaced: SideTable::default(), replaces: false, changed: 0 };
         for owner in walker.builder.program.body_owners() {
+            walker.builder.owner = owner;
             let body = std::mem::take(walker.builder.program.body_mut(owner));
             let body = walker.list(body, &mut lower)?;
             *walker.builder.program.body_mut(owner) = body;

@@ -1,4 +1,5 @@
-//! Computes each integer once in a scope, so that what a condition says of one copy is known of them all.
+//! Computes each integer once in a scope, so that what a condition says of one copy is known of them all. A push
+//! constant is loaded once, too.
 //!
 //! ```text
 //! if id + s < 256 { tile[id + s] }    =>    t = id + s; if t < 256 { tile[t] }
@@ -9,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::Context;
 use crate::Result;
-use crate::ir::{Op, Program, Rewrite, SideTable, Stmt, Traits, Type, Value};
+use crate::ir::{Op, Program, Rewrite, SideTable, Space, Stmt, Traits, Type, Value};
 
 type Expression = (Op, Type, SmallVec<[Value; 4]>);
 
@@ -38,14 +39,20 @@ impl Numbering {
                 continue;
             };
             let inst = &program[value];
-            let is_pure = matches!(inst.op, Op::Builtin(_) | Op::Extract(_) | Op::Length(_) | Op::Alu(_) | Op::Math(_));
+            // A load of a push constant is known by its path.
+            let source =
+                if matches!(inst.op, Op::Load(flags) if !flags.volatile) { &program[inst.pointer()] } else { inst };
+            let is_pure = match source.op {
+                Op::Element(var) => program[var].space == Space::Push,
+                op => matches!(op, Op::Builtin(_) | Op::Extract(_) | Op::Length(_) | Op::Alu(_) | Op::Math(_)),
+            };
             // A writer fuses a carry or a high product with the instruction after it.
             let is_wide = inst.op.is(Traits::WIDE);
             if std::mem::replace(&mut after_wide, is_wide) || is_wide || !is_pure || !inst.ty.scalar().is_int() {
                 continue;
             }
             let expression =
-                (inst.op, inst.ty, inst.args.iter().map(|&arg| self.earlier[arg].unwrap_or(arg)).collect());
+                (source.op, inst.ty, source.args.iter().map(|&arg| self.earlier[arg].unwrap_or(arg)).collect());
             self.earlier[value] = self.visible.get(&expression).copied();
             if self.earlier[value].is_none() {
                 self.visible.insert(expression.clone(), value);

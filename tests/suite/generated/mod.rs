@@ -10,6 +10,7 @@ mod opcodes;
 mod pointers;
 mod properties;
 mod random;
+mod strays;
 #[cfg(feature = "naga")]
 mod wgsl;
 

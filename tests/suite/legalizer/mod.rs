@@ -1,6 +1,7 @@
 //! What the legalizer keeps, reports and refuses. The values that its output computes are the scripts' business.
 
 mod control_flow;
+mod guards;
 mod interface;
 mod memory_order;
 mod nesting;
