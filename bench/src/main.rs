@@ -46,6 +46,7 @@ enum Part {
     Transfers,
     Kernels,
     Legalizer,
+    Guards,
     Nox,
     Memory,
     Cpu,
@@ -104,6 +105,9 @@ fn measure(arguments: &Arguments) -> Result<()> {
     }
     if wanted(Part::Legalizer) {
         rows::throughput::run_foreign(&peers, sizes, &mut report)?;
+    }
+    if wanted(Part::Guards) {
+        rows::guards::run(&peers, sizes, &mut report);
     }
     if wanted(Part::Nox) {
         rows::nox::run(&peers, sizes, &mut report);

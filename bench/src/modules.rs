@@ -25,7 +25,17 @@ pub const HALF_GEMM_16: Source =
 /// For those of lavapipe.
 pub const HALF_GEMM_8: Source = Source { file: "half_gemm_8.comp", text: HALF_GEMM, defines: &["-DT=8", "-DLANES=8"] };
 
-const ALL: [Source; 4] = [SGEMM_GLSL, SGEMM_OPENCL, HALF_GEMM_16, HALF_GEMM_8];
+pub const SOFTMAX: Source =
+    Source { file: "softmax.comp", text: include_str!("../kernels/softmax.comp"), defines: &[] };
+pub const QUANTIZED_PRODUCT: Source =
+    Source { file: "quantized_product.comp", text: include_str!("../kernels/quantized_product.comp"), defines: &[] };
+pub const ATTENTION: Source =
+    Source { file: "attention.comp", text: include_str!("../kernels/attention.comp"), defines: &[] };
+pub const RMS_NORM: Source =
+    Source { file: "rms_norm.comp", text: include_str!("../kernels/rms_norm.comp"), defines: &[] };
+
+const ALL: [Source; 8] =
+    [SGEMM_GLSL, SGEMM_OPENCL, HALF_GEMM_16, HALF_GEMM_8, SOFTMAX, QUANTIZED_PRODUCT, ATTENTION, RMS_NORM];
 
 impl Source {
     /// The module that [`prepare`] left beside the executable, or else a new one.

@@ -103,6 +103,11 @@ impl Direct {
     }
 
     pub fn run(&self, job: &Job) -> Result<Vec<f64>> {
+        self.run_pushing(job, &[])
+    }
+
+    /// With a block of push constants for every step.
+    pub fn run_pushing(&self, job: &Job, constants: &[u8]) -> Result<Vec<f64>> {
         let device = &self.device;
         let mut scope = Scope { device, destructors: Vec::new() };
         let sizes = job.inputs.iter().map(|bytes| bytes.len()).chain([job.output_words * 4]);
@@ -127,6 +132,9 @@ impl Direct {
                 (all[0], vk::PipelineBindPoint::COMPUTE, vk::PipelineStageFlags::COMPUTE_SHADER);
             device.begin_command_buffer(commands, &Default::default())?;
             device.cmd_bind_descriptor_sets(commands, compute, layout, 0, &[set], &[]);
+            if !constants.is_empty() {
+                device.cmd_push_constants(commands, layout, vk::ShaderStageFlags::COMPUTE, 0, constants);
+            }
             let barrier = vk::MemoryBarrier::default()
                 .src_access_mask(vk::AccessFlags::SHADER_WRITE)
                 .dst_access_mask(vk::AccessFlags::SHADER_READ | vk::AccessFlags::SHADER_WRITE);
@@ -198,8 +206,11 @@ impl Direct {
                 &[vk::WriteDescriptorSet::default().dst_set(set).descriptor_type(ty).buffer_info(&ranges)],
                 &[],
             );
-            let layout =
-                device.create_pipeline_layout(&vk::PipelineLayoutCreateInfo::default().set_layouts(&layouts), None)?;
+            // Every device has 128 bytes of push constants.
+            let constants =
+                [vk::PushConstantRange { stage_flags: vk::ShaderStageFlags::COMPUTE, offset: 0, size: 128 }];
+            let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&layouts).push_constant_ranges(&constants);
+            let layout = device.create_pipeline_layout(&info, None)?;
             Ok((scope.own(layout, ash::Device::destroy_pipeline_layout), set))
         }
     }

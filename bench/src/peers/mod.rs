@@ -80,6 +80,11 @@ impl Peers {
 
 /// Runs a job with anyspv. A single dispatch is checked and recorded each time; more are recorded once.
 pub fn run(gpu: &Gpu, job: &Job, options: &Options) -> Result<Vec<f64>> {
+    run_pushing(gpu, job, options, &[])
+}
+
+/// The same, with a block of push constants for every step.
+pub fn run_pushing(gpu: &Gpu, job: &Job, options: &Options, constants: &[u8]) -> Result<Vec<f64>> {
     let inputs = job.inputs.iter().map(|bytes| gpu.upload(bytes)).collect::<Result<Vec<_>, _>>()?;
     let output = gpu.buffer::<u32>(job.output_words)?;
     let buffers = [inputs, vec![output.cast()?]].concat();
@@ -91,6 +96,7 @@ pub fn run(gpu: &Gpu, job: &Job, options: &Options) -> Result<Vec<f64>> {
     let dispatch = |index: usize| {
         let numbers = kernels[index].reflection().bindings.iter().map(|binding| binding.binding);
         let sized = kernels[index].dispatch().groups(job.steps[index].groups);
+        let sized = if constants.is_empty() { sized } else { sized.push_block(constants) };
         numbers.fold(sized, |dispatch, number| dispatch.bind(number, &buffers[number as usize]))
     };
     let read = || Ok(output.to_vec()?);

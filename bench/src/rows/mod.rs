@@ -2,6 +2,7 @@
 
 pub mod calls;
 pub mod compiler;
+pub mod guards;
 pub mod latency;
 pub mod nox;
 pub mod targets;

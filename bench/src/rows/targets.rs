@@ -3,6 +3,7 @@
 use Bound::{AtLeast, AtMost};
 
 use super::compiler::{ANYSPV, NAGA, SPIRV_OPT};
+use super::guards::{self, OWN_GUARDS};
 use super::throughput::{CPU_DEVICE, FROM_OPENCL, SOFTWARE_VULKAN, UNCHECKED, WITHOUT_MERGES};
 use super::*;
 use crate::peers::cuda::{CUBLAS, CUDA, CUDA_GRAPH, PYTORCH};
@@ -53,6 +54,8 @@ pub const TARGETS: &[Target] = &[
     within(FOREIGN_SGEMM, ON_VULKAN, AtLeast(0.93), DIRECT),
     within(FOREIGN_SGEMM, WITHOUT_MERGES, AtLeast(0.9), ON_VULKAN),
     within(FOREIGN_SGEMM, FROM_OPENCL, AtLeast(0.9), ON_VULKAN),
+    within(guards::MEAN, OWN_GUARDS, AtLeast(0.96), DIRECT),
+    within(guards::LEAST, OWN_GUARDS, AtLeast(0.88), DIRECT),
     within(ROUND_TRIP, ON_WGPU, AtMost(1.0), PLAIN_WGPU),
     within(CHAIN, ON_WGPU, AtMost(1.0), PLAIN_WGPU),
     within(WRITE_SLICE, ON_WGPU, AtLeast(1.0), PLAIN_WGPU),
