@@ -15,23 +15,22 @@ void main() {
 // private @1.at: i32
 // private @2.pair: [i32; 2, stride 4]
 // entry "main", workgroup 1 1 1 {
-//   %0: i32 = unwritten @1.at + 0
-//   %1: pointer = address @0
-//   %2: pointer = address @1.at
-//   %3: pointer = address @2.pair
-//   %4: i32 = load %1
-//   %5: i32 = BitwiseAnd %4, 1
-//   set $0.at, %5
-//   %6: pointer = offset stride 4 below 64, %1, 1
-//   %7: i32 = load %6
-//   %8: pointer = offset stride 4 below 64, %1, 2
-//   %9: i32 = load %8
-//   store %3, %7
-//   %10: pointer = offset stride 4 below 2, %3, 1
-//   store %10, %9
-//   %11: i32 = get $0.at
-//   %12: pointer = offset stride 4 below 2, %3, %11
-//   %13: i32 = load %12
-//   %14: pointer = offset stride 4 below 64, %1, 3
-//   store %14, %13
+//   %0: pointer = address @0
+//   %1: pointer = address @1.at
+//   %2: pointer = address @2.pair
+//   %3: i32 = load %0
+//   %4: i32 = BitwiseAnd %3, 1
+//   set $0.at, %4
+//   %5: pointer = offset stride 4 below 64, %0, 1
+//   %6: i32 = load %5
+//   %7: pointer = offset stride 4 below 64, %0, 2
+//   %8: i32 = load %7
+//   store %2, %6
+//   %9: pointer = offset stride 4 below 2, %2, 1
+//   store %9, %8
+//   %10: i32 = get $0.at
+//   %11: pointer = offset stride 4 below 2, %2, %10
+//   %12: i32 = load %11
+//   %13: pointer = offset stride 4 below 64, %0, 3
+//   store %13, %12
 // }
