@@ -60,6 +60,11 @@ impl Program {
         !self.callees_first.is_empty()
     }
 
+    /// Whether it is one run of instructions, with no control flow and no function.
+    pub fn is_straight(&self) -> bool {
+        !self.has_functions() && self.entry.iter().all(|stmt| matches!(stmt, Stmt::Inst(_)))
+    }
+
     /// `None` for the entry point, and then [`Program::callers_first`].
     pub fn body_owners(&self) -> impl DoubleEndedIterator<Item = Option<Func>> + use<> {
         [None].into_iter().chain(self.callees_first.clone().into_iter().rev().map(Some))

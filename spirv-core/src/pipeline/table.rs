@@ -67,7 +67,7 @@ const LOWER_EXITS: Pass = pass("lower_exits", passes::lower_exits::run, Native).
 pub static UNDERSTAND: &[Step] = &[
     Run(pass("read", passes::report_reading::run, Read)),
     Run(pass("inline", passes::inline::run, Read).establishes(Inlined)),
-    Repeat(ROUNDS, may_find_more, &[MEM2REG, SIMPLIFY, DCE]),
+    Repeat(ROUNDS, may_find_more, &[MEM2REG, SIMPLIFY.when(has_locals_or_control), DCE]),
     // What would be refused may lie behind a test of memory that nothing writes.
     Repeat(ROUNDS, may_unmask_dead_code, &[FOLD_UNWRITTEN, MEM2REG, SIMPLIFY, DCE]),
     Run(pass("diagnose", passes::diagnose::run, Inlined)
@@ -161,6 +161,11 @@ fn is_wgsl(_: &Program, cx: &Context) -> bool {
 
 fn may_find_more(_: &Program, cx: &Context) -> bool {
     cx.may_find_more
+}
+
+/// Without either, the reader has folded all that can be.
+fn has_locals_or_control(program: &Program, _: &Context) -> bool {
+    program.locals.len() > 0 || !program.is_straight()
 }
 
 fn may_fold_unwritten(program: &Program, cx: &Context) -> bool {

@@ -27,7 +27,7 @@ use self::clamps::Clamps;
 use super::{Context, guard_arithmetic};
 use crate::Result;
 use crate::ir::analysis::ranges::{self, Known, Range};
-use crate::ir::{Builder, Func, Inst, Op, Program, Rewrite, ShapeKind, SideTable, Type, Value, Var};
+use crate::ir::{Builder, Func, Inst, Op, Program, Rewrite, ShapeKind, SideTable, Type, Value, Var, args};
 
 /// The statements that copies may add for each instruction of the module, and to any module.
 const GROWTH: usize = 2;
@@ -49,9 +49,10 @@ enum Extent {
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let robust = cx.device_bounds_buffers();
-    let mut known = ranges::operands(program, |program, inst| {
-        matches!(inst.op, Op::Element(_) | Op::Length(_) | Op::InBounds)
-            || guard_arithmetic::needs_ranges(program, inst)
+    let mut known = ranges::operands(program, |program, inst| match inst.op {
+        Op::Element(_) | Op::Length(_) => inst.args.iter().any(|&index| !program[index].op.is_constant()),
+        Op::InBounds => true,
+        _ => guard_arithmetic::needs_ranges(program, inst),
     });
     let has_open_arrays = || program.variables.iter().any(|(_, variable)| variable.shape.runtime_array().is_some());
     if cx.guards && !robust && has_open_arrays() {
@@ -78,9 +79,12 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         };
         let space = b.program[var].space;
         let writes = matches!(inst.op, Op::Store(_) | Op::Atomic(_));
-        let mut indices = b.program[path].args.clone();
+        let mut indices = args(&b.program[path].args);
         let mut in_range = b.bool(true);
         for (at, extent) in extents(b.program, var, &indices).into_iter().enumerate() {
+            if matches!(extent, Extent::Unchecked) {
+                continue;
+            }
             let (index, Known { range, below_length }) = (indices[at], known_index(b.program, &known, path, at));
             // A constant beyond a fixed length is invalid in some flavours, so it goes even from an unchecked kernel.
             let is_constant = b.program.constant(index).is_some();
@@ -182,17 +186,25 @@ fn mark_in_range(program: &Program, known: &mut Ranges, path: Value) {
 /// The extent of each index of a path.
 fn extents(program: &Program, var: Var, indices: &[Value]) -> SmallVec<[Extent; 4]> {
     let variable = &program[var];
-    let descriptors = variable.resource.and_then(|resource| resource.array);
-    let mut extents: SmallVec<_> =
-        descriptors.map(|count| count.map_or(Extent::Unchecked, Extent::Descriptors)).into_iter().collect();
-    let mut shape = Some(variable.shape.clone());
+    let mut extents = SmallVec::new();
+    if let Some(count) = variable.resource.and_then(|resource| resource.array) {
+        extents.push(count.map_or(Extent::Unchecked, Extent::Descriptors));
+    }
+    let mut shape = Some(&*variable.shape);
     for &index in &indices[extents.len()..] {
-        extents.push(match shape.as_ref().map(|shape| &shape.kind) {
-            Some(ShapeKind::Array { length, .. }) => length.map_or(Extent::RuntimeArray, Extent::Array),
-            Some(ShapeKind::Data { ty, .. }) => Extent::Lanes(ty.lanes().into()),
-            _ => Extent::Unchecked,
-        });
-        shape = shape.and_then(|shape| shape.child(program.constant(index)));
+        let extent;
+        (extent, shape) = match shape.map(|shape| &shape.kind) {
+            Some(ShapeKind::Array { element, length, .. }) => {
+                (length.map_or(Extent::RuntimeArray, Extent::Array), Some(&**element))
+            }
+            Some(ShapeKind::Struct { members, .. }) => {
+                let member = program.constant(index).and_then(|at| members.get(at as usize));
+                (Extent::Unchecked, member.map(|member| &*member.shape))
+            }
+            Some(ShapeKind::Data { ty, .. }) => (Extent::Lanes(ty.lanes().into()), None),
+            Some(ShapeKind::Opaque { .. }) | None => (Extent::Unchecked, None),
+        };
+        extents.push(extent);
     }
     extents
 }

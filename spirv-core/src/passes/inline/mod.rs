@@ -15,7 +15,7 @@ mod summary;
 use self::expand::Expander;
 use self::summary::Summaries;
 use super::Context;
-use crate::ir::{Func, Program, SideTable, Stmt, repair_scopes};
+use crate::ir::{Func, Program, SideTable, repair_scopes};
 use crate::{Error, Result, limits};
 
 /// A function of at most this many statements is hardly larger than a call of it.
@@ -35,7 +35,7 @@ struct Cost {
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let mut inlined = program.source.counts.calls;
-    let is_straight = !program.has_functions() && program.entry().iter().all(|stmt| matches!(stmt, Stmt::Inst(_)));
+    let is_straight = program.is_straight();
     if program.has_functions() {
         inlined += inline(program)?;
     }

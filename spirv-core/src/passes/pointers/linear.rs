@@ -155,12 +155,16 @@ impl Sum {
                 ShapeKind::Struct { members, .. } => {
                     let holds = |at: &usize| {
                         let member = &members[*at];
-                        let end = member.shape.runtime_array().map_or(i64::from(member.shape.size), |_| i64::MAX);
-                        members.len() == 1 || (0..end).contains(&rest.constant.wrapping_sub(member.offset.into()))
+                        let inside = rest.constant.wrapping_sub(member.offset.into());
+                        members.len() == 1
+                            || inside >= 0
+                                && (inside < member.shape.size.into() || member.shape.runtime_array().is_some())
                     };
                     let likely =
                         members.partition_point(|member| i64::from(member.offset) <= rest.constant).saturating_sub(1);
-                    let at = (likely..members.len()).take(1).chain(0..members.len()).find(holds)?;
+                    let at = Some(likely)
+                        .filter(|at| *at < members.len() && holds(at))
+                        .or_else(|| (0..members.len()).find(holds))?;
                     path.push(Sum::fixed(at as i64));
                     rest.constant = rest.constant.wrapping_sub(members[at].offset.into());
                     at_top &= members.len() == 1 && members[at].offset == 0;
@@ -173,7 +177,11 @@ impl Sum {
     /// Takes out the part of a number of bytes that indexes an array.
     fn take_index(&mut self, stride: u32, length: Option<u32>, fills_variable: bool) -> Option<Self> {
         let mut index = Self::fixed(self.constant.div_euclid(stride.into()));
-        self.constant = self.constant.rem_euclid(stride.into());
+        self.constant -= index.constant * i64::from(stride);
+        let limit = length.map_or(i64::from(i32::MAX), i64::from);
+        if self.terms.is_empty() {
+            return (0..limit).contains(&index.constant).then_some(index);
+        }
         // How many elements, from the constant one on, an index may still reach.
         let mut room = length.map(|length| i64::from(length) - index.constant).filter(|_| index.constant >= 0);
         self.terms.retain(|term| {
@@ -191,7 +199,6 @@ impl Sum {
             }
             !taken
         });
-        let in_range = (0..length.map_or(i64::from(i32::MAX), i64::from)).contains(&index.constant);
-        (in_range || !index.terms.is_empty()).then_some(index)
+        ((0..limit).contains(&index.constant) || !index.terms.is_empty()).then_some(index)
     }
 }

@@ -45,8 +45,8 @@ impl Known {
 
 /// The operands of each instruction that `wanted` picks. They must be integers.
 pub fn operands(program: &Program, wanted: fn(&Program, &Inst) -> bool) -> SideTable<Value, Vec<Known>> {
-    if let Some(operands) = constant_operands(program, wanted) {
-        return operands;
+    if !program.instructions().iter().any(|&value| wanted(program, &program[value])) {
+        return SideTable::default();
     }
     let mut analysis = Analysis {
         program,
@@ -75,23 +75,6 @@ pub fn operands(program: &Program, wanted: fn(&Program, &Inst) -> bool) -> SideT
         }
     }
     analysis.operands
-}
-
-/// The same, if they are all scalar constants.
-fn constant_operands(program: &Program, wanted: fn(&Program, &Inst) -> bool) -> Option<SideTable<Value, Vec<Known>>> {
-    let picked: Vec<Value> =
-        program.instructions().into_iter().filter(|&value| wanted(program, &program[value])).collect();
-    let is_constant = |&arg: &Value| matches!(program[arg].op, Op::Constant(_));
-    // A test against a length tells something even about a constant.
-    let is_plain = |inst: &Inst| !matches!(inst.op, Op::Length(_)) && inst.args.iter().all(is_constant);
-    if !picked.iter().all(|&value| is_plain(&program[value])) {
-        return None;
-    }
-    let mut operands = SideTable::default();
-    for value in picked {
-        operands[value] = program[value].args.iter().filter_map(|&arg| Known::constant(&program[arg])).collect();
-    }
-    Some(operands)
 }
 
 /// What the analysis needs of an instruction.
