@@ -67,7 +67,9 @@ pub fn collect(program: &mut Program, target: &Target) -> Result<Vec<MemoryUse>>
             let Some(mut place) = forms[inst.args[operand]].clone() else { return };
             place.var = leader_of[place.var].unwrap_or(place.var);
             let known = place.bytes.alignment(program);
-            let align = if place.bytes.terms.is_empty() { known } else { known.max(promised) };
+            // An atomic before the variable's first byte never runs, so where it points cannot matter.
+            let is_judged = place.bytes.terms.is_empty() && (purpose != Purpose::Exact || place.bytes.constant >= 0);
+            let align = if is_judged { known } else { known.max(promised) };
             accesses.push(MemoryUse { inst: value, operand, ty, align, purpose, place, view: None });
         };
         match inst.op {
