@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Ranges, clamps, mark_in_range, open_index};
+use crate::Flavour;
 use crate::ir::{Alu, Builder, Local, Op, Program, Space, Stmt, Type, Value, Var};
 use crate::passes::Context;
 
@@ -47,6 +48,10 @@ struct Group {
 
 /// Gives the number of groups that now share a test. `budget` is how many statements may be added.
 pub fn run(program: &mut Program, cx: &Context, known: &mut Ranges, budget: &mut usize) -> usize {
+    // Through wgpu on an H200, one test for the last stores of a matrix product made all of it 8% slower.
+    if cx.target.flavour == Flavour::Wgsl {
+        return 0;
+    }
     let mut count = 0;
     for owner in program.body_owners() {
         let mut body = std::mem::take(program.body_mut(owner));
