@@ -59,6 +59,11 @@ fn graphs_of_rare_shapes() {
     [113, 1589, 73_774, 24_839, 47_090].into_iter().for_each(|seed| check("graph", graphs::case, seed..seed + 1));
 }
 
+#[test]
+fn a_misaligned_atomic_before_its_buffer_is_dropped() {
+    check("pointer-calls", pointers::case_with_calls, 4575..4576);
+}
+
 /// Of `count` seeds, how many a driver gets. Its compiler is far slower than the whole of the rest.
 fn share(backend: Backend, count: u64) -> u64 {
     match backend {
