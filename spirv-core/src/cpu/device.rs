@@ -101,9 +101,11 @@ fn bytes(range: &RawRange) -> Result<Bytes> {
 impl Cpu {
     pub fn describe(config: &Config) -> DeviceInfo {
         let mut target = Target::reference();
-        target.limits.workgroup_size = [LANES; 3];
-        target.limits.workgroup_invocations = LANES;
-        target.limits.buffer_size = config.memory_limit.min(1 << (ADDRESS_BITS - 2));
+        let mut limits = config.limits.clone();
+        limits.workgroup_size = limits.workgroup_size.map(|size| size.min(LANES));
+        limits.workgroup_invocations = limits.workgroup_invocations.min(LANES);
+        limits.buffer_size = limits.buffer_size.min(config.memory_limit).min(1 << (ADDRESS_BITS - 2));
+        target.limits = limits;
         let mut info = DeviceInfo::new(Backend::Cpu, "reference interpreter", DeviceKind::Software, target);
         info.driver = concat!("anyspv ", env!("CARGO_PKG_VERSION")).into();
         info.subgroup_size = Some(config.subgroup_size);

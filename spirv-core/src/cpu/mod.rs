@@ -26,7 +26,7 @@ use std::sync::Arc;
 
 use self::device::Cpu;
 pub use self::finding::{Finding, FindingKind, Findings, SourceLine};
-use crate::{DeviceInfo, Error, Gpu, Result};
+use crate::{DeviceInfo, Error, Gpu, Limits, Result};
 
 /// How to open a CPU device.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,11 +35,12 @@ pub struct Config {
     subgroup_size: u32,
     step_budget: u64,
     memory_limit: u64,
+    limits: Limits,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { subgroup_size: 32, step_budget: u64::MAX, memory_limit: 16 << 30 }
+        Self { subgroup_size: 32, step_budget: u64::MAX, memory_limit: 16 << 30, limits: Limits::default() }
     }
 }
 
@@ -70,6 +71,12 @@ impl Config {
         self
     }
 
+    /// Makes the device report the limits of a smaller one, to try code that fits itself to them. Its own still hold.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
     /// What the device would be, without opening it.
     pub fn info(&self) -> DeviceInfo {
         Cpu::describe(self)
@@ -90,6 +97,11 @@ impl Config {
     }
 
     fn validated(self) -> Result<Self> {
+        let Limits { workgroup_count, storage_alignment, uniform_alignment, .. } = self.limits;
+        if workgroup_count.contains(&0) || !storage_alignment.is_power_of_two() || !uniform_alignment.is_power_of_two()
+        {
+            return Err(Error::Argument("limits must allow a workgroup, and align to powers of two".into()));
+        }
         match self.subgroup_size {
             size @ ..=128 if size.is_power_of_two() => Ok(self),
             size => Err(Error::Argument(format!("a subgroup size is a power of two from 1 to 128, not {size}"))),

@@ -66,7 +66,14 @@ impl Span {
         Ok(span)
     }
 
-    /// It holds what its memory's last owner left, which no user may see.
+    /// Device memory that an earlier buffer left in the pool, as it is.
+    pub fn pooled(queue: &Arc<Queue>, size: u64) -> Option<Self> {
+        let capacity = size.max(1).checked_next_multiple_of(GRANULE)?;
+        let allocation = queue.pool.take(capacity, Memory::Device)?;
+        Some(Self { allocation, queue: queue.clone(), capacity, offset: 0, size })
+    }
+
+    /// It may hold what another process left, which no user may see.
     pub fn uninitialized(queue: &Arc<Queue>, size: u64, memory: Memory) -> Result<Self> {
         let limit = queue.info().target.limits.buffer_size.min(isize::MAX as u64) / GRANULE * GRANULE;
         if size > limit {
@@ -176,6 +183,17 @@ impl<T: Pod> Buffer<T> {
         }
         let (offset, size) = (self.span.offset + Self::bytes(start), Self::bytes(end - start));
         Ok(Self::from_span(Span { offset, size, ..self.span.clone() }, end - start))
+    }
+
+    /// The bytes between the start of the allocation and the first element. A range can be bound if this is a multiple
+    /// of the device's [alignment](crate::Limits::storage_alignment).
+    pub fn byte_offset(&self) -> u64 {
+        self.span.offset
+    }
+
+    /// Whether the two have a byte in common.
+    pub fn overlaps<U>(&self, other: &Buffer<U>) -> bool {
+        self.span.size > 0 && other.span.size > 0 && self.span.overlaps(&other.span)
     }
 
     /// The same memory as elements of another type, whose size must divide the buffer's.

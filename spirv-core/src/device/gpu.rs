@@ -96,6 +96,20 @@ impl Gpu {
         self.zeroed(len, Memory::Device)
     }
 
+    /// As [`Gpu::buffer`], for a temporary that is written before it is read. Memory from the pool is not cleared, so
+    /// the elements are zeros or whatever a dropped buffer of this `Gpu` left.
+    pub fn scratch<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        match Span::pooled(&self.queue, Buffer::<T>::bytes(len)) {
+            Some(span) => Ok(Buffer::from_span(span, len)),
+            None => self.buffer(len),
+        }
+    }
+
+    /// Whether this opening of the device made or adopted `buffer`.
+    pub fn owns<T>(&self, buffer: &Buffer<T>) -> bool {
+        Arc::ptr_eq(&self.queue, &buffer.span.queue)
+    }
+
     /// As [`Gpu::buffer`], in host memory. [`Gpu::copy`] moves it to and from other buffers at the full speed of the
     /// bus, without the processor; a kernel can use it too, slowly.
     pub fn host_buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
@@ -123,7 +137,7 @@ impl Gpu {
 
     /// Starts a [`Batch`](crate::Batch): commands that are checked once and can be submitted many times.
     pub fn record(&self) -> Recorder {
-        Recorder::new(self.queue.clone())
+        Recorder::new(self.clone())
     }
 }
 

@@ -82,6 +82,11 @@ impl RawBuffer for Pending {
 pub(super) fn run(queue: &Arc<Queue>, step: &Step) -> Result<Fence> {
     let mut plan = Plan::default();
     plan.add(queue, step)?;
+    run_once(queue, plan)
+}
+
+/// Queues the commands of a plan as one operation.
+pub(super) fn run_once(queue: &Arc<Queue>, mut plan: Plan) -> Result<Fence> {
     plan.finish(queue)?;
     let (operation, fetches) = (std::mem::take(&mut plan.operation), plan.fetch_logs()?);
     let mut turn = queue.turn(&plan.reach)?;

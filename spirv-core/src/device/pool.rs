@@ -80,7 +80,8 @@ impl Pool {
     /// The smallest free buffer that holds `size` bytes, unless it is more than a quarter larger.
     pub fn take(self: &Arc<Self>, size: u64, memory: Memory) -> Option<Arc<Allocation>> {
         let mut shelves = lock(&self.0);
-        let (&key, _) = shelves.by_size.range((memory, size, 0)..=(memory, size + size / 4, u64::MAX)).next()?;
+        let (&key, _) =
+            shelves.by_size.range((memory, size, 0)..=(memory, size.saturating_add(size / 4), u64::MAX)).next()?;
         let raw = shelves.remove(key)?;
         drop(shelves);
         Some(self.manage(raw, key.1, memory))

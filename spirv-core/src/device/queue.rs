@@ -181,7 +181,8 @@ impl Queue {
         let pooled_bytes = match info.kind {
             // The system's allocator gives zeroed pages faster than we could clear them.
             _ if info.backend == Backend::Cpu => 0,
-            DeviceKind::Discrete => 1 << 30,
+            // A sort of a gibibyte of keys needs as much again, and a little more.
+            DeviceKind::Discrete => 4 << 30,
             _ => 256 << 20,
         };
         let shares_submissions = !device.is_adopted() && info.backend != Backend::Cpu;

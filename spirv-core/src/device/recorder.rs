@@ -6,9 +6,9 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::kernel::Constants;
-use super::plan::{Plan, Site, Step};
+use super::plan::{self, Plan, Site, Step};
 use super::queue::Queue;
-use super::{Batch, Buffer, Dispatch};
+use super::{Batch, Buffer, Dispatch, Fence, Gpu};
 use crate::Result;
 
 /// Commands on their way to becoming a [`Batch`].
@@ -20,7 +20,7 @@ pub struct Recorder {
     draft: Draft,
     steps: Vec<Step>,
     is_timed: bool,
-    queue: Arc<Queue>,
+    gpu: Gpu,
 }
 
 /// A plan of several steps, with what a batch must know of each dispatch.
@@ -46,8 +46,13 @@ impl Draft {
 }
 
 impl Recorder {
-    pub(super) fn new(queue: Arc<Queue>) -> Self {
-        Self { draft: Draft::default(), steps: Vec::new(), is_timed: false, queue }
+    pub(super) fn new(gpu: Gpu) -> Self {
+        Self { draft: Draft::default(), steps: Vec::new(), is_timed: false, gpu }
+    }
+
+    /// The device that the commands are for.
+    pub fn gpu(&self) -> &Gpu {
+        &self.gpu
     }
 
     /// Makes each submission measure its time on the device, for [`Fence::elapsed`](crate::Fence::elapsed), and that of
@@ -73,14 +78,23 @@ impl Recorder {
     }
 
     fn add(&mut self, step: Step) -> Result<&mut Self> {
-        self.draft.add(&self.queue, &step)?;
+        self.draft.add(&self.gpu.queue, &step)?;
         self.steps.push(step);
         Ok(self)
     }
 
     /// Hands the commands to the driver.
     pub fn finish(self) -> Result<Batch> {
-        Batch::new(self.queue, self.steps, self.draft, self.is_timed)
+        Batch::new(self.gpu.queue, self.steps, self.draft, self.is_timed)
+    }
+
+    /// Queues the commands once, without waiting, and with no other thread's work among them. They cost what they do in
+    /// [`Gpu::run`], which is less than making a batch to submit it once.
+    pub fn submit(self) -> Result<Fence> {
+        if self.is_timed {
+            return self.finish()?.submit();
+        }
+        plan::run_once(&self.gpu.queue, self.draft.plan)
     }
 }
 

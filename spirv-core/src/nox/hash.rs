@@ -66,6 +66,12 @@ pub fn seed(atom: u64) -> Quad {
     [atom % (1 << 56), (atom >> 56) + 256, 0, 0].map(Goldilocks::new)
 }
 
+/// The same in a kernel.
+fn computed_seed(atom: Element<'_>) -> Quad<Element<'_>> {
+    let (bytes, zero) = (atom.cast::<u64>(), atom.builder().default());
+    [(bytes & ((1 << 56) - 1)).to_field(), ((bytes >> 56) + 256).to_field(), zero, zero]
+}
+
 pub fn compress(left: Quad, right: Quad, domain: Domain) -> Quad {
     let marks = [0, domain as u64 & 0xff, domain as u64 >> 8, 0].map(Goldilocks::new);
     permute([left, right, marks, Quad::default()], &CONSTANTS)[0]
@@ -109,15 +115,27 @@ fn permute(state: State<Goldilocks>, constants: &Constants) -> State<Goldilocks>
     (FULL_ROUNDS / 2..FULL_ROUNDS).fold((0..PARTIAL_ROUNDS).fold(state, partial), full)
 }
 
-/// Writes digests into a kernel. Every call is inlined, so each digest has one loop over all its permutations, and
-/// each kind of round appears once, as a loop over the state's quads.
-#[derive(Clone, Copy)]
+/// Writes the digests of nouns into a kernel: the four field elements that the formula `[0 0]` gives.
+///
+/// ```
+/// use spirv_core::builder::{Builder, Goldilocks};
+///
+/// let b = Builder::new("digest", [1, 1, 1]);
+/// let (hasher, x) = (spirv_core::nox::Hasher::new(&b), b.buffer::<Goldilocks>("x"));
+/// let digest = hasher.cell(hasher.atom(x.get(0)), hasher.atom(x.get(1)));
+/// x.set(0, digest[0]);
+/// b.finish()?;
+/// # Ok::<(), spirv_core::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
 pub struct Hasher<'b> {
     permute: Function<'b, State<Element<'b>>, Quad<Element<'b>>>,
 }
 
 impl<'b> Hasher<'b> {
+    /// Declares the permutation, as a function that any number of digests can share.
     pub fn new(b: &'b Builder) -> Self {
+        // A driver inlines every call, so each kind of round appears once, as a loop over the state's quads.
         let (constants, diagonal) =
             (b.table("round_constants", *CONSTANTS), b.table("diagonal", DIAGONAL.map(Goldilocks::new)));
         let by_quads = |state: State<Element<'b>>,
@@ -141,8 +159,28 @@ impl<'b> Hasher<'b> {
         Self { permute: b.function("hemera", |state| b.fold(0, FULL_ROUNDS as u32 + 1, state, turn)[0]) }
     }
 
-    /// `element` and `index` give an atom's value as a field element and as a slot's number.
-    pub fn digest(
+    /// The digest of an atom, which takes two permutations.
+    pub fn atom(self, atom: Val<'b, Goldilocks>) -> [Val<'b, Goldilocks>; 4] {
+        let b = atom.builder();
+        b.fold(0, 2, computed_seed(atom), |left, turn| {
+            self.compress(left, [b.default(); 4], turn.eq(0).select(Domain::Bytes as u32, Domain::Atom as u32))
+        })
+    }
+
+    /// The digest of a cell from those of its head and its tail, which takes one permutation.
+    pub fn cell(self, head: [Val<'b, Goldilocks>; 4], tail: [Val<'b, Goldilocks>; 4]) -> [Val<'b, Goldilocks>; 4] {
+        self.compress(head, tail, head[0].builder().constant(Domain::Cell as u32))
+    }
+
+    fn compress(self, left: Quad<Element<'b>>, right: Quad<Element<'b>>, domain: Val<'b, u32>) -> Quad<Element<'b>> {
+        let zero = domain.builder().default();
+        let marks = [zero, (domain & 0xff).to_field(), (domain >> 8).to_field(), zero];
+        self.permute.call([left, right, marks, [zero; 4]])
+    }
+
+    /// One loop runs all the digest's permutations. `element` and `index` give an atom's value as a field element and
+    /// as a slot's number.
+    pub(super) fn digest(
         self,
         b: &'b Builder,
         digest: &Digest,
@@ -156,14 +194,11 @@ impl<'b> Hasher<'b> {
         let write = |slot: Val<'b, u32>, quad: Quad<Element<'b>>| {
             (0..4).zip(quad).for_each(|(lane, x)| slots.set(slot * 4 + lane, x))
         };
-        let (zero, mut job) = (element(Atom::ZERO)?, 0);
+        let mut job = 0;
         for (number, slot) in (0u32..).map(|number| b.constant(number)).zip(&digest.slots) {
             match *slot {
                 Slot::Known(quad) => write(number, quad.map(|lane| b.constant(lane))),
-                Slot::Seed(atom) => {
-                    let bytes = element(atom)?.cast::<u64>();
-                    write(number, [(bytes & ((1 << 56) - 1)).to_field(), ((bytes >> 56) + 256).to_field(), zero, zero]);
-                }
+                Slot::Seed(atom) => write(number, computed_seed(element(atom)?)),
                 Slot::Compress(left, right, domain) => {
                     jobs.set(job, [number, index(left)?, index(right)?, b.constant(domain as u32)]);
                     job += 1;
@@ -172,8 +207,7 @@ impl<'b> Hasher<'b> {
         }
         b.for_(0, count, |job| {
             let [result, left, right, domain] = jobs.get(job).to_array();
-            let marks = [zero, (domain & 0xff).to_field(), (domain >> 8).to_field(), zero];
-            write(result, self.permute.call([read(left), read(right), marks, [zero; 4]]));
+            write(result, self.compress(read(left), read(right), domain));
         });
         index(digest.result).map(read)
     }

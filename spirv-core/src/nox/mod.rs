@@ -31,6 +31,7 @@ mod trees;
 use std::fmt;
 
 pub use evaluator::{Evaluator, Rows};
+pub use hash::Hasher;
 pub use noun::Noun;
 pub use program::Program;
 

@@ -158,3 +158,19 @@ fn a_clear_between_dispatches_zeroes_its_range_and_no_more() {
         Ok(())
     });
 }
+
+#[test]
+fn a_recorder_can_be_submitted_once() {
+    on_each_device(|gpu| {
+        let y = gpu.upload(&[5u32; 100])?;
+        for mut recorder in [gpu.record(), gpu.record().timed()] {
+            let (kernel, x) = (load(recorder.gpu(), AXPY), recorder.gpu().scratch(100)?);
+            recorder.fill(&x, 3)?.dispatch(axpy(&kernel, 2, &x, &y))?.dispatch(axpy(&kernel, 1, &x, &y))?;
+            drop(x);
+            recorder.submit()?;
+        }
+        gpu.record().submit()?.wait(Duration::MAX)?;
+        assert_eq!(y.to_vec()?, [23; 100]);
+        Ok(())
+    });
+}

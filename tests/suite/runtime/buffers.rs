@@ -114,3 +114,17 @@ fn reused_memory_shows_nothing_of_its_last_owner() {
         Ok(())
     });
 }
+
+#[test]
+fn a_range_knows_its_place() {
+    on_each_device(|gpu| {
+        let (x, other) = (gpu.scratch::<u32>(10)?, gpu.buffer::<u32>(10)?);
+        let (front, back) = (x.slice(..4)?, x.slice(4..)?);
+        assert_eq!([front.byte_offset(), back.byte_offset()], [0, 16]);
+        assert!(x.overlaps(&back) && back.cast::<u8>()?.overlaps(&x.slice(3..5)?));
+        assert!(!front.overlaps(&back) && !x.overlaps(&x.slice(2..2)?) && !x.overlaps(&other));
+        assert!(gpu.owns(&back) && !anyspv::cpu::Config::new().open()?.owns(&back));
+        assert_refused(gpu.scratch::<u64>(usize::MAX / 9), "the size of the buffer");
+        Ok(())
+    });
+}
