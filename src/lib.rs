@@ -43,8 +43,11 @@ pub use spirv_core::{
     Options, PassTrace, PushConstant, Reflection, Result, ScalarType, Slot, SlotSource, SpecConstant, Target,
     Workarounds, limits,
 };
+pub use spirv_core::{AddressMode, Border, Compare, Filter, Sampler};
 #[cfg(feature = "runtime")]
 pub use spirv_core::{
     Backend, Batch, Buffer, DeviceInfo, DeviceKind, Dispatch, Extent, Fence, Gpu, Kernel, Recorder, Replay, Snapshot,
     cpu,
 };
+pub use spirv_core::{Dimension, Encoding, Format, FormatSupport, FormatUses, ImageClass, ImageType, ImageUse, Texel};
+pub use spirv_core::{LevelLayout, TableEntry, TableEntryKind, TexelLayout};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::abi::{Hidden, Layout};
-use crate::{Change, Features, Reflection, Slot, SlotSource};
+use crate::{Change, Features, Reflection, Slot, SlotSource, TableEntry};
 
 /// A module that is valid for one [`Target`](crate::Target). Only the compiler can make one.
 #[derive(Clone, Debug)]
@@ -73,6 +73,11 @@ impl Legalized {
     /// The code's descriptors, in order. For a device, slot `n` is always set 0, binding `n`.
     pub fn slots(&self) -> &[Slot] {
         &self.layout.slots
+    }
+
+    /// The emulated images and samplers, each of which must be described in the slot [`SlotSource::ImageTable`].
+    pub fn image_table(&self) -> &[TableEntry] {
+        &self.layout.image_table
     }
 
     /// Bytes of native push constants that the code takes, a multiple of four.

@@ -26,6 +26,7 @@ mod device;
 mod error;
 mod formulas;
 mod front;
+mod image;
 mod ir;
 mod legalized;
 pub mod limits;
@@ -45,12 +46,14 @@ mod stack;
 mod target;
 mod workarounds;
 
-pub use abi::{Slot, SlotSource};
+pub use abi::{LevelLayout, Slot, SlotSource, TableEntry, TableEntryKind, TexelLayout};
 #[cfg(feature = "runtime")]
 pub use device::backend::{Backend, DeviceInfo, DeviceKind};
 #[cfg(feature = "runtime")]
 pub use device::{Batch, Buffer, Dispatch, Extent, Fence, Gpu, Kernel, Recorder, Replay, Snapshot, backend};
 pub use error::{Error, Result};
+pub use image::{AddressMode, Border, Compare, Filter, Sampler};
+pub use image::{Dimension, Encoding, Format, FormatSupport, FormatUses, ImageClass, ImageType, ImageUse, Texel};
 pub use legalized::Legalized;
 pub use module::Module;
 pub use number::{Number, ScalarType};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Feature, Features, Number};
+use crate::{Feature, Features, Flavour, Format, Number, Target};
 
 /// How to compile a module: which entry point, with which constants.
 ///
@@ -17,6 +17,7 @@ pub struct Options {
     pub(crate) local_size: Option<[u32; 3]>,
     pub(crate) local_memory: BTreeMap<String, u32>,
     pub(crate) descriptor_counts: BTreeMap<(u32, u32), u32>,
+    pub(crate) image_formats: BTreeMap<String, Format>,
     pub(crate) without: Features,
     pub(crate) unchecked: bool,
     pub(crate) trusted: bool,
@@ -56,9 +57,16 @@ impl Options {
         self
     }
 
-    /// Sets the length of an array of buffers that the module declares without one.
+    /// Sets the length of an array of buffers, images or samplers that the module declares without one.
     pub fn descriptor_count(mut self, set: u32, binding: u32, count: u32) -> Self {
         self.descriptor_counts.insert((set, binding), count);
+        self
+    }
+
+    /// Gives the format of an image that the module declares without one. The image is given by its name, or as
+    /// `set:binding`. Only [`Module::legalize`](crate::Module::legalize) can need this, as a device sees what is bound.
+    pub fn image_format(mut self, image: impl ToString, format: Format) -> Self {
+        self.image_formats.insert(image.to_string(), format);
         self
     }
 
@@ -89,5 +97,12 @@ impl Options {
         self.trusted = true;
         self.unchecked = true;
         self
+    }
+
+    /// The target that code is compiled for: `target`, less what [`Options::without`] takes away.
+    pub(crate) fn narrowed(&self, target: &Target) -> Target {
+        // The reference defines what an emulation must give, so it needs none.
+        let matters = |feature: &Feature| target.flavour != Flavour::Reference || !feature.is_emulated();
+        self.without.iter().filter(matters).fold(target.clone(), Target::without)
     }
 }

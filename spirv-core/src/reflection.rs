@@ -1,6 +1,6 @@
 //! What a module asks of its caller. It is the same for every target.
 
-use crate::{Features, Number, ScalarType};
+use crate::{Features, ImageType, ImageUse, Number, ScalarType};
 
 /// The interface of one specialized entry point.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,8 +39,10 @@ pub enum BindingKind {
     Storage,
     /// A uniform buffer.
     Uniform,
-    /// An image or a sampler.
+    /// An image or a texel buffer, perhaps with its sampler. [`Binding::image`] says more.
     Image,
+    /// A sampler.
+    Sampler,
 }
 
 /// What the code does to a binding. A binding with neither flag is unused, and need not be bound.
@@ -69,7 +71,7 @@ pub struct Binding {
     pub kind: BindingKind,
     /// What the code does to it.
     pub access: Access,
-    /// How many buffers it takes: 1, unless it is an array. `None` is an array whose length is left open.
+    /// How many descriptors it takes: 1, unless it is an array. `None` is an array whose length is left open.
     pub count: Option<u32>,
     /// The type of its scalars, if they all have one type.
     pub element: Option<ScalarType>,
@@ -81,6 +83,10 @@ pub struct Binding {
     pub members: Vec<Member>,
     /// Whether the code declares it in several ways, or accesses it as another type than it declares.
     pub has_several_views: bool,
+    /// The type of its image, if it holds one.
+    pub image: Option<ImageType>,
+    /// What the code does with its image or its sampler.
+    pub image_use: ImageUse,
 }
 
 /// A member of a struct in a buffer, which is no struct or array of structs itself.

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::{Error, Workarounds};
+use crate::{Error, FormatSupport, FormatUses, Workarounds};
 
 /// The language that a target takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -94,8 +94,16 @@ features! {
     PhysicalAddresses = "physical-addresses",
     /// Cooperative matrices.
     CooperativeMatrices = "cooperative-matrices",
-    /// Images and samplers. Such a module can be legalized, but no device binds them.
+    /// Images and samplers, in the formats of [`Target::formats`]. Emulated.
     Images = "images",
+    /// Arrays of images and of samplers, indexed by any value. Emulated.
+    ImageArrays = "image-arrays",
+    /// Images that hold several cubes. Emulated.
+    CubeArrays = "cube-arrays",
+    /// Samplers that clamp to a border. Emulated.
+    BorderColours = "border-colours",
+    /// The device itself bounds accesses to images, as `robustImageAccess2` does. Emulated, and in no preset target.
+    RobustImages = "robust-images",
 }
 
 impl Feature {
@@ -186,6 +194,12 @@ pub struct Limits {
     pub uniform_buffers: u32,
     /// Storage and uniform buffers together in one kernel.
     pub buffers: u32,
+    /// Images that are sampled or fetched from, in one kernel.
+    pub sampled_images: u32,
+    /// Storage images in one kernel.
+    pub storage_images: u32,
+    /// Samplers in one kernel.
+    pub samplers: u32,
     /// Bytes in one storage binding.
     pub storage_binding_size: u32,
     /// Bytes in one uniform binding.
@@ -213,6 +227,9 @@ impl Default for Limits {
             storage_buffers: u32::MAX,
             uniform_buffers: u32::MAX,
             buffers: u32::MAX,
+            sampled_images: u32::MAX,
+            storage_images: u32::MAX,
+            samplers: u32::MAX,
             storage_binding_size: u32::MAX,
             uniform_binding_size: u32::MAX,
             storage_alignment: 1,
@@ -239,6 +256,8 @@ pub struct Target {
     pub spirv_version: (u8, u8),
     /// What the target can do natively.
     pub features: Features,
+    /// What its own images can do with each format.
+    pub formats: FormatSupport,
     /// What it can hold.
     pub limits: Limits,
     /// What its driver gets wrong.
@@ -253,11 +272,18 @@ impl Target {
             limits.subgroup_sizes = 0;
         }
         let workarounds = Workarounds::default();
-        Self { flavour, spirv_version: (1, minor), features, limits, workarounds }
+        let formats = match flavour {
+            Flavour::Shader => FormatSupport::from_fn(|_| FormatUses::all()),
+            Flavour::Wgsl => FormatSupport::webgpu(),
+            Flavour::Kernel | Flavour::Reference => FormatSupport::default(),
+        };
+        Self { flavour, spirv_version: (1, minor), features, formats, limits, workarounds }
     }
 
     fn vulkan(spirv_minor: u8) -> Self {
-        Self::new(Flavour::Shader, spirv_minor, Features::all()).without(Feature::RobustBuffers)
+        Self::new(Flavour::Shader, spirv_minor, Features::all())
+            .without(Feature::RobustBuffers)
+            .without(Feature::RobustImages)
     }
 
     /// Vulkan 1.1, which takes SPIR-V 1.3.

@@ -7,8 +7,19 @@ use std::path::Path;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 /// The plain types that every part may use. They may use only each other.
-const VOCABULARY: &[&str] =
-    &["error", "limits", "number", "options", "printing", "reflection", "report", "scalar", "target", "workarounds"];
+const VOCABULARY: &[&str] = &[
+    "error",
+    "image",
+    "limits",
+    "number",
+    "options",
+    "printing",
+    "reflection",
+    "report",
+    "scalar",
+    "target",
+    "workarounds",
+];
 
 type Layers<'a> = &'a [(&'a str, &'a [&'a str])];
 

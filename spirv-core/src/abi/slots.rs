@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::TableEntry;
 use crate::printing::Format;
-use crate::{Access, BindingKind, PushConstant, Reflection};
+use crate::{Access, BindingKind, ImageType, ImageUse, PushConstant, Reflection};
 
 /// Where a launcher puts buffers and constants.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +17,8 @@ pub struct Layout {
     pub hidden: Vec<(u32, Hidden)>,
     /// What the records in [`SlotSource::Prints`] refer to.
     pub formats: Arc<[Format]>,
+    /// The entries of [`SlotSource::ImageTable`].
+    pub image_table: Vec<TableEntry>,
 }
 
 /// A word that the launcher supplies. Slots are given by index.
@@ -80,7 +83,7 @@ pub struct Slot {
     pub kind: BindingKind,
     /// What the code may do to it. It is declared read-only unless `access.write` is set.
     pub access: Access,
-    /// How many buffers it takes: 1, unless it is a native array. `None` is an array whose length is left open.
+    /// How many descriptors it takes: 1, unless it is a native array. `None` is an array whose length is left open.
     pub count: Option<u32>,
     /// The fewest bytes that the declared type needs, with one element of a run-time array. Bind at least as many: a
     /// load that strays from the array may read that element.
@@ -89,13 +92,26 @@ pub struct Slot {
     pub max_size: u32,
     /// What to bind here.
     pub source: SlotSource,
+    /// The image as the code declares it, which may differ from the module's binding. If `kind` is a storage buffer,
+    /// the image is emulated: bind its texels, and describe them in [`SlotSource::ImageTable`].
+    pub image: Option<ImageType>,
+    /// What the target's own instructions do with this image or sampler.
+    pub image_use: ImageUse,
+}
+
+impl Slot {
+    /// One descriptor at 0:0, of any size.
+    pub(crate) fn new(kind: BindingKind, access: Access, source: SlotSource) -> Self {
+        let (count, max_size, image_use) = (Some(1), u32::MAX, ImageUse::default());
+        Self { set: 0, binding: 0, kind, access, count, min_size: 0, max_size, source, image: None, image_use }
+    }
 }
 
 /// What belongs in a [`Slot`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SlotSource {
-    /// Buffers of one of the module's own bindings.
+    /// What was given for one of the module's own bindings. An image and its sampler may have a slot each.
     #[non_exhaustive]
     Binding {
         /// An index into [`Reflection::bindings`].
@@ -110,4 +126,6 @@ pub enum SlotSource {
     Log,
     /// As `Log`, for what the code prints.
     Prints,
+    /// A uniform buffer that describes emulated images and samplers; see [`Legalized::image_table`](crate::Legalized::image_table).
+    ImageTable,
 }

@@ -1,5 +1,8 @@
 //! The forms in which one kernel may be launched.
 
+use super::image_choice::{ImageChoice, is_native_sampler};
+use crate::{Binding, Format, Sampler, Target};
+
 /// What a device's launcher provides beyond the module's own interface.
 ///
 /// Nearly every dispatch runs the default variant. The others are compiled when a dispatch first needs them.
@@ -15,12 +18,37 @@ pub struct Variant {
     pub aliased: bool,
     /// For a target that cannot alias: each buffer whose range overlaps another's, with the first of its group.
     pub overlaps: Vec<(Descriptor, Descriptor)>,
+    /// Each image that cannot be reached as the default variant would.
+    pub images: Vec<(Descriptor, ImageChoice)>,
+    /// Each sampler whose settings the target lacks.
+    pub emulated_samplers: Vec<Descriptor>,
 }
 
 /// An index into [`Reflection::bindings`](crate::Reflection::bindings), and an element of that binding.
 pub type Descriptor = (usize, u32);
 
 impl Variant {
+    /// Notes the format of an image that is bound. `in_buffer` says that the launcher can bind it only as a buffer.
+    pub fn bind_image(&mut self, target: &Target, binding: &Binding, at: Descriptor, format: Format, in_buffer: bool) {
+        let choice = ImageChoice::on_device(target, binding, Some(format));
+        let choice = if in_buffer { choice.forced_into_buffer() } else { choice };
+        if choice != ImageChoice::on_device(target, binding, None) {
+            self.images.push((at, choice));
+        }
+    }
+
+    /// Notes the settings of a sampler that is bound, alone or with an image.
+    pub fn bind_sampler(&mut self, target: &Target, at: Descriptor, sampler: Sampler) {
+        if target.has(crate::Feature::Images) && !is_native_sampler(target, sampler) {
+            self.emulated_samplers.push(at);
+        }
+    }
+
+    pub fn image(&self, target: &Target, binding: &Binding, at: Descriptor) -> ImageChoice {
+        let bound = self.images.iter().find(|pair| pair.0 == at);
+        bound.map_or_else(|| ImageChoice::on_device(target, binding, None), |pair| pair.1)
+    }
+
     pub fn overlap_leader(&self, descriptor: Descriptor) -> Option<Descriptor> {
         self.overlaps.iter().find(|pair| pair.0 == descriptor).map(|pair| pair.1)
     }

@@ -84,6 +84,7 @@ impl<'a> Launch<'a> {
             exact_sizes: !joined.is_empty() || places.iter().any(Place::needs_exact_size),
             aliased,
             overlaps: joined.iter().map(|member| (member.descriptor, member.leader)).collect(),
+            ..Variant::default()
         };
         let compiled = dispatch.kernel.variant(variant, how)?;
         let code = &compiled.code;
@@ -193,7 +194,7 @@ impl<'a> Place<'a, '_> {
     fn descriptor(&self) -> Descriptor {
         match self.slot.source {
             SlotSource::Binding { index, element } => (index, element),
-            SlotSource::PushConstants | SlotSource::Log | SlotSource::Prints => {
+            SlotSource::PushConstants | SlotSource::Log | SlotSource::Prints | SlotSource::ImageTable => {
                 unreachable!("only a binding is given a place")
             }
         }

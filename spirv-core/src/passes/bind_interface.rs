@@ -85,7 +85,7 @@ pub fn add_launcher_buffer(
     variable.resource = Some(Resource { set, binding, reflected: None, first_element: 0, array: None, max_size });
     variable.atomic = true;
     let (kind, access) = (BindingKind::Storage, Access { read: true, write: true });
-    layout.slots.push(Slot { set, binding, kind, access, count: Some(1), min_size, max_size, source });
+    layout.slots.push(Slot { set, binding, min_size, ..Slot::new(kind, access, source) });
     program.variables.push(variable)
 }
 
@@ -205,7 +205,7 @@ fn slots(program: &Program, cx: &Context) -> (Vec<Slot>, Vec<Vec<Var>>) {
                 read: false,
                 write: kind == BindingKind::Storage && cx.launcher.is_some_and(|variant| variant.aliased),
             };
-            (Slot { set, binding, kind, access, count: Some(0), min_size: 0, max_size, source }, Vec::new())
+            (Slot { set, binding, count: Some(0), max_size, ..Slot::new(kind, access, source) }, Vec::new())
         });
         slot.count = slot.count.zip(array.unwrap_or(Some(1))).map(|(most, count)| most.max(count));
         slot.access =
@@ -267,16 +267,7 @@ fn move_to_buffer(program: &mut Program, cx: &Context, var: Var, size: u32) -> S
         Some(Resource { set: 0, binding: 0, reflected: None, first_element: 0, array: None, max_size: u32::MAX });
     let (kind, access) = (kind_of(variable.space), Access { read: true, write: false });
     let min_size = declared_size(variable, cx).max(size).next_multiple_of(16);
-    Slot {
-        set: 0,
-        binding: 0,
-        kind,
-        access,
-        count: Some(1),
-        min_size,
-        max_size: u32::MAX,
-        source: SlotSource::PushConstants,
-    }
+    Slot { min_size, ..Slot::new(kind, access, SlotSource::PushConstants) }
 }
 
 /// Keeps the module's numbers where a user binds the buffers, and gives new slots the first free ones.

@@ -15,16 +15,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         let Binding { kind, access, count, .. } = *binding;
         let source = SlotSource::Binding { index, element: 0 };
         slot_of.insert(index, slots.len() as u32);
-        slots.push(Slot {
-            set: 0,
-            binding: slots.len() as u32,
-            kind,
-            access,
-            count,
-            min_size: 0,
-            max_size: u32::MAX,
-            source,
-        });
+        slots.push(Slot { binding: slots.len() as u32, count, ..Slot::new(kind, access, source) });
     }
     for var in program.variables.keys() {
         if let Some(resource) = &mut program[var].resource

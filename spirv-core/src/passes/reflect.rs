@@ -138,6 +138,8 @@ fn bindings(
             stride: deciding.iter().find_map(|variable| stride(variable)),
             members: if members.len() > 1 { members } else { Vec::new() },
             has_several_views,
+            image: None,
+            image_use: Default::default(),
         });
     }
     Ok(bindings)

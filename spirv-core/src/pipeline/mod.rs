@@ -34,9 +34,7 @@ pub fn legalize(
     launcher: Option<&Variant>,
     observer: Observer,
 ) -> Result<Legalized> {
-    // The reference defines what an emulation must give, so it needs none.
-    let matters = |feature: &Feature| target.flavour != Flavour::Reference || !feature.is_emulated();
-    let mut target = options.without.iter().filter(matters).fold(target.clone(), Target::without);
+    let mut target = options.narrowed(target);
     target.workarounds.cuts_long_loops &= launcher.is_some() && !options.detects_cut_loops;
     let launch = Launch {
         wide_ids: launcher.is_none_or(|variant| variant.split),

@@ -59,6 +59,7 @@ fn describe(slot: &Slot, reflection: &Reflection) -> String {
             let element = if binding.count == Some(1) { String::new() } else { format!("[{element}]") };
             format!("{name}{element}, from {}:{}", binding.set, binding.binding)
         }
+        SlotSource::ImageTable => "the table of emulated images and samplers".into(),
         SlotSource::Log | SlotSource::Prints => "the launcher's log".into(),
         SlotSource::PushConstants => {
             reflection.push_constants.iter().fold("push constants".into(), |text, constant| {

@@ -54,6 +54,7 @@ impl Parameters {
                 SlotSource::PushConstants => Some("push_constants".into()),
                 SlotSource::Log => Some("log".into()),
                 SlotSource::Prints => Some("prints".into()),
+                SlotSource::ImageTable => Some("image_table".into()),
             };
             let (class, unit) = (StorageClass::CrossWorkgroup, unit.unwrap_or(Scalar::I32));
             let pointee = w.ty(unit.into());
