@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::abi::{Hidden, Layout};
-use crate::{Change, Features, Reflection, Slot, SlotSource, TableEntry};
+use crate::{Change, Features, Reflection, Slot, SlotSource, StageBuiltin, TableEntry};
 
 /// A module that is valid for one [`Target`](crate::Target). Only the compiler can make one.
 #[derive(Clone, Debug)]
@@ -13,6 +13,7 @@ pub struct Legalized {
     pub(crate) workgroup_size: [u32; 3],
     pub(crate) reflection: Reflection,
     pub(crate) layout: Layout,
+    pub(crate) draw_constants: Vec<(StageBuiltin, u32)>,
     pub(crate) features: Features,
     pub(crate) guarded: bool,
     pub(crate) report: Vec<Change>,
@@ -49,7 +50,7 @@ impl Legalized {
     #[cfg(feature = "naga")]
     pub fn wgsl(&self) -> crate::Result<String> {
         match &self.code {
-            Code::Naga(code) => code.wgsl(self.slots(), &self.reflection, &self.report),
+            Code::Naga(code) => code.wgsl(self.slots(), &self.draw_constants, &self.reflection, &self.report),
             _ => Err(crate::Error::Argument("the module was not legalized for WGSL".into())),
         }
     }
@@ -100,6 +101,12 @@ impl Legalized {
             Hidden::ByteSize(slot) => Some((slot as usize, offset)),
             _ => None,
         })
+    }
+
+    /// The parameters of a draw that the target has no builtin for: its base vertex, its base instance and its index.
+    /// Write each as a 32-bit word at the given offset among the push constants, wherever those lie.
+    pub fn draw_constants(&self) -> &[(StageBuiltin, u32)] {
+        &self.draw_constants
     }
 
     /// The features that the code needs, after emulation. They include `RobustBuffers` where it leaves bounds to the

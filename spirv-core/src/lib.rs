@@ -1,4 +1,4 @@
-//! Emits and legalizes SPIR-V compute modules, and defines the device that runs them.
+//! Emits and legalizes SPIR-V kernels and shaders, and defines the device that runs the kernels.
 //!
 //! The rule for every input is *the right answer, or a refusal that names the cause*. Data flows one way:
 //! `front` reads a [`Module`] into a private IR, `passes` fit it to a [`Target`], `back` writes it out as a
@@ -43,6 +43,7 @@ mod report;
 mod scalar;
 mod spv;
 mod stack;
+mod stage;
 mod target;
 mod workarounds;
 
@@ -61,5 +62,6 @@ pub use options::Options;
 pub use pipeline::PassTrace;
 pub use reflection::{Access, Binding, BindingKind, Member, PushConstant, Reflection, SpecConstant};
 pub use report::Change;
+pub use stage::{Interpolation, SamplePoint, Semantic, Stage, StageBuiltin, Varying};
 pub use target::{Feature, Features, Flavour, Limits, Target};
 pub use workarounds::Workarounds;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Feature, Features, Flavour, Format, Number, Target};
+use crate::{Feature, Features, Flavour, Format, Number, Reflection, Stage, Target, Varying};
 
 /// How to compile a module: which entry point, with which constants.
 ///
@@ -13,6 +13,8 @@ use crate::{Feature, Features, Flavour, Format, Number, Target};
 #[must_use]
 pub struct Options {
     pub(crate) entry: Option<String>,
+    pub(crate) stage: Option<Stage>,
+    pub(crate) drawing: Drawing,
     pub(crate) spec: BTreeMap<u32, Number>,
     pub(crate) local_size: Option<[u32; 3]>,
     pub(crate) local_memory: BTreeMap<String, u32>,
@@ -25,6 +27,14 @@ pub struct Options {
     pub(crate) detects_cut_loops: bool,
 }
 
+/// The choices that concern only vertex and fragment shaders.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Drawing {
+    pub flip_y: Option<bool>,
+    pub drops_point_size: bool,
+    pub fragment_inputs: Vec<Varying>,
+}
+
 impl Options {
     /// The only entry point, default constants, and every guard on.
     pub fn new() -> Self {
@@ -34,6 +44,37 @@ impl Options {
     /// Picks the entry point. Needed only where a module has several.
     pub fn entry(mut self, name: impl Into<String>) -> Self {
         self.entry = Some(name.into());
+        self
+    }
+
+    /// Picks the entry point of this stage. Needed only where a name, or the lack of one, leaves several.
+    pub fn stage(mut self, stage: Stage) -> Self {
+        self.stage = Some(stage);
+        self
+    }
+
+    /// Says whether a vertex shader negates the Y of its position.
+    ///
+    /// In clip space, Y points down in Vulkan and up in WebGPU. By default Y is negated between the two languages, in
+    /// either direction, so that the picture stays the same. Give `false` for SPIR-V that was written for a viewport of
+    /// negative height, whose Y points up already.
+    pub fn flip_y(mut self, flips: bool) -> Self {
+        self.drawing.flip_y = Some(flips);
+        self
+    }
+
+    /// Lets WGSL, whose points have no size, draw each as one pixel. `PointCoord` is then its centre.
+    pub fn drop_point_size(mut self) -> Self {
+        self.drawing.drops_point_size = true;
+        self
+    }
+
+    /// Gives a vertex shader the fragment shader that it feeds.
+    ///
+    /// Vulkan lets the two differ in the interpolation or the length of a vector, and WebGPU does not. With this, WGSL's
+    /// outputs are declared as those inputs are. A pair that agrees already needs none of it.
+    pub fn feeds(mut self, fragment: &Reflection) -> Self {
+        self.drawing.fragment_inputs = fragment.inputs.clone();
         self
     }
 

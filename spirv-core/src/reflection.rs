@@ -1,6 +1,6 @@
 //! What a module asks of its caller. It is the same for every target.
 
-use crate::{Features, ImageType, ImageUse, Number, ScalarType};
+use crate::{Features, ImageType, ImageUse, Number, ScalarType, Stage, Varying};
 
 /// The interface of one specialized entry point.
 #[derive(Clone, Debug, PartialEq)]
@@ -8,7 +8,13 @@ use crate::{Features, ImageType, ImageUse, Number, ScalarType};
 pub struct Reflection {
     /// The entry point's name.
     pub entry_point: String,
-    /// Invocations in a workgroup, along each axis.
+    /// What it is for.
+    pub stage: Stage,
+    /// A vertex or a fragment shader's inputs: the locations in order, and then the builtins that it uses.
+    pub inputs: Vec<Varying>,
+    /// Its outputs, in the same order.
+    pub outputs: Vec<Varying>,
+    /// Invocations in a workgroup, along each axis. A vertex or a fragment shader has one.
     pub workgroup_size: [u32; 3],
     /// The size of subgroup that the module requires, if it requires one.
     pub subgroup_size: Option<u32>,

@@ -104,9 +104,43 @@ features! {
     BorderColours = "border-colours",
     /// The device itself bounds accesses to images, as `robustImageAccess2` does. Emulated, and in no preset target.
     RobustImages = "robust-images",
+    /// A fragment shader can demote an invocation to a helper. Emulated.
+    Demote = "demote",
+    /// Inputs and outputs of 16 bits. Emulated, by 32.
+    InputOutput16 = "input-output16",
+    /// The builtins `BaseVertex`, `BaseInstance` and `DrawIndex`. Emulated, by hidden constants.
+    DrawParameters = "draw-parameters",
+    /// The builtin `ClipDistance`.
+    ClipDistances = "clip-distances",
+    /// The builtin `CullDistance`.
+    CullDistances = "cull-distances",
+    /// The builtin `PrimitiveId`.
+    PrimitiveIndex = "primitive-index",
+    /// A second colour for the blender.
+    DualSourceBlending = "dual-source-blending",
+    /// A fragment shader can run once for each sample.
+    SampleShading = "sample-shading",
+    /// A vertex shader can write buffers and images.
+    VertexStores = "vertex-stores",
+    /// A fragment shader can.
+    FragmentStores = "fragment-stores",
 }
 
 impl Feature {
+    /// Those that only vertex and fragment shaders use.
+    const OF_DRAWING: [Self; 10] = [
+        Self::Demote,
+        Self::InputOutput16,
+        Self::DrawParameters,
+        Self::ClipDistances,
+        Self::CullDistances,
+        Self::PrimitiveIndex,
+        Self::DualSourceBlending,
+        Self::SampleShading,
+        Self::VertexStores,
+        Self::FragmentStores,
+    ];
+
     pub(crate) fn is_emulated(self) -> bool {
         use Feature::*;
         let of_devices = [Float64, Int64Atomics, FloatControls, PhysicalAddresses, CooperativeMatrices, Images];
@@ -313,12 +347,14 @@ impl Target {
         target
     }
 
-    /// WGSL as browsers take it, with its optional `f16` and `subgroups`.
+    /// WGSL as browsers take it, with its optional `f16`, `subgroups`, `clip_distances`, `primitive_index` and
+    /// `dual_source_blending`.
     pub fn wgsl() -> Self {
         use Feature::*;
         // The last has no effect until `Int64Atomics` is added.
         let features = [Float16, Storage16, Subgroups, SubgroupQuad, WorkgroupInt64Atomics];
-        let mut target = Self::new(Flavour::Wgsl, 0, features.into_iter().collect());
+        let of_drawing = [ClipDistances, PrimitiveIndex, DualSourceBlending, SampleShading, FragmentStores];
+        let mut target = Self::new(Flavour::Wgsl, 0, features.into_iter().chain(of_drawing).collect());
         target.limits.push_constant_size = 0;
         // Chromium allows 127 statements and pairs of braces, the function's own among them.
         target.limits.nesting = 62;
@@ -329,7 +365,10 @@ impl Target {
 
     /// The module's meaning, as the CPU device takes it.
     pub(crate) fn reference() -> Self {
-        Self::new(Flavour::Reference, 6, Features::all()).without(Feature::CooperativeMatrices).without(Feature::Images)
+        let computing = Features::all().iter().filter(|feature| !Feature::OF_DRAWING.contains(feature));
+        Self::new(Flavour::Reference, 6, computing.collect())
+            .without(Feature::CooperativeMatrices)
+            .without(Feature::Images)
     }
 
     /// The same target with `feature` added. The caller vouches that every device that runs the code has it.
@@ -349,7 +388,8 @@ impl Target {
             Flavour::Kernel => Self::level_zero().has(feature),
             // naga's own extensions of WGSL, which wgpu takes.
             Flavour::Wgsl => {
-                Self::wgsl().has(feature) || [Int16, Int64, Float64, Int64Atomics, CoherentBuffers].contains(&feature)
+                Self::wgsl().has(feature)
+                    || [Int16, Int64, Float64, Int64Atomics, CoherentBuffers, VertexStores].contains(&feature)
             }
             Flavour::Reference => Self::reference().has(feature),
         };

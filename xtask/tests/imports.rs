@@ -17,6 +17,7 @@ const VOCABULARY: &[&str] = &[
     "reflection",
     "report",
     "scalar",
+    "stage",
     "target",
     "workarounds",
 ];

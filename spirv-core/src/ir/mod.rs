@@ -84,6 +84,11 @@
 //!   }
 //! ```
 //!
+//! # Stages
+//!
+//! A vertex or a fragment shader also has an [`Interface`], which [`StageOp`]s read and write. An operation that
+//! [takes derivatives](Op::takes_derivatives) is convergent, so no pass copies it or puts it under a new condition.
+//!
 //! # Changing a program
 //!
 //! A program is always in one [`Phase`], and [`verify`] holds it to that phase's promises. A lowering calls
@@ -107,6 +112,7 @@ mod builder;
 pub mod eval;
 mod fold;
 mod function;
+mod interface;
 mod op;
 mod opaque;
 mod phase;
@@ -125,6 +131,7 @@ pub(crate) use arena::key;
 pub use arena::{Arena, Key, SideTable};
 pub use builder::Builder;
 pub use function::{Func, Function, Role};
+pub use interface::{Axis, Input, Interface, Output, Point, Precision, StageOp};
 pub(crate) use op::lowered;
 pub use op::{AccessFlags, Alu, Atomic, AtomicOp, Bound, Builtin, Math, Op, Specials};
 pub use op::{Subgroup, SubgroupOp, Traits};

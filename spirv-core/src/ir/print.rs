@@ -23,6 +23,7 @@ impl fmt::Display for Program {
         for owner in self.body_owners() {
             let [x, y, z] = self.workgroup_size;
             match owner {
+                None if self.stage != crate::Stage::Compute => writeln!(f, "entry {:?}, {} {{", self.name, self.stage)?,
                 None => writeln!(f, "entry {:?}, workgroup {x} {y} {z} {{", self.name)?,
                 Some(func) => writeln!(f, "function {} {{", printer.function(func))?,
             }
@@ -127,6 +128,7 @@ impl<'a> Printer<'a> {
                 text.extend(subgroup.cluster.map(|size| format!(" {size}")));
                 text
             }
+            Op::Stage(op) => return op.immediate(self.program),
             Op::Opaque(id) => format!("{:?}", self.program.opaque[id].opcode),
             Op::Print(id) => format!("{:?}", self.program.formats[id].text),
             Op::Refusal(id) => format!("{:?}", self.program.refusals[id].to_string()),

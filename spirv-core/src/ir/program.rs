@@ -11,11 +11,11 @@ use spirv::{Capability, ExecutionMode, Scope};
 use super::analysis::{Cache, Census};
 use super::arena::key;
 use super::{
-    AccessFlags, Arena, AtomicOp, Func, Function, Key, Label, Op, Opaque, OpaqueId, OpaqueType, Phase, Role, Shape,
-    ShapeKind, SideTable, Source, Specials, Stmt, Type,
+    AccessFlags, Arena, AtomicOp, Func, Function, Interface, Key, Label, Op, Opaque, OpaqueId, OpaqueType, Phase, Role,
+    Shape, ShapeKind, SideTable, Source, Specials, Stmt, Type,
 };
 use crate::printing::Format;
-use crate::{Error, Feature};
+use crate::{Error, Feature, Stage};
 
 key! {
     /// An instruction, and its result.
@@ -235,6 +235,10 @@ impl Variable {
 #[derive(Clone, Debug, Default)]
 pub struct Program {
     pub name: String,
+    pub stage: Stage,
+    pub interface: Interface,
+    /// The execution modes of a vertex or a fragment shader that do not follow from its interface.
+    pub stage_modes: Vec<ExecutionMode>,
     pub workgroup_size: [u32; 3],
     /// The size of subgroup that the module requires.
     pub subgroup_size: Option<u32>,

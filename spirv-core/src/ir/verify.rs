@@ -77,7 +77,7 @@ impl Verifier<'_> {
             Op::Call(func) => self.called[func],
             Op::Get(local) => !matches!(program[local].role, Role::Parameter(func) if Some(func) != self.owner),
             Op::Set(local) => !matches!(program[local].role, Role::Result(func) if Some(func) != self.owner),
-            Op::Builtin(_) | Op::Barrier { .. } => self.owner.is_none() || program.phase == Phase::Read,
+            Op::Builtin(_) | Op::Stage(_) | Op::Barrier { .. } => self.owner.is_none() || program.phase == Phase::Read,
             _ => !row.convergent || self.owner.is_none() || program.phase == Phase::Read,
         };
         if belongs { Ok(()) } else { Err("does not belong in this function") }

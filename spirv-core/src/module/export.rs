@@ -1,4 +1,4 @@
-//! WGSL as SPIR-V: each compute entry point is legalized for Vulkan 1.1, and the results are joined.
+//! WGSL as SPIR-V: each entry point is legalized for Vulkan 1.1, and the results are joined.
 
 use std::hash::{Hash, Hasher};
 use std::sync::OnceLock;
@@ -53,7 +53,7 @@ fn to_spirv(wgsl: &Wgsl) -> Binary {
         let name = options.entry.as_deref().unwrap_or("main");
         legalize(wgsl, &options).unwrap_or_else(|error| refusal(name, &error))
     };
-    let mut parts: Vec<_> = wgsl.entry_points().map(|name| one(Options::new().entry(name))).collect();
+    let mut parts: Vec<_> = wgsl.entry_points().map(|(name, _)| one(Options::new().entry(name))).collect();
     let words = match parts.len() {
         0 => Ok(one(Options::new())),
         1 => Ok(parts.remove(0)),

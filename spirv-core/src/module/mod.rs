@@ -13,9 +13,9 @@ use crate::front::Input;
 use crate::front::wgsl::{Unset, Wgsl};
 use crate::spv::Binary;
 use crate::spv::assembler::{Assembler, string};
-use crate::{Legalized, Options, PassTrace, Reflection, Result, Target, pipeline};
+use crate::{Legalized, Options, PassTrace, Reflection, Result, Stage, Target, pipeline};
 
-/// A compute module: SPIR-V of either flavour, or WGSL. Cloning is cheap.
+/// A module of kernels, vertex shaders or fragment shaders: SPIR-V of either flavour, or WGSL. Cloning is cheap.
 ///
 /// Making one checks only the framing of SPIR-V, or the syntax and types of WGSL. Its meaning is judged once
 /// constants are known and dead code is gone, by [`Module::reflect`], [`Module::legalize`] or a device.
@@ -81,7 +81,7 @@ impl Module {
 
     /// The module's words.
     ///
-    /// Those of WGSL are written on first use: every compute entry point, legalized for Vulkan 1.1. Overrides have
+    /// Those of WGSL are written on first use: every entry point, legalized for Vulkan 1.1. Overrides have
     /// their defaults, or else 1. An entry point that is refused becomes one that no consumer accepts, and that names
     /// the cause; [`Module::legalize`] returns that cause as an error.
     pub fn words(&self) -> &[u32] {
@@ -99,10 +99,17 @@ impl Module {
         crate::spv::disassemble(self.binary())
     }
 
-    /// The names of the compute entry points.
+    /// The names of the compute, vertex and fragment entry points.
     pub fn entry_points(&self) -> impl Iterator<Item = &str> {
-        let names: Vec<&str> = match &*self.content {
-            Content::Spirv(binary) => binary.compute_entry_points().map(|entry| entry.name.as_str()).collect(),
+        self.stages().map(|(name, _)| name)
+    }
+
+    /// The same, each with its stage. Entry points of different stages may share a name.
+    pub fn stages(&self) -> impl Iterator<Item = (&str, Stage)> {
+        let names: Vec<(&str, Stage)> = match &*self.content {
+            Content::Spirv(binary) => {
+                binary.entry_points().map(|(entry, stage)| (entry.name.as_str(), stage)).collect()
+            }
             #[cfg(feature = "naga")]
             Content::Wgsl(module) => module.wgsl.entry_points().collect(),
         };

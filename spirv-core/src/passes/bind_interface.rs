@@ -16,7 +16,7 @@ use crate::ir::{
     AccessFlags, Builder, Builtin, Member, Op, Program, Resource, Rewrite, Scalar, Shape, ShapeKind, repair_scopes,
 };
 use crate::ir::{SideTable, Space, Type, Value, Var, Variable};
-use crate::{Access, BindingKind, Error, Flavour, Result, Slot, SlotSource};
+use crate::{Access, BindingKind, Error, Flavour, Result, Slot, SlotSource, Stage};
 
 /// The bind groups, and the bindings in each, that every WebGPU implementation has.
 const WEBGPU_BINDINGS: (u32, u32) = (4, 1000);
@@ -49,7 +49,10 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         variables.push(vec![block.var]);
         cx.changed("blocks of push constants moved to a buffer", 1);
     }
-    number(&mut slots, cx);
+    match program.stage {
+        Stage::Compute => number(&mut slots, cx),
+        stage => number_for_stage(&mut slots, stage, cx)?,
+    }
     let writes_an_alias =
         slots.iter().zip(&variables).any(|(slot, views)| slot.access.write && program[views[0]].aliased);
     for (slot, views) in slots.iter().zip(&variables) {
@@ -289,6 +292,31 @@ fn number(slots: &mut [Slot], cx: &Context) {
             (slot.set, slot.binding) = (0, binding);
         }
     }
+}
+
+/// The stages of a pipeline share their sets but are legalized apart, so a new slot cannot take a number merely because
+/// this module leaves it free. Each stage counts down from WebGPU's last binding: a vertex shader takes the odd numbers,
+/// and a fragment shader the even ones. Its push constants come first.
+fn number_for_stage(slots: &mut [Slot], stage: Stage, cx: &Context) -> Result<()> {
+    let (sets, bindings) = if cx.target.flavour == Flavour::Wgsl { WEBGPU_BINDINGS } else { (u32::MAX, u32::MAX) };
+    let (mut taken, mut new) = (std::collections::BTreeSet::new(), Vec::new());
+    for slot in slots {
+        let is_own = matches!(slot.source, SlotSource::Binding { element: 0, .. });
+        if !is_own || slot.set >= sets || slot.binding >= bindings || !taken.insert((slot.set, slot.binding)) {
+            new.push(slot);
+        }
+    }
+    new.sort_by_key(|slot| slot.source != SlotSource::PushConstants);
+    let (count, last) = (new.len(), WEBGPU_BINDINGS.1 - 1 - u32::from(stage == Stage::Fragment));
+    let mut free = BTreeMap::new();
+    for slot in new {
+        slot.set = if slot.set < sets { slot.set } else { 0 };
+        let numbers = free.entry(slot.set).or_insert_with(|| (0..=last).rev().step_by(2));
+        slot.binding = numbers.find(|&binding| !taken.contains(&(slot.set, binding))).ok_or_else(|| {
+            Error::limit("the number of bindings that a shader gains", count as u64, (WEBGPU_BINDINGS.1 / 2).into())
+        })?;
+    }
+    Ok(())
 }
 
 pub fn check_counts(slots: &[Slot], cx: &Context) -> Result<()> {

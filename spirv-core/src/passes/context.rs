@@ -3,6 +3,7 @@
 use crate::abi::{Descriptor, Layout, Variant};
 use crate::ir::analysis::ranges::Known;
 use crate::ir::{Resource, SideTable, Value};
+use crate::options::Drawing;
 use crate::{Change, Error, Features, Flavour, Reflection, Result, Target};
 
 pub struct Context<'a> {
@@ -11,6 +12,7 @@ pub struct Context<'a> {
     pub guards: bool,
     /// What the launcher provides, or `None` if the code must run without ours.
     pub launcher: Option<&'a Variant>,
+    pub drawing: Drawing,
     /// The name of the pass that is running.
     pub pass: &'static str,
     pub report: Vec<Change>,
@@ -32,6 +34,7 @@ impl<'a> Context<'a> {
             target,
             guards,
             launcher,
+            drawing: Drawing::default(),
             pass: "read",
             report: Vec::new(),
             may_find_more: true,

@@ -17,6 +17,8 @@ fn check(program: &Program, list: &[Stmt], in_irreducible_loop: bool) -> Result<
         };
         match program[value].op {
             Op::Refusal(refusal) => return Err(program.refusals[refusal].clone()),
+            // A quad whose invocations enter such a loop together stays together, and no other has derivatives.
+            op if op.takes_derivatives() => {}
             op if op.is_convergent() && in_irreducible_loop => {
                 let reason = "a barrier or a subgroup operation in an irreducible loop (one with several entries, or one \
                               without merges that is nested very deeply) has no point at which invocations meet; give \

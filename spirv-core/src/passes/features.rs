@@ -28,6 +28,9 @@ pub fn each_needed(program: &Program, mut need: impl FnMut(Feature, Option<Value
         && program.opaque_types.len() == 0
         && !program.variables.iter().any(is_special);
     let uses_subgroups = !is_plain && needed_by_instructions(program, &*program.provenance()?, &mut need);
+    if program.stage != crate::Stage::Compute {
+        super::stages::admit::each_needed(program, &mut need)?;
+    }
     for &(mode, width) in &program.modes {
         match mode {
             ExecutionMode::SignedZeroInfNanPreserve => need(Feature::SignedZeroInfNan, None),

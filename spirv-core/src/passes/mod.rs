@@ -37,6 +37,7 @@ pub mod simplify;
 pub mod size_local_arguments;
 pub mod software_math;
 pub mod split_descriptor_arrays;
+pub mod stages;
 mod uniformity;
 pub mod wgsl;
 pub mod zero_memory;

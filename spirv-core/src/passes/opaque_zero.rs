@@ -1,6 +1,7 @@
 //! A zero that only the run knows, through which a value passes so that a driver's folder cannot see it.
 
 use crate::ir::{Builder, Builtin, Op, Program, Scalar, Type, Value, repair_scopes};
+use crate::{Stage, StageBuiltin};
 
 #[derive(Clone, Copy)]
 pub struct OpaqueZero(Value);
@@ -9,11 +10,25 @@ impl OpaqueZero {
     /// Computes it before the first statement.
     pub fn new(program: &mut Program) -> Self {
         let zero = program.prepend(|b| {
-            let [group, groups] = [Builtin::WorkgroupId, Builtin::NumWorkgroups].map(|builtin| {
-                let axes = b.emit(Op::Builtin(builtin), Type::I32.with_lanes(3), &[]);
-                b.extract(axes, 2)
-            });
-            let never = b.ule(groups, group);
+            let never = match b.program.stage {
+                Stage::Compute => {
+                    let [group, groups] = [Builtin::WorkgroupId, Builtin::NumWorkgroups].map(|builtin| {
+                        let axes = b.emit(Op::Builtin(builtin), Type::I32.with_lanes(3), &[]);
+                        b.extract(axes, 2)
+                    });
+                    b.ule(groups, group)
+                }
+                // No draw reaches the last instance.
+                Stage::Vertex => {
+                    let instance = b.stage_input(StageBuiltin::InstanceIndex);
+                    b.with_constant(Builder::eq, instance, u32::MAX.into())
+                }
+                // No pixel lies at a NaN.
+                Stage::Fragment => {
+                    let place = b.stage_input(StageBuiltin::FragCoord);
+                    b.formula([place], |[place]| place.lane(0).bits().eq(u32::MAX))
+                }
+            };
             b.one_if(never, Scalar::I32)
         });
         program.value_names.insert(zero, "opaque_zero".into());

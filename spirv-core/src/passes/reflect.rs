@@ -66,6 +66,9 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let (push_constants, push_size) = push_constants(program, &source, &provenance)?;
     cx.reflection = Some(Reflection {
         entry_point: program.name.clone(),
+        stage: program.stage,
+        inputs: super::stages::listed(&program.interface.inputs),
+        outputs: super::stages::listed(&program.interface.outputs),
         workgroup_size: program.workgroup_size,
         subgroup_size: program.subgroup_size,
         workgroup_memory: features::memory(program, Space::Workgroup).try_into().unwrap_or(u32::MAX),

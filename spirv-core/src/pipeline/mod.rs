@@ -43,6 +43,7 @@ pub fn legalize(
     let program = timed("front", || input.read(options, launch))?;
     stack::for_passes(program, |mut program| {
         let mut cx = Context::new(&target, !options.unchecked, launcher);
+        cx.drawing = options.drawing.clone();
         run(table::UNDERSTAND, &mut program, &mut cx, observer)?;
         let reflection = cx.take_reflection()?;
         size_local_arguments::require_sizes(&reflection)?;
@@ -112,6 +113,7 @@ fn timed<R>(pass: &'static str, work: impl FnOnce() -> R) -> R {
 fn write(program: Program, mut cx: Context) -> Result<Legalized> {
     let (target, reflection) = (cx.target, cx.take_reflection()?);
     let (name, workgroup_size) = (program.name.clone(), program.workgroup_size);
+    let draw_constants = program.interface.draw_constants.clone();
     let (code, entry_point) = match target.flavour {
         #[cfg(feature = "runtime")]
         Flavour::Reference => (Code::Reference(std::sync::Arc::new(program)), name),
@@ -135,5 +137,5 @@ fn write(program: Program, mut cx: Context) -> Result<Legalized> {
     cx.features.set(Feature::RobustBuffers, leaves_bounds);
     let guarded = cx.guards && !leaves_bounds && reflection.needs_trust.is_none();
     let Context { layout, features, report, .. } = cx;
-    Ok(Legalized { code, entry_point, workgroup_size, reflection, layout, features, guarded, report })
+    Ok(Legalized { code, entry_point, workgroup_size, reflection, layout, draw_constants, features, guarded, report })
 }

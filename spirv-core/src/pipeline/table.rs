@@ -2,8 +2,8 @@
 
 use crate::ir::analysis::Census;
 use crate::ir::{Phase, Program, Space};
-use crate::passes::{self, Context, emulate, features, flatten, pointers, wgsl, zero_memory};
-use crate::{Flavour, Result};
+use crate::passes::{self, Context, emulate, features, flatten, pointers, stages, wgsl, zero_memory};
+use crate::{Flavour, Result, Stage};
 
 pub type Test = fn(&Program, &Context) -> bool;
 
@@ -58,6 +58,8 @@ const MEM2REG: Pass = pass("mem2reg", passes::mem2reg::run, Inlined);
 const SIMPLIFY: Pass = pass("simplify", passes::simplify::run, Inlined);
 const DCE: Pass = pass("dce", passes::dce::run, Inlined);
 const FOLD_UNWRITTEN: Pass = pass("fold_unwritten", zero_memory::fold_unwritten, Inlined).acts_on(&[Census::UNWRITTEN]);
+const ADMIT_STAGE: Pass = pass("admit_stage", stages::admit::run, Checked).when(draws);
+const MARK_INPUTS: Pass = pass("mark_inputs", stages::mark_inputs, Checked).when(draws);
 const ADMIT: Pass = pass("admit", features::admit, Checked);
 const CHECK: Pass = pass("check", features::check, Checked);
 const LOWER_PRINTS: Pass = pass("lower_prints", passes::lower_prints::run, Checked).acts_on(&[Census::PRINT]);
@@ -76,18 +78,29 @@ pub static UNDERSTAND: &[Step] = &[
     Run(pass("constant_tables", passes::constant_tables::run, Checked).when(has_private_memory)),
     Run(pass("size_local_arguments", passes::size_local_arguments::run, Checked)
         .when(|program, _| program.source.is_kernel)),
+    Run(MARK_INPUTS),
     Run(pass("reflect", passes::reflect::run, Checked)),
 ];
 
 /// The CPU device takes the program as it is.
-pub static REFERENCE: &[Step] =
-    &[Run(ADMIT), Run(pass("bind_reference", passes::bind_reference::run, Checked)), Run(LOWER_PRINTS), Run(CHECK)];
+pub static REFERENCE: &[Step] = &[
+    Run(ADMIT_STAGE),
+    Run(ADMIT),
+    Run(pass("bind_reference", passes::bind_reference::run, Checked)),
+    Run(LOWER_PRINTS),
+    Run(CHECK),
+];
 
 /// Fits the program to a GPU.
 pub static LOWER: &[Step] = &[
     Repeat(ROUNDS, may_fold_unwritten, &[FOLD_UNWRITTEN, MEM2REG, SIMPLIFY, DCE]),
     Run(FOLD_UNWRITTEN),
+    Run(ADMIT_STAGE),
     Run(ADMIT),
+    // Vertex and fragment shaders.
+    Run(pass("keep_helpers", stages::helpers::run, Checked).when(|program, _| program.stage == Stage::Fragment)),
+    Run(pass("lower_builtins", stages::builtins::run, Checked).when(draws)),
+    Run(pass("fit_locations", stages::locations::run, Checked).when(draws)),
     // Memory.
     Run(pass("split_descriptor_arrays", passes::split_descriptor_arrays::run, Checked).when(has_descriptor_arrays)),
     Run(pass("decide_aliasing", passes::decide_aliasing::run, Checked)),
@@ -149,6 +162,7 @@ pub static LOWER: &[Step] = &[
             pass("check_flattened", flatten::check, Structured),
         ],
     ),
+    Run(MARK_INPUTS),
     Run(CHECK),
     Run(pass("raise_sizes", wgsl::raise_sizes::run, Structured).when(is_wgsl)),
     Run(pass("webgpu_limits", wgsl::default_limits::run, Structured)
@@ -157,6 +171,10 @@ pub static LOWER: &[Step] = &[
 
 fn is_wgsl(_: &Program, cx: &Context) -> bool {
     cx.target.flavour == Flavour::Wgsl
+}
+
+fn draws(program: &Program, _: &Context) -> bool {
+    program.stage != Stage::Compute
 }
 
 fn may_find_more(_: &Program, cx: &Context) -> bool {

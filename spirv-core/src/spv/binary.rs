@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use spirv::{ExecutionModel, MAGIC_NUMBER, Op};
 
 use super::grammar;
-use crate::{Error, Result, limits};
+use crate::{Error, Result, Stage, limits};
 
 const HEADER_WORDS: usize = 5;
 
@@ -25,6 +25,8 @@ pub struct EntryPoint {
     pub name: String,
     pub model: ExecutionModel,
     pub function: u32,
+    /// The variables that it lists.
+    pub interface: Vec<u32>,
 }
 
 impl Binary {
@@ -61,7 +63,9 @@ impl Binary {
             instruction_count += 1;
             if inst.op == Op::EntryPoint {
                 let model = inst.enumerant(0, ExecutionModel::from_u32)?;
-                entry_points.push(EntryPoint { name: inst.string(2)?.0.into(), model, function: inst.word(1)? });
+                let (name, after) = inst.string(2)?;
+                let (function, interface) = (inst.word(1)?, inst.rest(after).to_vec());
+                entry_points.push(EntryPoint { name: name.into(), model, function, interface });
             }
             (offset, last) = (inst.end(), if matches!(inst.op, Op::Line | Op::NoLine) { last } else { inst.op });
         }
@@ -89,32 +93,44 @@ impl Binary {
         })
     }
 
-    pub fn compute_entry_points(&self) -> impl Iterator<Item = &EntryPoint> {
-        self.entry_points
-            .iter()
-            .filter(|entry| matches!(entry.model, ExecutionModel::GLCompute | ExecutionModel::Kernel))
+    /// The entry points that can be read, each with its stage.
+    pub fn entry_points(&self) -> impl Iterator<Item = (&EntryPoint, Stage)> {
+        self.entry_points.iter().filter_map(|entry| Some((entry, entry.stage()?)))
     }
 
-    /// The compute entry point with this name, or the only one.
-    pub fn entry_point(&self, name: Option<&str>) -> Result<&EntryPoint> {
-        let wanted = |entry: &&EntryPoint| name.is_none_or(|name| entry.name == name);
-        let mut matches = self.compute_entry_points().filter(wanted);
-        let names =
-            || self.compute_entry_points().map(|entry| format!("`{}`", entry.name)).collect::<Vec<_>>().join(", ");
-        match (matches.next(), matches.next(), self.entry_points.iter().find(wanted), name) {
-            (Some(entry), None, ..) | (Some(entry), _, _, Some(_)) => Ok(entry),
-            (Some(_), ..) => {
-                Err(Error::Argument(format!("the module has several entry points; pick one of {}", names())))
-            }
-            (None, _, Some(other), _) => Err(Error::unsupported(
-                format!("the {:?} entry point `{}`", other.model, other.name),
-                "only compute entry points (GLCompute and Kernel) can run",
+    /// The entry point with this name and stage, or the only one.
+    pub fn entry_point(&self, name: Option<&str>, stage: Option<Stage>) -> Result<(&EntryPoint, Stage)> {
+        let all: Vec<_> = self.entry_points().collect();
+        let is_named = |entry: &EntryPoint| name.is_none_or(|name| entry.name == name);
+        if !all.iter().any(|entry| is_named(entry.0))
+            && let Some(other) = self.entry_points.iter().find(|entry| is_named(entry))
+        {
+            let subject = format!("the {:?} entry point `{}`", other.model, other.name);
+            return Err(Error::unsupported(
+                subject,
+                "only compute, vertex and fragment entry points can be read",
                 None,
-            )),
-            (None, _, None, Some(name)) if !self.entry_points.is_empty() => {
-                Err(Error::Argument(format!("the module has no entry point `{name}`; it has {}", names())))
-            }
-            _ => Err(Error::unsupported("a module with no OpEntryPoint", "link it into one that has a kernel", None)),
+            ));
+        }
+        if self.entry_points.is_empty() {
+            return Err(Error::unsupported(
+                "a module with no OpEntryPoint",
+                "link it into one that has a kernel",
+                None,
+            ));
+        }
+        let named: Vec<_> = all.iter().map(|&(entry, stage)| (entry.name.as_str(), stage)).collect();
+        Stage::pick(&named, name, stage).map(|at| all[at])
+    }
+}
+
+impl EntryPoint {
+    fn stage(&self) -> Option<Stage> {
+        match self.model {
+            ExecutionModel::GLCompute | ExecutionModel::Kernel => Some(Stage::Compute),
+            ExecutionModel::Vertex => Some(Stage::Vertex),
+            ExecutionModel::Fragment => Some(Stage::Fragment),
+            _ => None,
         }
     }
 }

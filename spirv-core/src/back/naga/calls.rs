@@ -24,6 +24,7 @@ pub fn write_functions(program: &Program, globals: &mut Globals) -> Result<naga:
         functions.handles[func] = Some(globals.module.functions.append(function, Span::UNDEFINED));
     }
     let mut writer = Writer::new(program, globals, &functions, None);
+    writer.declare_interface()?;
     writer.store_late_values();
     writer.finish()
 }
@@ -80,7 +81,7 @@ impl Writer<'_> {
         let components: Vec<_> = outputs.iter().map(|&output| self.get(output).expr).collect();
         let value = match (&components[..], self.result_type(outputs)) {
             ([_, _, ..], Some(ty)) => Some(self.add(Expression::Compose { ty, components })),
-            _ => components.first().copied(),
+            _ => components.first().copied().or_else(|| self.outputs()),
         };
         Statement::Return { value }
     }

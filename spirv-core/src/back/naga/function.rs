@@ -43,6 +43,7 @@ pub struct Writer<'a> {
     /// The value of each local that crosses a call, where it needs no variable.
     pub passed: FxHashMap<Local, Expr>,
     builtins: FxHashMap<Builtin, Expr>,
+    pub interface: super::stage::Interface,
     /// The blocks to break from which is to `continue`.
     continues: SideTable<Label, bool>,
     /// The constructs that some `break` leaves.
@@ -64,6 +65,7 @@ impl<'a> Writer<'a> {
             locals,
             passed,
             builtins,
+            interface: Default::default(),
             continues,
             left,
         }
@@ -196,6 +198,7 @@ impl<'a> Writer<'a> {
             Op::Element(_) => return Ok(()),
             Op::Physical => return Err(program.refuse_without(value, Feature::PhysicalAddresses)),
             Op::Builtin(builtin) => Some(self.builtin(value, builtin)?.into()),
+            Op::Stage(op) => self.stage_op(value, op)?,
             Op::Get(local) => Some(self.get(local)),
             Op::Set(local) => {
                 let value = self.operand(inst.operand(), false);

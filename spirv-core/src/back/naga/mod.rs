@@ -10,6 +10,7 @@ mod function;
 mod globals;
 mod memory;
 mod names;
+mod stage;
 mod subgroups;
 mod text;
 
@@ -18,7 +19,7 @@ use std::error::Error as _;
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 
 use crate::ir::Program;
-use crate::{Error, Result, Target};
+use crate::{Error, Result, Stage, Target};
 
 /// A validated module.
 #[derive(Debug)]
@@ -38,17 +39,23 @@ pub fn write(program: &Program, target: &Target) -> Result<Code> {
     let mut globals = globals::Globals::declare(program, target, &entry_point)?;
     let function = calls::write_functions(program, &mut globals)?;
     let mut module = globals.module;
+    let (stage, workgroup_size) = match program.stage {
+        Stage::Compute => (naga::ShaderStage::Compute, program.workgroup_size),
+        Stage::Vertex => (naga::ShaderStage::Vertex, [0; 3]),
+        Stage::Fragment => (naga::ShaderStage::Fragment, [0; 3]),
+    };
     module.entry_points.push(naga::EntryPoint {
         name: entry_point,
-        stage: naga::ShaderStage::Compute,
+        stage,
         early_depth_test: None,
-        workgroup_size: program.workgroup_size,
+        workgroup_size,
         workgroup_size_overrides: None,
         function,
         mesh_info: None,
         task_payload: None,
         incoming_ray_payload: None,
     });
+    stage::waive_uniformity(&mut module);
     let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module).map_err(|error| {
         let causes = std::iter::successors(error.source(), |&cause| cause.source());
         Error::internal("write_naga", causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}")))

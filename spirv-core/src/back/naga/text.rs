@@ -4,16 +4,25 @@ use naga::back::wgsl::{WriterFlags, write_string};
 use naga::{Binding, BuiltIn, Expression};
 
 use super::{Code, names};
-use crate::{BindingKind, Change, Error, Reflection, Result, Slot, SlotSource};
+use crate::{BindingKind, Change, Error, Reflection, Result, Slot, SlotSource, StageBuiltin};
 
 /// What browsers ask for and naga does not write. Subgroup operations in divergent code act on the active invocations.
 const SUBGROUPS: &str = "enable subgroups;\ndiagnostic(off, subgroup_uniformity);\n\n";
+
+/// naga does not print the module's filter.
+const DERIVATIVES: &str = "diagnostic(off, derivative_uniformity);\n";
 
 /// naga recurses over nested statements, and a caller's thread may have little stack.
 const STACK_BYTES: usize = 64 << 20;
 
 impl Code {
-    pub fn wgsl(&self, slots: &[Slot], reflection: &Reflection, report: &[Change]) -> Result<String> {
+    pub fn wgsl(
+        &self,
+        slots: &[Slot],
+        draw_constants: &[(StageBuiltin, u32)],
+        reflection: &Reflection,
+        report: &[Change],
+    ) -> Result<String> {
         let mut code = stacker::grow(STACK_BYTES, || write_string(&self.module, &self.info, WriterFlags::empty()))
             .map_err(|error| Error::internal("write_naga", error.to_string()))?;
         // naga ends a name in an underscore if it would end in a digit.
@@ -23,6 +32,13 @@ impl Code {
         }
         let directives = if self.uses_subgroups() { SUBGROUPS } else { "" };
         let slots: String = slots.iter().map(|slot| describe(slot, reflection)).collect();
+        let hidden = |(builtin, offset): &(_, _)| {
+            format!("// Write the draw's {builtin:?} at byte {offset} of the push constants\n")
+        };
+        let slots = slots + &draw_constants.iter().map(hidden).collect::<String>();
+        if self.module.diagnostic_filter_leaf.is_some() {
+            code.insert_str(0, DERIVATIVES);
+        }
         let exceeded = report.iter().filter(|change| change.pass == "webgpu_limits");
         let limits: String = exceeded.map(|change| format!("// Needs {} {}\n", change.count, change.what)).collect();
         Ok(format!("// Entry point: {name}\n{slots}{limits}\n{directives}{code}"))

@@ -3,7 +3,7 @@
 use spirv::{LoopControl, Op as Spv, SelectionControl};
 
 use super::{Dialect, Writer};
-use crate::ir::{Case, Func, Label, LoopHint, LoopParts, SideTable, Stmt, Value};
+use crate::ir::{Case, Func, Label, LoopHint, LoopParts, Op, SideTable, StageOp, Stmt, Value};
 use crate::spv::assembler::Id;
 
 pub fn write(w: &mut Writer, dialect: &mut dyn Dialect, owner: Option<Func>) {
@@ -78,7 +78,13 @@ impl Flow<'_, '_> {
         for stmt in list {
             match stmt {
                 _ if !self.is_open => return,
-                Stmt::Inst(value) => self.w.instruction(self.dialect, *value),
+                Stmt::Inst(value) => match self.w.program[*value].op {
+                    Op::Stage(StageOp::Terminate) if self.w.asm.minor >= 6 => {
+                        _ = self.close(Spv::TerminateInvocation, &[])
+                    }
+                    Op::Stage(StageOp::Kill | StageOp::Terminate) => _ = self.close(Spv::Kill, &[]),
+                    _ => self.w.instruction(self.dialect, *value),
+                },
                 Stmt::If { condition, then, otherwise, hint } => self.branch(*condition, [then, otherwise], *hint),
                 Stmt::Switch { label, selector, cases } => self.switch(*label, *selector, cases),
                 Stmt::Loop { label, body, hint } => self.repeat(*label, body, *hint),

@@ -68,6 +68,11 @@ trait Dialect {
         None
     }
 
+    /// Writes an operation of a vertex or a fragment shader, and gives any result. Only Vulkan's flavour is sent one.
+    fn stage(&mut self, _: &mut Writer, _: crate::ir::StageOp, _: &Inst) -> Option<Id> {
+        None
+    }
+
     fn print(&mut self, w: &mut Writer, format: &str, values: &[Id]);
 
     /// The pointer for an atomic on a `ty`, and whether its pointee is declared as signed.

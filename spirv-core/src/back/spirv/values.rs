@@ -149,6 +149,7 @@ impl Writer<'_> {
                 dialect.print(self, &format, &values);
                 None
             }
+            Op::Stage(op) => dialect.stage(self, op, inst),
             Op::Opaque(id) => dialect.opaque(self, id, inst),
             // A pointer is written by the access that uses it, which knows its type.
             Op::Element(_) | Op::Physical => None,

@@ -33,7 +33,8 @@ impl<'m> Reader<'m, '_> {
         let mut frame = Frame::new(function.clone(), returned);
         // The graph's first node must have no predecessors, whatever the module does.
         frame.nodes.push(Node { exit: Exit::Goto(1), ..Node::default() });
-        let is_call = !self.frames.is_empty();
+        // A shader's outputs are handed over after its body, so a return must lead there.
+        let is_call = !self.frames.is_empty() || self.b.program.stage != crate::Stage::Compute;
         self.frames.push(frame);
         for (parameter, argument) in function.parameters().zip(arguments) {
             self.bind(parameter.operands[1], argument);
@@ -137,6 +138,10 @@ impl<'m> Reader<'m, '_> {
         let mut exit = match inst.op {
             Op::Return => Exit::Return,
             Op::Unreachable => Exit::Stop,
+            Op::Kill | Op::TerminateInvocation if self.b.program.stage == crate::Stage::Fragment => {
+                self.kill(inst);
+                Exit::Stop
+            }
             Op::ReturnValue => {
                 self.return_value(inst)?;
                 Exit::Return
@@ -155,7 +160,12 @@ impl<'m> Reader<'m, '_> {
                 let selector = self.single_at(inst, 0)?;
                 self.switch(inst, selector, function.cases(self.index, inst)?, target(1)?)?
             }
-            _ => return Err(inst.malformed("cannot end a block of a compute kernel")),
+            _ => {
+                return Err(inst.malformed(match self.b.program.stage {
+                    crate::Stage::Compute => "cannot end a block of a compute kernel",
+                    _ => "cannot end a block in this stage",
+                }));
+            }
         };
         for successor in exit.targets() {
             self.send_phi_operands(block, successor, function.blocks[successor].phis)?;

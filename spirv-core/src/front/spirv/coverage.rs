@@ -5,16 +5,18 @@
 
 use spirv::{Capability, Decoration, ExecutionMode};
 
-use self::Treatment::{Enables, Harmless, Modelled, Refused};
+use self::Treatment::{Enables, Harmless, Modelled, OfStage, Refused};
 use super::index::Index;
 use super::types::unsupported;
 use crate::spv::Instruction;
-use crate::{Error, Result};
+use crate::{Error, Result, Stage};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Treatment {
     /// The IR holds what it says.
     Modelled,
+    /// The IR holds it for an entry point of this stage, and any other is refused.
+    OfStage(Stage),
     /// It only permits instructions, types or operands, each of which is judged where it is used.
     Enables,
     /// It is dropped, which is harmless for this reason.
@@ -36,29 +38,13 @@ fn decoration(decoration: Decoration) -> Treatment {
         Constant | NonWritable | NonReadable | NonUniform => Harmless("we derive it from what the code does"),
         AliasedPointer => Harmless("every physical address is written as one that may alias"),
         GLSLShared | GLSLPacked => Harmless("the offsets and strides that the module must also give decide the layout"),
-        NoPerspective
-        | Flat
-        | Patch
-        | Centroid
-        | Sample
-        | Invariant
-        | Stream
-        | Location
-        | Component
-        | Index
-        | XfbBuffer
-        | XfbStride
-        | InputAttachmentIndex
-        | ExplicitInterpAMD
-        | OverrideCoverageNV
-        | PassthroughNV
-        | ViewportRelativeNV
-        | SecondaryViewportRelativeNV
-        | PerPrimitiveEXT
-        | PerViewNV
-        | PerTaskNV
-        | PerVertexKHR => {
-            Harmless("it concerns the inputs and outputs of graphics stages, which a compute shader cannot declare")
+        NoPerspective | Flat | Centroid | Sample | Invariant | Location | Component | Index | XfbBuffer | XfbStride
+        | PerVertexKHR => Modelled,
+        Patch | Stream | InputAttachmentIndex | PassthroughNV | PerViewNV | PerTaskNV => {
+            Harmless("it concerns the inputs and outputs of stages that are refused, or how an attachment is bound")
+        }
+        ExplicitInterpAMD | OverrideCoverageNV | ViewportRelativeNV | SecondaryViewportRelativeNV | PerPrimitiveEXT => {
+            Refused("it changes an input or an output in a way that we do not model")
         }
         CounterBuffer | UserSemantic | UserTypeGOOGLE | HostAccessINTEL => Harmless("it is a note for tools"),
         ReferencedIndirectlyINTEL
@@ -201,16 +187,7 @@ fn execution_mode(mode: ExecutionMode) -> Treatment {
         | SpacingFractionalOdd
         | VertexOrderCw
         | VertexOrderCcw
-        | PixelCenterInteger
-        | OriginUpperLeft
-        | OriginLowerLeft
-        | EarlyFragmentTests
         | PointMode
-        | Xfb
-        | DepthReplacing
-        | DepthGreater
-        | DepthLess
-        | DepthUnchanged
         | InputPoints
         | InputLines
         | InputLinesAdjacency
@@ -225,6 +202,21 @@ fn execution_mode(mode: ExecutionMode) -> Treatment {
         | NonCoherentColorAttachmentReadEXT
         | NonCoherentDepthAttachmentReadEXT
         | NonCoherentStencilAttachmentReadEXT
+        | OutputLinesEXT
+        | OutputPrimitivesEXT
+        | DerivativeGroupQuadsKHR
+        | DerivativeGroupLinearKHR
+        | OutputTrianglesEXT => {
+            Refused("it concerns another stage, derivatives in a kernel, or attachments that are read as tiles")
+        }
+        PixelCenterInteger | OriginLowerLeft => Refused("Vulkan and WebGPU count pixels from the top left corner"),
+        Xfb => OfStage(Stage::Vertex),
+        OriginUpperLeft
+        | EarlyFragmentTests
+        | DepthReplacing
+        | DepthGreater
+        | DepthLess
+        | DepthUnchanged
         | PostDepthCoverage
         | EarlyAndLateFragmentTestsAMD
         | StencilRefReplacingEXT
@@ -236,17 +228,12 @@ fn execution_mode(mode: ExecutionMode) -> Treatment {
         | StencilRefLessBackAMD
         | QuadDerivativesKHR
         | RequireFullQuadsKHR
-        | OutputLinesEXT
-        | OutputPrimitivesEXT
-        | DerivativeGroupQuadsKHR
-        | DerivativeGroupLinearKHR
-        | OutputTrianglesEXT
         | PixelInterlockOrderedEXT
         | PixelInterlockUnorderedEXT
         | SampleInterlockOrderedEXT
         | SampleInterlockUnorderedEXT
         | ShadingRateInterlockOrderedEXT
-        | ShadingRateInterlockUnorderedEXT => Refused("it concerns graphics stages or derivatives"),
+        | ShadingRateInterlockUnorderedEXT => OfStage(Stage::Fragment),
     }
 }
 
@@ -344,10 +331,14 @@ pub fn check_decorations(index: &Index, id: u32) -> Result<()> {
     Err(Error::unsupported(format!("the decoration {kind} on {name}"), reason, None))
 }
 
-pub fn check_execution_mode(inst: &Instruction, mode: ExecutionMode) -> Result<()> {
+/// Says whether the mode is one of this stage alone.
+pub fn check_execution_mode(inst: &Instruction, mode: ExecutionMode, stage: Stage) -> Result<bool> {
     match execution_mode(mode) {
         Refused(reason) => Err(unsupported(inst, &format!("it sets the execution mode {mode:?}, and {reason}"))),
-        _ => Ok(()),
+        OfStage(own) if own != stage => {
+            Err(unsupported(inst, &format!("it sets the execution mode {mode:?}, which only a {own} shader has")))
+        }
+        treatment => Ok(treatment == OfStage(stage)),
     }
 }
 

@@ -54,7 +54,12 @@ impl<'m> Reader<'m, '_> {
                 SubgroupUniformControlFlowKHR | MaximallyReconvergesKHR | ContractionOff => (mode, None),
                 // The rest are hints, or are read once the constants are known.
                 _ => {
-                    coverage::check_execution_mode(inst, mode)?;
+                    let program = &mut *self.b.program;
+                    let is_derived = matches!(mode, OriginUpperLeft | DepthReplacing | StencilRefReplacingEXT);
+                    let is_of_stage = coverage::check_execution_mode(inst, mode, program.stage)?;
+                    if is_of_stage && !is_derived && !program.stage_modes.contains(&mode) {
+                        program.stage_modes.push(mode);
+                    }
                     continue;
                 }
             };
@@ -113,6 +118,9 @@ impl<'m> Reader<'m, '_> {
     }
 
     pub fn workgroup_size(&mut self, entry: u32) -> Result<[u32; 3]> {
+        if self.b.program.stage != crate::Stage::Compute {
+            return Ok([1; 3]);
+        }
         let mode = self.mode(entry, ExecutionMode::LocalSizeId).or(self.mode(entry, ExecutionMode::LocalSize));
         let declared = match (self.size_constant(), mode) {
             (Some(inst), _) => {

@@ -40,6 +40,7 @@ impl<'m> Reader<'m, '_> {
             Op::Phi => Some(self.phi(inst)?),
             Op::FunctionCall => Some(self.call(inst)?),
             Op::ArrayLength | Op::UntypedArrayLengthKHR => Some(self.array_length(inst)?),
+            op if Self::is_fragment_instruction(op) => self.fragment_instruction(inst)?,
             _ if self.is_collective(inst) => self.collective(inst)?,
             op if is_atomic(op) => self.atomic(inst)?,
             op => match subgroup_opcode(op) {
@@ -186,7 +187,10 @@ impl<'m> Reader<'m, '_> {
                 let (op, entry) = spirv::GlslStd450Op::from_u32(number)
                     .zip(GLSL_STD_450_INSTRUCTION_TABLE.lookup_opcode(number))
                     .ok_or_else(unknown)?;
-                self.expand(inst, 4, entry.operands, |b, call| Some(expand::glsl(b, op, call)))
+                match Self::interpolation_point(op) {
+                    Some(point) => self.interpolate(inst, point).map(Some),
+                    None => self.expand(inst, 4, entry.operands, |b, call| Some(expand::glsl(b, op, call))),
+                }
             }
             "OpenCL.std" if number == OpenclStd100Op::printf as u32 => self.printf(inst).map(Some),
             "NonSemantic.DebugPrintf" => self.debug_printf(inst).map(|()| None),

@@ -19,6 +19,7 @@ mod large;
 mod memory;
 mod opaque;
 mod print;
+mod stage;
 mod synchronization;
 pub(super) mod types;
 mod values;
@@ -38,7 +39,7 @@ use values::{Val, View};
 use super::Launch;
 use crate::ir::{Builder, Local, Op, Origin, Program, Role, Scalar, Source, Specials, Stmt, Type, Var};
 use crate::spv::{Binary, EntryPoint, Instruction, grammar};
-use crate::{Error, Options, Result, limits, stack};
+use crate::{Error, Options, Result, Stage, limits, stack};
 
 struct Reader<'m, 'p> {
     index: &'m Index<'m>,
@@ -66,20 +67,26 @@ struct Reader<'m, 'p> {
     maybe_unset: Vec<Local>,
     /// The one variable that all Workgroup blocks are views of.
     workgroup_block: Option<Var>,
+    interface: stage::Interface,
     exchanges: super::expand::Exchanges,
     source: Source,
 }
 
 pub fn read(binary: &Binary, options: &Options, launch: Launch) -> Result<Program> {
-    let entry = binary.entry_point(options.entry.as_deref())?;
+    let entry = binary.entry_point(options.entry.as_deref(), options.stage)?;
     let index = Index::of(binary)?;
     let blocks = index.instructions.iter().filter(|inst| inst.op == spirv::Op::Label).count();
     stack::for_reading(index.functions.len(), blocks, || read_program(entry, index, options, launch))
 }
 
-fn read_program(entry: &EntryPoint, index: Index, options: &Options, launch: Launch) -> Result<Program> {
+fn read_program(
+    (entry, stage): (&EntryPoint, Stage),
+    index: Index,
+    options: &Options,
+    launch: Launch,
+) -> Result<Program> {
     let mut program = Program::with_capacity(index.instructions.len());
-    program.name = entry.name.clone();
+    (program.name, program.stage) = (entry.name.clone(), stage);
     program.vulkan_memory_model = index.memory_model == MemoryModel::Vulkan;
     program.declared_capabilities = index.capabilities.clone();
     program.declared_extensions = index.extensions.clone();
@@ -104,6 +111,7 @@ fn read_program(entry: &EntryPoint, index: Index, options: &Options, launch: Lau
         launch,
         maybe_unset: Vec::new(),
         workgroup_block: None,
+        interface: stage::Interface::new(if stage == Stage::Compute { &[] } else { &entry.interface }),
         exchanges: Default::default(),
         source: Source { is_kernel, ..Source::default() },
     };
@@ -145,7 +153,9 @@ impl Reader<'_, '_> {
         self.initialize_builtins()?;
         let function = self.function(function, 0)?;
         let arguments = self.read_arguments(&function)?;
-        self.read_body(function, arguments, Role::Own).map(drop)
+        let start = self.start_body();
+        self.read_body(function, arguments, Role::Own)?;
+        if self.b.program.stage == Stage::Compute { Ok(()) } else { self.connect_interface(start) }
     }
 
     /// Takes the statements of a whole body, and starts them with a zero for each local that may be read unset.

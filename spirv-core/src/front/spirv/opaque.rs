@@ -27,6 +27,10 @@ fn passes_through(capability: Capability) -> bool {
         capability,
         CooperativeMatrixKHR | CooperativeMatrixNV | TensorAddressingNV | CooperativeMatrixConversionsNV
     ) || matches!(capability, ShaderClockKHR | GroupNonUniformPartitionedEXT | QuadControlKHR)
+        || matches!(
+            capability,
+            FragmentShaderSampleInterlockEXT | FragmentShaderPixelInterlockEXT | FragmentShaderShadingRateInterlockEXT
+        )
 }
 
 impl Reader<'_, '_> {
@@ -58,7 +62,7 @@ impl Reader<'_, '_> {
     fn opaque(&mut self, inst: &Instruction) -> Result<Option<Val>> {
         let grammar = grammar::operands(inst.op);
         let required = grammar.iter().filter(|operand| operand.quantifier == OperandQuantifier::One).count();
-        inst.word(required.saturating_sub(1))?;
+        required.checked_sub(1).map(|last| inst.word(last)).transpose()?;
         let result = (grammar::result_position(inst.op) == Some(1)).then(|| self.type_at(inst, 0)).transpose()?;
         let mut at = if result.is_some() { 2 } else { 0 };
         let mut kinds = grammar::word_kinds(grammar).skip(at);

@@ -91,8 +91,10 @@ impl Reader<'_, '_> {
         let declaration = self.declaration(inst)?;
         let Declaration { id, class, ref data, initializer, .. } = declaration;
         let builtin = self.index.decoration(id, None, Decoration::BuiltIn);
+        let is_interface = self.is_interface_variable(id, class);
+        let builtin = builtin.filter(|_| !is_interface);
         let var = match class {
-            _ if builtin.is_some() => self.own_variable(inst, Space::Private, data)?,
+            _ if builtin.is_some() || is_interface => self.own_variable(inst, Space::Private, data)?,
             Private => self.own_variable(inst, Space::Private, data)?,
             UniformConstant | CrossWorkgroup if self.is_kernel => {
                 if initializer.is_none() && self.index.has(id, Decoration::LinkageAttributes) {
@@ -105,9 +107,17 @@ impl Reader<'_, '_> {
             Workgroup => self.workgroup_variable(inst, data)?,
             PushConstant => self.push_variable(inst, data)?,
             Uniform | StorageBuffer | UniformConstant => self.bound_variable(inst, &declaration)?,
-            _ => return Err(unsupported(inst, &format!("a compute kernel has no {class:?} variables"))),
+            _ => {
+                return Err(unsupported(
+                    inst,
+                    &format!("a {} entry point has no {class:?} variables", self.b.program.stage),
+                ));
+            }
         };
         let mut address = self.address_of(var, declaration.pointer.clone());
+        if is_interface {
+            self.add_interface_variable(inst, address.parts[0], data.clone())?;
+        }
         if class == Workgroup {
             address.view.marks.volatile = self.index.has(id, Decoration::Volatile);
         }
@@ -323,6 +333,7 @@ impl Reader<'_, '_> {
         for inst in index.globals.iter().map(|&position| &index.instructions[position]) {
             if let (Spv::Variable | Spv::UntypedVariableKHR, Some(id)) = (inst.op, inst.optional(1))
                 && let Some(builtin) = index.decoration(id, None, Decoration::BuiltIn)
+                && inst.enumerant(2, StorageClass::from_u32).is_ok_and(|class| !self.is_interface_variable(id, class))
                 && let Some(Ok(address)) = self.globals.get(id)
             {
                 let place = Place::new(address.parts[0], address.view, AccessFlags::default());

@@ -94,7 +94,7 @@ impl<'m> Reader<'m, '_> {
         let parts = value.map_or(Ok([].into()), |value| self.parts(value))?;
         if self.nesting == self.frame().nesting && self.frame().early_exit.is_none() {
             self.frame().result = Some(parts);
-        } else if self.frames.len() == 1 {
+        } else if self.frames.len() == 1 && parts.is_empty() {
             self.b.list.push(Stmt::Return);
         } else {
             let (label, locals) = self.frame().early_exit.take().unwrap_or_else(|| {
@@ -210,7 +210,10 @@ impl<'m> Reader<'m, '_> {
                 (Some(result), self.collective(op, collective_op, argument)?)
             }
 
-            Kill => return Err(self.not_for_compute("`discard`")),
+            Kill => {
+                self.discard();
+                return Ok(Flow::Continues);
+            }
             ImageAtomic { .. } => return Err(self.not_for_compute("an atomic on a texture")),
             RayQuery { .. } | RayPipelineFunction(_) | HitObject { .. } => {
                 return Err(self.not_for_compute("ray tracing"));

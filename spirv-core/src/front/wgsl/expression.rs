@@ -185,7 +185,7 @@ impl<'m> Reader<'m, '_> {
             CooperativeMultiplyAdd { a, b, c } => {
                 self.cooperative_arithmetic(spirv::Op::CooperativeMatrixMulAddKHR, result, &[a, b, c])?.into()
             }
-            Derivative { .. } => return Err(self.not_for_compute("a derivative")),
+            Derivative { axis, ctrl, expr } => Val::Parts(self.derivative(axis, ctrl, expr)?),
             RayQueryVertexPositions { .. }
             | RayQueryProceedResult
             | RayQueryGetIntersection { .. }

@@ -19,6 +19,7 @@ mod operators;
 mod outline;
 mod overrides;
 mod parse;
+mod stage;
 mod synchronization;
 mod types;
 mod validate;
@@ -28,7 +29,7 @@ use std::mem::take;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use naga::{Handle, ShaderStage, Span};
+use naga::{Handle, Span};
 use rustc_hash::FxHashMap;
 
 pub use overrides::Unset;
@@ -37,7 +38,7 @@ pub use parse::Wgsl;
 use super::Launch;
 use super::spirv::types::Ty;
 use crate::ir::{Builder, Origin, Program, Shape, Source, Value, Var};
-use crate::{Error, Options, Result, limits, stack};
+use crate::{Error, Options, Result, Stage, limits, stack};
 
 type Expr = Handle<naga::Expression>;
 
@@ -77,7 +78,7 @@ struct Reader<'m, 'p> {
 }
 
 pub fn read(wgsl: &Wgsl, options: &Options, unset: Unset, launch: Launch) -> Result<Program> {
-    let index = entry_point(wgsl, options.entry.as_deref())?;
+    let index = entry_point(wgsl, options)?;
     stack::for_reading(wgsl.module.functions.len() + 1, limits::NESTING, || {
         read_program(wgsl, index, options, unset, launch)
     })
@@ -92,7 +93,10 @@ fn with_stack<R>(level: impl FnOnce() -> R) -> R {
 
 fn read_program(wgsl: &Wgsl, index: usize, options: &Options, unset: Unset, launch: Launch) -> Result<Program> {
     let mut program = Program::default();
-    program.name = wgsl.module.entry_points[index].name.clone();
+    let entry = &wgsl.module.entry_points[index];
+    (program.name, program.stage) = (entry.name.clone(), stage::stage_of(entry).unwrap_or_default());
+    program.stage_modes.extend(entry.early_depth_test.map(stage::mode_of));
+    program.interface.y_points_up = true;
     // Vulkan allows them under no other memory model.
     program.vulkan_memory_model = cooperative::has_cooperative_matrices(&wgsl.module);
     // What passes add on their own is blamed on the entry point.
@@ -126,24 +130,16 @@ fn read_program(wgsl: &Wgsl, index: usize, options: &Options, unset: Unset, laun
     Ok(program)
 }
 
-/// The index of the compute entry point with this name, or of the only one.
-fn entry_point(wgsl: &Wgsl, name: Option<&str>) -> Result<usize> {
-    let all = wgsl.module.entry_points.iter().enumerate();
-    let named = all.filter(|(_, entry)| name.is_none_or(|name| entry.name == name));
-    let (compute, others): (Vec<_>, Vec<_>) = named.partition(|(_, entry)| entry.stage == ShaderStage::Compute);
-    let names = || wgsl.entry_points().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
-    match (&compute[..], others.first()) {
-        ([(index, _)], _) => Ok(*index),
-        ([_, ..], _) => Err(Error::Argument(format!("the module has several entry points; pick one of {}", names()))),
-        ([], Some((_, other))) => {
-            let subject = format!("the {:?} entry point `{}`", other.stage, other.name);
-            Err(Error::unsupported(subject, "only `@compute` entry points can run", None))
-        }
-        ([], None) => {
-            let name = name.unwrap_or_default();
-            Err(Error::Argument(format!("the module has no entry point `{name}`; it has {}", names())))
-        }
+/// The index of the entry point that `options` picks.
+fn entry_point(wgsl: &Wgsl, options: &Options) -> Result<usize> {
+    let (all, name) = (&wgsl.module.entry_points, options.entry.as_deref());
+    let named = || all.iter().filter(|entry| name.is_none_or(|name| entry.name == name));
+    if let Some(other) = named().next().filter(|_| named().all(|entry| stage::stage_of(entry).is_none())) {
+        let subject = format!("the {:?} entry point `{}`", other.stage, other.name);
+        return Err(Error::unsupported(subject, "only `@compute`, `@vertex` and `@fragment` can be read", None));
     }
+    let known: Vec<usize> = (0..all.len()).filter(|&at| stage::stage_of(&all[at]).is_some()).collect();
+    Stage::pick(&wgsl.entry_points().collect::<Vec<_>>(), name, options.stage).map(|at| known[at])
 }
 
 impl Reader<'_, '_> {
@@ -151,11 +147,16 @@ impl Reader<'_, '_> {
         let entry = &self.module.entry_points[index];
         self.read_constants()?;
         self.source.spec_constants = self.spec_constants();
-        self.b.program.workgroup_size = self.workgroup_size(entry)?;
+        let is_kernel = self.b.program.stage == Stage::Compute;
+        self.b.program.workgroup_size = if is_kernel { self.workgroup_size(entry)? } else { [1; 3] };
         self.declare_globals();
-        let inputs = entry.function.arguments.iter().map(|argument| self.input(argument.ty, &argument.binding));
+        let inputs = entry.function.arguments.iter().map(|argument| match is_kernel {
+            true => self.input(argument.ty, &argument.binding),
+            false => self.stage_input(argument.name.as_deref(), argument.ty, &argument.binding),
+        });
         let inputs = inputs.map(|input| input.map(expression::Val::Parts)).collect::<Result<_>>()?;
-        self.inline(&entry.function, self.wgsl.info.get_entry_point(index), inputs).map(drop)
+        let parts = self.inline(&entry.function, self.wgsl.info.get_entry_point(index), inputs)?;
+        entry.function.result.as_ref().map_or(Ok(()), |result| self.stage_outputs(result, &parts))
     }
 
     /// Blames what is emitted next on the source at `span`.

@@ -1,7 +1,7 @@
 //! From text to a validated module of naga's.
 
+use naga::Span;
 use naga::valid::ModuleInfo;
-use naga::{ShaderStage, Span};
 
 use super::attributes::{Attributes, Probes};
 use super::lexer::{tokens, unused_prefix};
@@ -45,7 +45,11 @@ impl Wgsl {
             let parsed = outlined.map_or_else(|| parse_and_validate(&text, &appended), Ok);
             let (module, info) = parsed.map_err(|(span, reason)| source.error(span, reason))?;
             if module.entry_points.is_empty() {
-                return Err(Error::unsupported("WGSL with no entry point", "mark a function with `@compute`", None));
+                return Err(Error::unsupported(
+                    "WGSL with no entry point",
+                    "mark a function with `@compute`, `@vertex` or `@fragment`",
+                    None,
+                ));
             }
             let attributes = probes.evaluate(&module);
             Ok(Self { source, module, info, attributes, prefix, drop_stack_bytes: nesting.stack_to_drop() })
@@ -61,10 +65,10 @@ impl Wgsl {
         &self.source.text
     }
 
-    /// The names of the compute entry points.
-    pub fn entry_points(&self) -> impl Iterator<Item = &str> {
-        let compute = self.module.entry_points.iter().filter(|entry| entry.stage == ShaderStage::Compute);
-        compute.map(|entry| entry.name.as_str())
+    /// The names of the entry points that can be read, each with its stage.
+    pub fn entry_points(&self) -> impl Iterator<Item = (&str, crate::Stage)> {
+        let all = self.module.entry_points.iter();
+        all.filter_map(|entry| Some((entry.name.as_str(), super::stage::stage_of(entry)?)))
     }
 
     /// The line on which `span` starts, counted from 1.

@@ -19,7 +19,7 @@ pub use self::attributes::{AccessFlags, Bound, Specials};
 pub use self::builtin::Builtin;
 pub use self::signature::Class;
 pub use self::synchronization::{Atomic, AtomicOp, Subgroup, SubgroupOp};
-use super::{FormatId, Func, Local, OpaqueId, Phase, RefusalId, Space, Var};
+use super::{FormatId, Func, Local, OpaqueId, Phase, RefusalId, Space, StageOp, Var};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -101,6 +101,8 @@ pub enum Op {
     Barrier { execution: Option<Scope>, memory: Scope, semantics: MemorySemantics },
     /// An operation of the active invocations of a subgroup.
     Subgroup(Subgroup),
+    /// An operation of a vertex or a fragment shader.
+    Stage(StageOp),
 
     /// `[each lane of each number in the format]`, as scalars of 32 or 64 bits.
     Print(FormatId),
@@ -182,13 +184,21 @@ impl Op {
             Self::Atomic(_) => ("atomic", &["pointer", "value", "comparator"], Writes, ALWAYS),
             Self::Barrier { .. } => ("barrier", &[], Writes, ALWAYS),
             Self::Subgroup(_) => ("subgroup", &["value", "index"], Reads, ALWAYS),
+            Self::Stage(op) => (op.row().0, op.row().1, op.row().2, ALWAYS),
 
             Self::Print(_) => ("print", &["value"], Writes, ALWAYS),
             Self::Opaque(_) => ("opaque", &["operand"], Writes, ALWAYS),
             Self::Refusal(_) => ("refusal", &[], Writes, Phase::Read..=Phase::Inlined),
         };
-        let convergent = matches!(self, Self::Barrier { execution: Some(_), .. } | Self::Subgroup(_) | Self::Opaque(_));
+        let convergent = matches!(self, Self::Barrier { execution: Some(_), .. } | Self::Subgroup(_) | Self::Opaque(_))
+            || self.takes_derivatives();
         Row { name, operands, effect, convergent, phases }
+    }
+
+    /// Whether it uses values of the other invocations of its quad.
+    #[inline]
+    pub fn takes_derivatives(self) -> bool {
+        matches!(self, Self::Stage(StageOp::Derivative(..) | StageOp::Interpolate { .. }))
     }
 
     pub fn is_constant(self) -> bool {

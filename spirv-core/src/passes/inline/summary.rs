@@ -153,7 +153,7 @@ impl Summary {
             // Whether it is dead may depend on the arguments.
             Op::Refusal(_) => true,
             // The passes that order memory, and those that need uniform control flow, work within one body.
-            Op::Barrier { .. } | Op::Builtin(_) => true,
+            Op::Barrier { .. } | Op::Builtin(_) | Op::Stage(_) => true,
             Op::Atomic(atomic) => !atomic.semantics.is_empty(),
             Op::Load(flags) | Op::Store(flags) => flags.volatile || flags.coherent.is_some(),
             op => op.is_convergent() || matches!(inst.ty, Type::Opaque(_)),

@@ -5,7 +5,7 @@
 use crate::ir::{Program, Space, Stmt, walk};
 use crate::passes::Context;
 use crate::passes::features::memory_on;
-use crate::{BindingKind, Result};
+use crate::{BindingKind, Result, Stage, Varying};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let layout = &cx.layout;
@@ -22,7 +22,17 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         walk(body, &mut count);
     }
     let [workgroup, private] = [Space::Workgroup, Space::Private].map(|space| memory_on(cx.target, program, space));
+    let ends = |all: Vec<&Varying>| {
+        all.iter().filter(|it| it.used).filter_map(|it| it.location()).max().map_or(0, |last| last as usize + 1)
+    };
+    let inputs = ends(program.interface.inputs.iter().map(|(_, input)| input).collect());
+    let outputs = ends(program.interface.outputs.iter().map(|(_, output)| output).collect());
+    let (attributes, between, colours) =
+        if program.stage == Stage::Vertex { (inputs, outputs, 0) } else { (0, inputs, outputs) };
     let limits = [
+        (attributes, 16, "vertex attributes, above the default maxVertexAttributes of 16"),
+        (between, 16, "locations between the stages, above the default maxInterStageShaderVariables of 16"),
+        (colours, 8, "colour attachments, above the default maxColorAttachments of 8"),
         (
             slots(BindingKind::Storage).count(),
             8,

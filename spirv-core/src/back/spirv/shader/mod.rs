@@ -2,6 +2,7 @@
 
 mod memory;
 mod opaque;
+mod stage;
 mod variables;
 
 use rustc_hash::FxHashMap;
@@ -9,9 +10,9 @@ use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionMod
 use spirv::{MemoryModel, MemorySemantics, Op as Spv, Scope, StorageClass};
 
 use super::{Dialect, Ordering, Writer};
-use crate::ir::{AccessFlags, Builtin, Inst, Math, Op, OpaqueId, Program, Shape, SideTable, Type, Value, Var};
+use crate::ir::{AccessFlags, Builtin, Inst, Math, Op, OpaqueId, Program, Shape, SideTable, StageOp, Type, Value, Var};
 use crate::spv::assembler::{Id, string};
-use crate::{Result, Target};
+use crate::{Result, Stage, Target};
 
 #[derive(Default)]
 struct Shader {
@@ -21,6 +22,7 @@ struct Shader {
     builtins: FxHashMap<Builtin, Id>,
     structs: FxHashMap<(*const Shape, variables::Form), Id>,
     interface: Vec<Id>,
+    stage: stage::Variables,
 }
 
 pub fn write(program: &Program, target: &Target) -> Result<Vec<u32>> {
@@ -35,6 +37,7 @@ pub fn write(program: &Program, target: &Target) -> Result<Vec<u32>> {
             shader.is_named_by_function[var] = true;
         }
     }
+    shader.declare_interface(&mut w);
     w.bodies(&mut shader);
     opaque::declare_capabilities(&mut w);
 
@@ -46,10 +49,18 @@ pub fn write(program: &Program, target: &Target) -> Result<Vec<u32>> {
         w.asm.extend("SPV_KHR_vulkan_memory_model", Some(5));
     }
     w.asm.entry.push(Spv::MemoryModel, &[&[addressing as u32, model as u32]]);
-    w.asm
-        .entry
-        .push(Spv::EntryPoint, &[&[ExecutionModel::GLCompute as u32, main], &string(&program.name), &shader.interface]);
-    w.asm.entry.push(Spv::ExecutionMode, &[&[main, ExecutionMode::LocalSize as u32], &program.workgroup_size]);
+    let model = match program.stage {
+        Stage::Compute => ExecutionModel::GLCompute,
+        Stage::Vertex => ExecutionModel::Vertex,
+        Stage::Fragment => ExecutionModel::Fragment,
+    };
+    w.asm.entry.push(Spv::EntryPoint, &[&[model as u32, main], &string(&program.name), &shader.interface]);
+    match program.stage {
+        Stage::Compute => {
+            w.asm.entry.push(Spv::ExecutionMode, &[&[main, ExecutionMode::LocalSize as u32], &program.workgroup_size])
+        }
+        _ => stage::execution_modes(&mut w, main),
+    }
     execution_modes(&mut w, main);
     w.asm.finish()
 }
@@ -113,6 +124,10 @@ impl Dialect for Shader {
         self.write_opaque(w, id, inst)
     }
 
+    fn stage(&mut self, w: &mut Writer, op: StageOp, inst: &Inst) -> Option<Id> {
+        self.write_stage_op(w, op, inst)
+    }
+
     fn print(&mut self, w: &mut Writer, format: &str, values: &[Id]) {
         const DEBUG_PRINTF: u32 = 1;
         w.asm.extend("SPV_KHR_non_semantic_info", Some(6));
@@ -145,6 +160,9 @@ impl Dialect for Shader {
             let pointee = w.ty(ty);
             let id = self.global(w, StorageClass::Input, pointee, None);
             w.asm.decorate(id, None, Decoration::BuiltIn, &[builtin.to_spirv() as u32]);
+            if w.program.stage == Stage::Fragment {
+                w.asm.decorate(id, None, Decoration::Flat, &[]);
+            }
             self.builtins.insert(builtin, id);
             id
         });

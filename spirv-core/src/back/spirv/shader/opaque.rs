@@ -103,6 +103,7 @@ pub fn declare_capabilities(w: &mut Writer) {
             | SampledImageArrayDynamicIndexing
             | StorageImageArrayDynamicIndexing
             | ImageCubeArray
+            | InputAttachment
             | MinLod
             | Sampled1D
             | Image1D

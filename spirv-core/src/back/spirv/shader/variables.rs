@@ -63,7 +63,7 @@ impl Shader {
     pub fn global(&mut self, w: &mut Writer, class: StorageClass, pointee: Id, initializer: Option<Id>) -> Id {
         let (pointer, id) = (w.asm.pointer(class, pointee), w.asm.id());
         w.asm.globals.push(Spv::Variable, &[&[pointer, id, class as u32], initializer.as_slice()]);
-        if class == StorageClass::Input || w.asm.minor >= 4 {
+        if matches!(class, StorageClass::Input | StorageClass::Output) || w.asm.minor >= 4 {
             self.interface.push(id);
         }
         id
