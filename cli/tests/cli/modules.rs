@@ -48,7 +48,7 @@ fn a_damaged_module_gives_one_error_and_leaves_the_output_alone() {
     folder.write("text.spv", "not a module");
     folder.write("empty.spv", "");
     folder.write("typo.wgsl", "\n  fn main( {}");
-    folder.write("vertex.wgsl", "@vertex fn main() -> @builtin(position) vec4f { return vec4f(); }");
+    folder.write("library.wgsl", "fn main() {}");
     folder.write("out.spv", "old");
     for (name, cause) in [
         ("short.spv", "truncated"),
@@ -56,7 +56,7 @@ fn a_damaged_module_gives_one_error_and_leaves_the_output_alone() {
         ("empty.spv", "not SPIR-V"),
         ("absent.spv", "cannot read absent.spv"),
         ("typo.wgsl", "line 2, column 12"),
-        ("vertex.wgsl", "Vertex"),
+        ("library.wgsl", "no entry point"),
     ] {
         folder.anyspv(&format!("legalize {name} --target vulkan1.3 -o out.spv")).refuses(cause);
     }
