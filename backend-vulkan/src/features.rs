@@ -3,7 +3,9 @@
 
 use std::ffi::{CStr, CString, c_void};
 
-use ash::{ext, khr, vk};
+use ash::{ext, khr};
+
+use crate::newer as vk;
 
 /// A Vulkan version with extensions: those that a device offers, or those that it has enabled.
 #[derive(Clone)]
@@ -168,6 +170,12 @@ switches! {
         shader_buffer_float32_atomics, shader_buffer_float32_atomic_add, shader_shared_float32_atomics,
         shader_shared_float32_atomic_add, shader_buffer_float64_atomics, shader_buffer_float64_atomic_add,
         shader_shared_float64_atomics, shader_shared_float64_atomic_add
+    }
+    BFLOAT16 = (vk::SHADER_BFLOAT16_NAME, NEVER), PhysicalDeviceShaderBfloat16FeaturesKHR {
+        shader_bfloat16_type, shader_bfloat16_dot_product, shader_bfloat16_cooperative_matrix
+    }
+    FLOAT8 = (vk::SHADER_FLOAT8_NAME, NEVER), PhysicalDeviceShaderFloat8FeaturesEXT {
+        shader_float8, shader_float8_cooperative_matrix
     }
     ROTATE = (khr::shader_subgroup_rotate::NAME, NEVER), PhysicalDeviceShaderSubgroupRotateFeaturesKHR {
         shader_subgroup_rotate, shader_subgroup_rotate_clustered

@@ -28,6 +28,7 @@ mod fence;
 mod float_modes;
 mod kernel;
 mod labels;
+mod newer;
 mod profile;
 mod queue;
 

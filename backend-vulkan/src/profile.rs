@@ -74,6 +74,7 @@ impl Profile {
         };
         target.features = native_features(&api, &on, subgroup_operations).collect();
         target.features.set(Feature::SignedZeroInfNan, preserves_specials(&on, &float_controls));
+        target.features.set(Feature::HalfRounding, rounds_halves(&on, &float_controls));
         target.limits = limits(&properties.limits, allocation.max_memory_allocation_size.min(buffer.max_buffer_size));
         let text = |name: Result<&std::ffi::CStr, _>| name.unwrap_or_default().to_string_lossy().into_owned();
         let [driver_name, driver_version] = [driver.driver_name_as_c_str(), driver.driver_info_as_c_str()].map(text);
@@ -136,6 +137,8 @@ fn native_features(api: &Api, on: &Switches, subgroup: vk::SubgroupFeatureFlags)
         (Feature::Int64, on.shader_int64),
         (Feature::Float16, on.shader_float16),
         (Feature::Float64, on.shader_float64),
+        (Feature::BFloat16, on.shader_bfloat16_type),
+        (Feature::Float8, on.shader_float8),
         (Feature::Storage8, on.storage_buffer8_bit_access && on.uniform_and_storage_buffer8_bit_access),
         (Feature::Storage16, on.storage_buffer16_bit_access && on.uniform_and_storage_buffer16_bit_access),
         (Feature::WideArithmetic, true),
@@ -169,6 +172,14 @@ fn preserves_specials(on: &Switches, controls: &vk::PhysicalDeviceFloatControlsP
         (on.shader_float64, controls.shader_signed_zero_inf_nan_preserve_float64),
     ];
     widths.into_iter().all(|(exists, preserves)| !exists || preserves == vk::TRUE)
+}
+
+/// A device that ties the rounding of halves to that of other widths must have the mode for those too.
+fn rounds_halves(on: &Switches, controls: &vk::PhysicalDeviceFloatControlsProperties) -> bool {
+    let for_others = controls.shader_rounding_mode_rte_float32 == vk::TRUE
+        && (!on.shader_float64 || controls.shader_rounding_mode_rte_float64 == vk::TRUE);
+    let is_independent = controls.rounding_mode_independence == vk::ShaderFloatControlsIndependence::ALL;
+    controls.shader_rounding_mode_rte_float16 == vk::TRUE && (is_independent || for_others)
 }
 
 fn limits(device: &vk::PhysicalDeviceLimits, buffer_size: u64) -> Limits {

@@ -91,7 +91,9 @@ pub fn to_json(number: Number, ty: ScalarType) -> serde_json::Value {
 /// The type with this name, as in `f32`.
 pub fn type_named(name: &str) -> Option<ScalarType> {
     use ScalarType::*;
-    [I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64].into_iter().find(|ty| ty.to_string() == name)
+    [I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64, BF16, E4M3, E5M2]
+        .into_iter()
+        .find(|ty| ty.to_string() == name)
 }
 
 #[cfg(test)]

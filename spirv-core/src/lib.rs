@@ -24,6 +24,7 @@ pub mod cpu;
 #[cfg(feature = "runtime")]
 mod device;
 mod error;
+mod float8;
 mod formulas;
 mod front;
 mod image;
@@ -53,6 +54,7 @@ pub use device::backend::{Backend, DeviceInfo, DeviceKind};
 #[cfg(feature = "runtime")]
 pub use device::{Batch, Buffer, Dispatch, Extent, Fence, Gpu, Kernel, Recorder, Replay, Snapshot, backend};
 pub use error::{Error, Result};
+pub use float8::{E4M3, E5M2};
 pub use image::{AddressMode, Border, Compare, Filter, Sampler};
 pub use image::{Dimension, Encoding, Format, FormatSupport, FormatUses, ImageClass, ImageType, ImageUse, Texel};
 pub use legalized::Legalized;

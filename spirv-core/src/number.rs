@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use half::f16;
+use half::{bf16, f16};
 
+use crate::scalar::Scalar;
 use crate::{Error, Result};
 
 /// The declared type of a scalar in a module's interface.
@@ -23,14 +24,20 @@ pub enum ScalarType {
     F16,
     F32,
     F64,
+    /// bfloat16, which is `half::bf16`.
+    BF16,
+    /// [`E4M3`](crate::E4M3).
+    E4M3,
+    /// [`E5M2`](crate::E5M2).
+    E5M2,
 }
 
 impl ScalarType {
     /// The size in bytes. A `Bool` takes four, as in Vulkan.
     pub fn size(self) -> usize {
         match self {
-            Self::I8 | Self::U8 => 1,
-            Self::I16 | Self::U16 | Self::F16 => 2,
+            Self::I8 | Self::U8 | Self::E4M3 | Self::E5M2 => 1,
+            Self::I16 | Self::U16 | Self::F16 | Self::BF16 => 2,
             Self::Bool | Self::I32 | Self::U32 | Self::F32 => 4,
             Self::I64 | Self::U64 | Self::F64 => 8,
         }
@@ -38,7 +45,12 @@ impl ScalarType {
 
     /// Whether this is a floating-point type.
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::F32 | Self::F64)
+        Scalar::from(self).is_float()
+    }
+
+    /// Whether this is bfloat16 or an 8-bit float, which kernels store and convert, but do not compute in.
+    pub fn is_encoded(self) -> bool {
+        Scalar::from(self).is_encoded()
     }
 
     /// Whether this is a signed integer type.
@@ -74,12 +86,13 @@ impl Number {
         let width = ty.size() * 8;
         let float = |value: f64| {
             let bits = match ty {
-                ScalarType::F16 => f16::from_f64(value).to_bits().into(),
                 ScalarType::F32 => (value as f32).to_bits().into(),
-                _ => value.to_bits(),
+                ScalarType::F64 => value.to_bits(),
+                _ => Scalar::from(ty).encode(value),
             };
-            let overflowed =
-                value.is_finite() && matches!(Self::from_bits(bits, ty), Self::Float(x) if x.is_infinite());
+            // In E4M3, what overflows is a NaN.
+            let class = |x: f64| (x.is_finite(), x.is_nan());
+            let overflowed = matches!(Self::from_bits(bits, ty), Self::Float(x) if class(x) != class(value));
             (!overflowed).then_some(bits)
         };
         let bits = match self {
@@ -99,9 +112,9 @@ impl Number {
         let spare = 64 - ty.size() * 8;
         match ty {
             ScalarType::Bool => Self::Bool(bits as u32 != 0),
-            ScalarType::F16 => Self::Float(f16::from_bits(bits as u16).to_f64()),
             ScalarType::F32 => Self::Float(f32::from_bits(bits as u32).into()),
             ScalarType::F64 => Self::Float(f64::from_bits(bits)),
+            _ if ty.is_float() => Self::Float(Scalar::from(ty).decode(bits)),
             _ if ty.is_signed() => Self::Int(((bits << spare) as i64 >> spare).into()),
             _ => Self::Int((bits << spare >> spare).into()),
         }
@@ -129,7 +142,7 @@ macro_rules! number_from {
 }
 number_from!(Bool: bool);
 number_from!(Int: i8, u8, i16, u16, i32, u32, i64, u64);
-number_from!(Float: f16, f32, f64);
+number_from!(Float: bf16, f16, f32, f64);
 
 impl From<usize> for Number {
     fn from(value: usize) -> Self {

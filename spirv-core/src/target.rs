@@ -45,8 +45,14 @@ features! {
     Int64 = "int64",
     /// 16-bit float arithmetic. Emulated.
     Float16 = "float16",
-    /// 64-bit float arithmetic.
+    /// 64-bit float arithmetic. Emulated, slowly.
     Float64 = "float64",
+    /// The type bfloat16. Emulated.
+    BFloat16 = "bfloat16",
+    /// The 8-bit floats E4M3 and E5M2. Emulated.
+    Float8 = "float8",
+    /// The execution mode `RoundingModeRTE` for 16-bit floats. Emulated.
+    HalfRounding = "half-rounding",
     /// 8-bit access to storage and uniform buffers. Emulated.
     Storage8 = "storage8",
     /// 16-bit access to storage and uniform buffers. Emulated.
@@ -143,7 +149,7 @@ impl Feature {
 
     pub(crate) fn is_emulated(self) -> bool {
         use Feature::*;
-        let of_devices = [Float64, Int64Atomics, FloatControls, PhysicalAddresses, CooperativeMatrices, Images];
+        let of_devices = [Int64Atomics, FloatControls, PhysicalAddresses, CooperativeMatrices, Images];
         let of_groups = [WorkgroupInt64Atomics, Subgroups, SubgroupUniformControlFlow, MaximalReconvergence];
         !of_devices.contains(&self) && !of_groups.contains(&self)
     }

@@ -464,7 +464,7 @@ fn source_lines_appear_in_refusals_and_findings() -> Result<()> {
     let data = b.buffer::<u32>("data");
     let halve = b.function("halve", |x: Val<u32>| {
         b.line("library.toy", 40);
-        (x.cast::<f64>() / 2.0).cast::<u32>()
+        x.subgroup_first() / 2
     });
     b.line("main.toy", 3);
     let index = halve.call(data.get(0));
@@ -472,7 +472,7 @@ fn source_lines_appear_in_refusals_and_findings() -> Result<()> {
     b.if_(index.gt(0), || data.set(index, 1));
     let module = finish(b);
 
-    let refusal = module.legalize(&Target::vulkan_1_2().without(Feature::Float64), &Options::new()).unwrap_err();
+    let refusal = module.legalize(&Target::vulkan_1_2().without(Feature::Subgroups), &Options::new()).unwrap_err();
     assert!(refusal.to_string().contains("in function `halve` (library.toy:40)"), "{refusal}");
     let (gpu, findings) = cpu::Config::new().open_checking()?;
     gpu.run(gpu.load(&module)?.bind("data", &gpu.upload(&[10u32])?).groups(1))?;

@@ -1,6 +1,6 @@
 //! `GLSL.std.450` at special values and outside its domains gives C's results, on every device.
 
-use anyspv::{Feature, Gpu, Module, Result};
+use anyspv::{Module, Result};
 use half::f16;
 use rspirv::binary::Assemble;
 use rspirv::dr::{Builder, Operand};
@@ -8,7 +8,7 @@ use spirv::GlslStd450Op::{self, *};
 use spirv::{AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl};
 use spirv::{MemoryModel, StorageClass};
 
-use crate::devices;
+use crate::numbers::{Loaded, on_each_device, with_software_doubles_too};
 
 /// An instruction, how many operands it takes, and C's value.
 type Function = (GlslStd450Op, usize, fn(f64, f64) -> f64);
@@ -135,14 +135,13 @@ impl Float for f64 {
 }
 
 /// Each result that is not C's. Precision is not the subject, so the tolerance is that of Vulkan's loosest function.
-fn mistakes<F: Float>(gpu: &Gpu) -> Result<Vec<String>> {
+fn mistakes<F: Float>(Loaded { gpu, kernel, setting }: &Loaded) -> Result<Vec<String>> {
     let sizes = [0.0, 0.5, 1.0, 2.0, 2.5, 3.0, F::LARGE[0], F::LARGE[1], f64::INFINITY];
     let values: Vec<f64> = sizes.into_iter().flat_map(|size| [size, -size]).chain([f64::NAN]).collect();
     let rows: Vec<[f64; 2]> = values.iter().flat_map(|&x| values.iter().map(move |&y| [x, y])).collect();
     let input = gpu.upload(&Vec::from_iter(rows.iter().flatten().map(|&x| F::nearest(x))))?;
     let output = gpu.buffer::<F>(rows.len() * FUNCTIONS.len())?;
-    let kernel = gpu.load(&kernel(8 * size_of::<F>() as u32))?;
-    gpu.run(kernel.bind("0:0", &input).bind("0:1", &output).groups(rows.len()))?;
+    gpu.run(kernel.dispatch().bind_bytes("0:0", &input).bind_bytes("0:1", &output).groups(rows.len()))?;
 
     let mut mistakes = Vec::new();
     for (&[x, y], results) in rows.iter().zip(output.to_vec()?.chunks(FUNCTIONS.len())) {
@@ -157,33 +156,29 @@ fn mistakes<F: Float>(gpu: &Gpu) -> Result<Vec<String>> {
                 _ => (got - expected).abs() <= F::TOLERANCE * expected.abs().max(1.0),
             };
             if !is_right {
-                mistakes.push(format!("{op:?}{:?} is {got:?}, not {expected:?}", &[x, y][..arity]));
+                mistakes.push(format!("{setting}: {op:?}{:?} is {got:?}, not {expected:?}", &[x, y][..arity]));
             }
         }
     }
     Ok(mistakes)
 }
 
-fn check<F: Float>(needs: Option<Feature>) {
-    let able = devices::all().iter().filter(|gpu| needs.is_none_or(|it| gpu.info().target.features.contains(it)));
-    let on_device = |gpu: &'static Gpu| {
-        mistakes::<F>(gpu).unwrap().into_iter().map(|mistake| format!("{}: {mistake}", gpu.info().backend))
-    };
-    let all: Vec<String> = able.flat_map(on_device).collect();
+fn check<F: Float>(loaded: &[Loaded]) {
+    let all: Vec<String> = loaded.iter().flat_map(|loaded| mistakes::<F>(loaded).unwrap()).collect();
     assert!(all.is_empty(), "{}", all.join("\n"));
 }
 
 #[test]
 fn halves() {
-    check::<f16>(None);
+    check::<f16>(&on_each_device(&kernel(16), &[]));
 }
 
 #[test]
 fn floats() {
-    check::<f32>(None);
+    check::<f32>(&on_each_device(&kernel(32), &[]));
 }
 
 #[test]
 fn doubles() {
-    check::<f64>(Some(Feature::Float64));
+    check::<f64>(&with_software_doubles_too(&kernel(64)));
 }

@@ -15,6 +15,7 @@ mod growth;
 mod kernel_flavour;
 mod legalizer;
 mod nox;
+mod numbers;
 mod opencl;
 #[cfg(feature = "naga")]
 mod runtime;

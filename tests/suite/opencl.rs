@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use anyspv::{Error, Gpu, Module};
+use anyspv::{Module, Result};
 use rspirv::binary::Assemble;
 use rspirv::dr::{Builder, Operand};
 use spirv::OpenclStd100Op::{self, *};
@@ -10,7 +10,7 @@ use spirv::{
     AddressingModel, BuiltIn, Capability, Decoration, ExecutionModel, FunctionControl, MemoryModel, StorageClass,
 };
 
-use crate::devices;
+use crate::numbers::{Loaded, on_each_device, with_software_doubles_too};
 
 /// A kernel that applies each instruction to each row of three numbers. Operands are spelt `x`, `y` and `z` for the
 /// row's numbers, and `n` for `y` as a 32-bit integer.
@@ -60,11 +60,11 @@ fn kernel(bits: u32, is_float: bool, instructions: &[(OpenclStd100Op, &str)]) ->
 }
 
 /// The bits of each result, row by row.
-fn run(gpu: &Gpu, module: &Module, bits: u32, rows: &[[u64; 3]], columns: usize) -> Result<Vec<u64>, Error> {
+fn run(Loaded { gpu, kernel, .. }: &Loaded, bits: u32, rows: &[[u64; 3]], columns: usize) -> Result<Vec<u64>> {
     let size = bits as usize / 8;
     let bytes: Vec<u8> = rows.iter().flatten().flat_map(|value| value.to_le_bytes().into_iter().take(size)).collect();
     let (input, output) = (gpu.upload(&bytes)?, gpu.buffer::<u8>(rows.len() * columns * size)?);
-    gpu.run(gpu.load(module)?.bind(0, &input).bind(1, &output).threads(rows.len()))?;
+    gpu.run(kernel.bind("0:0", &input).bind("0:1", &output).threads(rows.len()))?;
     let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
     Ok(output.to_vec()?.chunks(size).map(number).collect())
 }
@@ -180,11 +180,8 @@ fn check_floats(functions: &[Function]) {
         let rows: Vec<_> = float_arguments(-least.log2()).iter().map(|&[x, y]| [x, y, 0.0].map(encode)).collect();
         let module =
             kernel(bits, true, &functions.iter().map(|&(op, operands, ..)| (op, operands)).collect::<Vec<_>>());
-        for gpu in devices::all() {
-            let results = match run(gpu, &module, bits, &rows, functions.len()) {
-                Err(Error::Unsupported { missing: Some(anyspv::Feature::Float64), .. }) if bits == 64 => continue,
-                results => results.unwrap(),
-            };
+        for loaded in if bits == 64 { with_software_doubles_too(&module) } else { on_each_device(&module, &[]) } {
+            let results = run(&loaded, bits, &rows, functions.len()).unwrap();
             for (column, &(op, _, allowed, function)) in functions.iter().enumerate() {
                 let errors = rows.iter().zip(results.chunks(functions.len())).map(|(row, results)| {
                     let (x, y, found) = (decode(row[0]), decode(row[1]), decode(results[column]));
@@ -198,7 +195,7 @@ fn check_floats(functions: &[Function]) {
                 });
                 let (error, x, y, found, wanted) = errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
                 if error > allowed || error.is_nan() {
-                    let device = gpu.info().backend;
+                    let device = &loaded.setting;
                     faults.push(format!(
                         "{device}: f{bits} {op:?}({x:e}, {y:e}) = {found:e}, not {wanted:e}: {error} ulp"
                     ));
@@ -262,12 +259,12 @@ fn integer_functions_are_exact_at_every_width() {
         let edges = [0, 1, 3, 1 << (bits / 2), mask / 2, mask / 2 + 1, mask - 1, mask, next() & mask, next() & mask];
         let rows: Vec<_> = (0..1000).map(|at| [at / 100, at / 10, at].map(|digit| edges[digit % 10])).collect();
         let module = kernel(bits, false, &instructions);
-        for gpu in devices::all() {
-            let results = run(gpu, &module, bits, &rows, instructions.len()).unwrap();
+        for loaded in on_each_device(&module, &[]) {
+            let results = run(&loaded, bits, &rows, instructions.len()).unwrap();
             let cells = rows.iter().flat_map(|row| instructions.iter().map(move |&(op, _)| (op, *row)));
             for ((op, row), found) in cells.zip(results) {
                 let wanted = integer_value(op, bits, row) as u64 & mask;
-                assert_eq!(found, wanted, "{}: {bits}-bit {op:?} of {row:#x?}", gpu.info().backend);
+                assert_eq!(found, wanted, "{}: {bits}-bit {op:?} of {row:#x?}", loaded.setting);
             }
         }
     }

@@ -9,13 +9,7 @@ use crate::outcome::{self, Cli, Outcome, Verdict};
 use crate::process;
 
 /// The only skips that the pinned drivers may give, as a row and a script.
-const EXPECTED_SKIPS: &[(&str, &str)] = &[
-    // WGSL has no 64-bit floats.
-    ("printed WGSL", "conversions.amber"),
-    ("printed WGSL", "f64_arithmetic.amber"),
-    ("printed WGSL", "glsl_double_functions.amber"),
-    ("printed WGSL", "kepler.amber"),
-];
+const EXPECTED_SKIPS: &[(&str, &str)] = &[];
 
 /// Prints the matrix, and says whether all of it is as it should be.
 pub fn run(cli: &Cli) -> Result<bool> {
@@ -25,8 +19,8 @@ pub fn run(cli: &Cli) -> Result<bool> {
         backends.iter().map(|&name| (name.into(), vec!["--backend", name])).collect();
     for &name in backends.iter().filter(|&&name| name != "cpu") {
         ways.push((
-            format!("{name} without int64,int16,int8"),
-            vec!["--backend", name, "--without", "int64,int16,int8"],
+            format!("{name} without float64,int64,int16,int8"),
+            vec!["--backend", name, "--without", "float64,int64,int16,int8"],
         ));
     }
     ways.push(("Kernel flavour, read back".into(), vec!["--backend", "cpu", "--via", "levelzero"]));

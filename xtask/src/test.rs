@@ -6,7 +6,7 @@ use crate::outcome::Cli;
 use crate::{drivers, matrix, process};
 
 /// The tests that run `glslang`, `spirv-as` or `spirv-val`, by the start of their names.
-pub const NEED_TOOLS: [&str; 17] = [
+pub const NEED_TOOLS: [&str; 18] = [
     "builder::",
     "canaries::",
     "cpu::findings",
@@ -19,6 +19,7 @@ pub const NEED_TOOLS: [&str; 17] = [
     "generated::strays",
     "generated::wgsl",
     "growth::",
+    "numbers::",
     "legalizer::",
     "reducing_",
     "wgsl::",

@@ -69,6 +69,8 @@ impl Shape {
             "float" => Some(ScalarType::F32),
             "float16" => Some(ScalarType::F16),
             "double" => Some(ScalarType::F64),
+            "bfloat16" => Some(ScalarType::BF16),
+            "bf16" | "e4m3" | "e5m2" => scalar::type_named(name),
             _ => integer(name),
         };
         match name.strip_suffix('>').and_then(|name| name.split_once('<')) {
@@ -86,6 +88,9 @@ impl Shape {
             ("int", true) | ("i", false) => ScalarType::I32,
             ("uint", true) | ("u", false) => ScalarType::U32,
             ("float16_t", true) => ScalarType::F16,
+            ("bfloat16_t", true) => ScalarType::BF16,
+            ("floate4m3_t", true) | ("fe4m3", false) => ScalarType::E4M3,
+            ("floate5m2_t", true) | ("fe5m2", false) => ScalarType::E5M2,
             (_, true) => integer(prefix.strip_suffix("_t")?)?,
             (_, false) => scalar::type_named(prefix)?,
         };
@@ -208,6 +213,8 @@ pub fn to_bits(number: Number, ty: ScalarType) -> Result<u64> {
             u64::from(nearest.to_bits())
                 - u64::from(nearest.is_finite() && nearest.to_f32().abs() > (float as f32).abs())
         }
+        // Amber lacks these, so they round to nearest, and a number that is out of range is an error.
+        _ if ty.is_encoded() => scalar::to_bits(number, ty)?,
         _ => scalar::to_integer(number).with_context(|| format!("{number} is not an integer"))? as u64,
     })
 }
@@ -249,6 +256,15 @@ mod tests {
             [Shape::from_amber("vec5<float>"), Shape::from_amber("R5G6B5_UNORM"), Shape::from_glsl("")],
             [None; 3]
         );
+    }
+
+    #[test]
+    fn encoded_floats_have_a_name_in_each_dialect() {
+        for (glsl, amber) in [("bfloat16_t", "bfloat16"), ("bf16vec2", "vec2<bf16>"), ("fe4m3vec4", "vec4<e4m3>")] {
+            assert_eq!(Shape::from_glsl(glsl).unwrap(), Shape::from_amber(amber).unwrap());
+        }
+        assert_eq!(to_bits(Number::Int(259), ScalarType::BF16).unwrap(), 0x4382);
+        assert!(to_bits(Number::Int(500), ScalarType::E4M3).is_err());
     }
 
     #[test]

@@ -182,6 +182,9 @@ fn ulps(a: u64, b: u64, ty: ScalarType) -> u64 {
     }
     let sign = 1 << (ty.size() * 8 - 1);
     let least_normal = match ty {
+        ScalarType::E5M2 => 1 << 2,
+        ScalarType::E4M3 => 1 << 3,
+        ScalarType::BF16 => 1 << 7,
         ScalarType::F16 => 1 << 10,
         ScalarType::F32 => 1 << 23,
         _ => 1 << 52,
@@ -260,10 +263,10 @@ mod tests {
     fn a_skip_is_no_agreement() {
         let agrees = |rerun| Row { device: String::new(), rerun, outcome: Ok(Comparison::default()) };
         let skipped = || {
-            let options = anyspv::Options::new().without(Feature::Float64);
-            let source = "enable wgpu_f64;
-                @group(0) @binding(0) var<storage, read_write> x: f64;
-                @compute @workgroup_size(1) fn main() { x *= x; }";
+            let options = anyspv::Options::new().without(Feature::Subgroups);
+            let source = "enable subgroups;
+                @group(0) @binding(0) var<storage, read_write> x: u32;
+                @compute @workgroup_size(1) fn main() { x = subgroupAdd(x); }";
             let error = anyspv::Module::from_wgsl(source).unwrap().legalize(&anyspv::Target::wgsl(), &options);
             Row { device: String::new(), rerun: false, outcome: Err(error.unwrap_err().into()) }
         };

@@ -47,8 +47,15 @@ impl Array {
     }
 }
 
-/// Writes little-endian `bytes` as an array in C order.
+/// Writes little-endian `bytes` as an array in C order. NumPy lacks bfloat16 and 8-bit floats, so those become `f32`.
 pub fn write(out: &mut dyn Write, shape: &[u64], ty: ScalarType, bytes: &[u8]) -> Result<()> {
+    if ty.is_encoded() {
+        write(out, shape, ScalarType::F32, &[])?;
+        for number in bytes.chunks_exact(ty.size()).map(|bytes| scalar::load(bytes, ty)) {
+            out.write_all(&(scalar::to_f64(number) as f32).to_le_bytes())?;
+        }
+        return Ok(());
+    }
     let kind = if ty.is_float() {
         'f'
     } else if ty.is_signed() {

@@ -151,13 +151,12 @@ fn what_is_not_understood_fails_the_script() {
 fn a_folder_gives_a_line_for_each_script_and_the_totals() {
     let folder = Folder::new();
     folder.anyspv("test . --backend cpu").refuses("no .amber or .vkscript file");
-    let doubles = "enable wgpu_f64; @group(0) @binding(0) var<storage, read_write> d: f64;
-        @compute @workgroup_size(1) fn main() { d *= d; }";
+    let sum = "enable subgroups; @group(0) @binding(0) var<storage, read_write> d: u32;
+        @compute @workgroup_size(1) fn main() { d = subgroupAdd(d); }";
     folder.write("a.amber", amber(PIPELINES));
     folder.write("b.vkscript", "[test]\nssbo 0 subdata int 0 1\nprobe ssbo int 0 0 == 2");
-    folder
-        .write("c.vkscript", format!("[compute shader spirv hex]\n{}\n[test]\nssbo 0 8\ncompute 1 1 1", hex(doubles)));
-    let printed = folder.anyspv("test . --backend cpu --via vulkan1.1 --without float64").ends(1);
+    folder.write("c.vkscript", format!("[compute shader spirv hex]\n{}\n[test]\nssbo 0 8\ncompute 1 1 1", hex(sum)));
+    let printed = folder.anyspv("test . --backend cpu --via vulkan1.1 --without subgroups").ends(1);
     let starts =
         ["PASS ./a.amber", "FAIL ./b.vkscript: line 3: ", "SKIP ./c.vkscript: ", "1 passed, 1 failed, 1 skipped"];
     assert!(

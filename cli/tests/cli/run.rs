@@ -35,6 +35,22 @@ fn every_kind_of_input_gives_the_same_result() {
 }
 
 #[test]
+fn narrow_floats_are_read_and_shown_as_numbers() {
+    let folder = Folder::new();
+    let b = anyspv::builder::Builder::new("main", [4, 1, 1]);
+    let (x, at) = (b.buffer::<half::bf16>("x"), b.global_id().x());
+    b.buffer::<anyspv::E4M3>("y").set(at, x.get(at).saturating_cast::<anyspv::E4M3>());
+    folder.write("narrow.spv", b.finish().unwrap().to_spirv());
+    let run = "run narrow.spv --backend cpu --groups 1 --bind y=zeros:4 --out x --out y";
+    let shown = "x = 260.0 0.30078125 -1000.0 inf\ny = 256.0 0.3125 -448.0 448.0\n";
+    assert_eq!(folder.anyspv(&format!("{run} --bind x=259,0.3,-1000,inf --out x=x.npy")).ends(0), shown);
+    // NumPy has no such type, so the file holds floats.
+    assert!(fs::read(folder.path("x.npy")).unwrap().ends_with(&floats(&[260.0, 0.300_781_25, -1000.0, f32::INFINITY])));
+    assert_eq!(folder.anyspv(&format!("{run} --bind x=x.npy")).ends(0), shown);
+    folder.anyspv(&format!("{run} --bind x=e4m3:500,0")).refuses("500 does not fit the type e4m3");
+}
+
+#[test]
 fn a_buffer_may_be_empty() {
     let run = format!("{RUN} --bind x=zeros:0 --bind y=zeros:0 --out y --json");
     assert_eq!(Folder::new().anyspv(&run).json(0)["outputs"]["y"], serde_json::json!([]));

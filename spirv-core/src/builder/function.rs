@@ -44,6 +44,7 @@ pub struct FunctionData {
     pub signature: Signature,
     parameters: Vec<u32>,
     pub names: Section,
+    pub decorations: Section,
     pub variables: Section,
     pub inputs: FxHashMap<u32, u32>,
     pub blocks: Vec<BlockData>,
@@ -87,6 +88,7 @@ impl State {
         self.asm.code.append(blocks);
         self.asm.code.push(Spv::FunctionEnd, &[]);
         self.asm.names.append(std::mem::take(&mut self.function.names));
+        self.asm.decorations.append(std::mem::take(&mut self.function.decorations));
         for &callee in &self.function.callees {
             self.signatures[callee].is_called = true;
         }

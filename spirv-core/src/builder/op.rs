@@ -12,7 +12,7 @@ use crate::{Result, ScalarType};
 /// type, and gives that type. The type decides between signed, unsigned and floating-point arithmetic.
 ///
 /// [`Goldilocks`](super::Goldilocks) elements take `Add`, `Sub`, `Mul`, `Neg`, `Inverse`, `Select` and the
-/// comparisons.
+/// comparisons. bfloat16 and the 8-bit floats take `Select`, `Eq`, `Ne` and `Dot`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Op {
@@ -263,7 +263,7 @@ fn choose<'b>(op: Op, types: &[Type<'b>]) -> Option<(Code, Type<'b>)> {
         }
         _ if types.iter().any(is_matrix) => choose_for_matrices(op, types),
         (_, &[ty, ref rest @ ..]) if rest.iter().all(|&other| other == ty) => {
-            let (lane, lanes) = ty.lanes()?;
+            let (lane, lanes) = ty.lanes().filter(|(lane, _)| !lane.is_encoded())?;
             let code = uniform_code(op, types.len(), lane)?;
             let result = match op {
                 Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge | Op::IsNan | Op::IsInfinite => {
@@ -330,6 +330,9 @@ impl Builder {
         {
             return Ok(result);
         }
+        if let Some(result) = self.apply_in_floats(op, operands)? {
+            return Ok(result);
+        }
         let (code, ty) =
             choose(op, &types).ok_or_else(|| mistake(format!("{op:?} does not take the operands {types:?}")))?;
         let extended = match code {
@@ -346,5 +349,18 @@ impl Builder {
             }
             _ => Ok(result),
         }
+    }
+
+    /// What bfloat16 and the 8-bit floats take besides `Select`, which SPIR-V has only for wider floats.
+    fn apply_in_floats<'b>(&'b self, op: Op, operands: &[Value<'b>]) -> Result<Option<Value<'b>>> {
+        let &[left, right] = operands else { return Ok(None) };
+        let Some((lane, lanes)) = left.ty.lanes() else { return Ok(None) };
+        let is_taken = matches!(op, Op::Eq | Op::Ne) || op == Op::Dot && lanes > 1;
+        if !lane.is_encoded() || left.ty != right.ty || !is_taken {
+            return Ok(None);
+        }
+        let wide = left.ty.with_lane(ScalarType::F32)?;
+        let result = self.apply(op, &[left.cast(wide)?, right.cast(wide)?])?;
+        if op == Op::Dot { result.cast(self.scalar_type(lane)).map(Some) } else { Ok(Some(result)) }
     }
 }

@@ -114,7 +114,7 @@ impl<'b> Value<'b> {
     /// Combines the values of the subgroup's active invocations.
     pub fn subgroup(self, combine: Combine, span: Span) -> Result<Self> {
         let refusal = || mistake(format!("a subgroup cannot combine {} by {combine:?}", self.ty));
-        let (lane, _) = self.ty.lanes().ok_or_else(refusal)?;
+        let (lane, _) = self.ty.lanes().filter(|(lane, _)| !lane.is_encoded()).ok_or_else(refusal)?;
         let op = match (combine, lane == ScalarType::Bool, lane.is_float()) {
             (Combine::And, true, _) => Spv::GroupNonUniformLogicalAnd,
             (Combine::Or, true, _) => Spv::GroupNonUniformLogicalOr,
@@ -160,6 +160,8 @@ impl<'b> Value<'b> {
     fn movable(self) -> Result<u32> {
         let small = self.ty.lanes().is_some() || self.ty.kind() == Kind::Goldilocks;
         require(small, || format!("a subgroup exchanges scalars and vectors, not {}", self.ty))?;
+        let is_encoded = self.ty.lanes().is_some_and(|(lane, _)| lane.is_encoded());
+        require(!is_encoded, || format!("a subgroup cannot exchange {}; `bitcast` it to integers", self.ty))?;
         self.builder().id_of(self)
     }
 }

@@ -5,10 +5,11 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use spirv::{Capability, Decoration, Op};
+use spirv::{Decoration, Op};
 
 use super::state::{State, literal};
 use super::{Builder, Data, mistake, require};
+use crate::scalar::Scalar;
 use crate::{Error, Result, ScalarType, limits};
 
 /// SPIR-V's universal limit.
@@ -159,19 +160,13 @@ impl State {
             return ty;
         }
         let width = scalar.size() as u32 * 8;
-        let id = match scalar {
-            ScalarType::Bool => self.unique(Op::TypeBool, None, &[]),
-            _ if scalar.is_float() => self.unique(Op::TypeFloat, None, &[width]),
-            _ => self.unique(Op::TypeInt, None, &[width, scalar.is_signed().into()]),
+        let id = match Scalar::from(scalar).encoding() {
+            Some(encoding) => self.unique(Op::TypeFloat, None, &[width, encoding as u32]),
+            None if scalar == ScalarType::Bool => self.unique(Op::TypeBool, None, &[]),
+            None if scalar.is_float() => self.unique(Op::TypeFloat, None, &[width]),
+            None => self.unique(Op::TypeInt, None, &[width, scalar.is_signed().into()]),
         };
-        match (scalar.is_float(), width) {
-            (false, 8) => self.asm.require(Capability::Int8),
-            (false, 16) => self.asm.require(Capability::Int16),
-            (false, 64) => self.asm.require(Capability::Int64),
-            (true, 16) => self.asm.require(Capability::Float16),
-            (true, 64) => self.asm.require(Capability::Float64),
-            _ => {}
-        }
+        self.asm.require_scalar(scalar.into());
         let holds =
             Holds { bool: scalar == ScalarType::Bool, bytes: width == 8, halves: width == 16, ..Holds::default() };
         self.add_type(Kind::Scalar(scalar), id, holds, 0)
@@ -340,7 +335,8 @@ impl<'b> Type<'b> {
 
     /// A matrix with 2, 3 or 4 of this float vector as its columns.
     pub fn matrix(self, columns: u32) -> Result<Self> {
-        let fits = matches!((self.lanes(), columns), (Some((lane, 2..)), 2..=4) if lane.is_float());
+        let fits =
+            matches!((self.lanes(), columns), (Some((lane, 2..)), 2..=4) if lane.is_float() && !lane.is_encoded());
         require(fits, || format!("a matrix has 2 to 4 float vectors, not {columns} of {self}"))?;
         self.builder.make_type(Kind::Matrix(self.ty, columns))
     }

@@ -209,6 +209,22 @@ impl<'b> Value<'b> {
         b.emit(op, to, &[id])
     }
 
+    /// Converts each lane to an 8-bit float. What is out of range or infinite becomes the greatest finite number, with
+    /// its sign.
+    pub fn saturating_cast(self, to: Type<'_>) -> Result<Self> {
+        let is_float8 = matches!(to.lanes(), Some((ScalarType::E4M3 | ScalarType::E5M2, _)));
+        require(is_float8, || format!("only a cast to an 8-bit float can saturate, not one to {to}"))?;
+        // This is exact within the range, and leaves a conversion to decorate whatever the type was.
+        let is_double = matches!(self.ty.lanes(), Some((ScalarType::F64, _)));
+        let wide = if is_double { self } else { self.cast(to.with_lane(ScalarType::F32)?)? };
+        let result = wide.cast(to)?;
+        if result.home != Home::Dead {
+            let operands = [result.id, Decoration::SaturatedToLargestFloat8NormalConversionEXT as u32];
+            self.builder().state.borrow_mut().function.decorations.push(Spv::Decorate, &[&operands]);
+        }
+        Ok(result)
+    }
+
     /// The same bits as another number or vector of numbers of the same total size.
     pub fn bitcast(self, to: Type<'_>) -> Result<Self> {
         let b = self.builder();

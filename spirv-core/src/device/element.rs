@@ -3,9 +3,10 @@
 use std::any::{TypeId, type_name};
 
 use bytemuck::Pod;
-use half::f16;
+use half::{bf16, f16};
 
-use crate::{Binding, Error, Result, ScalarType};
+use crate::scalar::Scalar;
+use crate::{Binding, E4M3, E5M2, Error, Result, ScalarType};
 
 /// The type of the numbers in `T`, if it is a number, or a vector or matrix of them as an array.
 fn scalar_of<T: Pod>() -> Option<ScalarType> {
@@ -22,12 +23,13 @@ fn scalar_of<T: Pod>() -> Option<ScalarType> {
         )*};
     }
     find!(f32 => F32, u32 => U32, i32 => I32, u8 => U8, i8 => I8, u64 => U64, i64 => I64, f64 => F64, u16 => U16, i16 => I16, f16 => F16);
+    find!(bf16 => BF16, E4M3 => E4M3, E5M2 => E5M2);
     None
 }
 
 pub(super) fn check<T: Pod>(binding: &Binding) -> Result<()> {
     let (given, size) = (scalar_of::<T>(), size_of::<T>() as u32);
-    let is_bytes = |scalar: Option<ScalarType>| scalar.is_some_and(|scalar| scalar.size() == 1);
+    let is_bytes = |scalar: Option<ScalarType>| matches!(scalar, Some(ScalarType::I8 | ScalarType::U8));
     if is_bytes(given) || is_bytes(binding.element) || binding.has_several_views || !binding.is_used() {
         return Ok(());
     }
@@ -38,7 +40,7 @@ pub(super) fn check<T: Pod>(binding: &Binding) -> Result<()> {
         )))
     };
     if let (Some(given), Some(declared)) = (given, binding.element)
-        && (given.size(), given.is_float()) != (declared.size(), declared.is_float())
+        && Scalar::from(given) != Scalar::from(declared)
     {
         return refuse(declared.to_string(), String::new());
     }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{LN_2, LOG2_E, LOG10_E, SQRT_2};
 
-use super::precision::{Wide, by_width, factorial, head, nearest_whole, polynomial, split};
+use super::precision::{Wide, by_width, factorial, head, nearest_whole, negate_if, polynomial, split};
 use super::{Expr, float};
 use crate::ir::{Alu, Math};
 
@@ -115,6 +115,12 @@ pub fn pow<'e>(x: Expr<'e>, y: Expr<'e>) -> Expr<'e> {
     let ((log_head, log_tail), short) = (log_as_sum(x), head(y));
     let (high, low) = x.emitter.exactly(|| (short * log_head, (y - short) * log_head + y * log_tail));
     exp_of_sum(high, low, y * log_special(x, log_head + log_tail), 0).unless(y.eq(0.0) | x.eq(1.0), 1.0)
+}
+
+/// C's `pow`.
+pub fn pow_of_any_sign<'e>(x: Expr<'e>, y: Expr<'e>) -> Expr<'e> {
+    let is_complex = x.lt(0.0) & !x.is_inf() & !y.eq(y.math(Math::Trunc));
+    negate_if(float::sign_bit_set(x) & is_odd(y), pow(x.abs(), y)).unless(is_complex, f64::NAN)
 }
 
 /// `x^(1/n)` for an `x` that is not negative and a whole `n` other than zero.

@@ -3,9 +3,9 @@
 use super::Expr;
 use crate::ir::{Math, Scalar};
 
-/// A 16-bit float as a 32-bit one, whose bits need no 16-bit integer. Any other float as it is.
+/// A narrower float as a 32-bit one, whose bits need no narrow integer. Any other float as it is.
 pub fn widened(x: Expr) -> Expr {
-    if x.scalar() == Scalar::F16 { x.resize(Scalar::F32) } else { x }
+    if x.scalar().is_float() && x.width() < 32 { x.resize(Scalar::F32) } else { x }
 }
 
 /// The bits of `|x|`, which order as the magnitudes do, with NaNs last.

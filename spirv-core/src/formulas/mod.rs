@@ -4,6 +4,7 @@
 //! except that it may compute in 32 bits what arrives in fewer.
 
 pub mod convert;
+pub mod double;
 pub mod exponential;
 mod expr;
 pub mod float;

@@ -41,6 +41,13 @@ pub fn truncated<'e>(x: Expr<'e>, y: Expr<'e>) -> Expr<'e> {
     float::copy_sign(divide(x, y)[0], x)
 }
 
+/// The remainder that has the sign of `y`.
+pub fn floored<'e>(x: Expr<'e>, y: Expr<'e>) -> Expr<'e> {
+    let rest = divide(x, y)[0];
+    let signs_differ = float::sign_bit_set(x) ^ float::sign_bit_set(y);
+    float::copy_sign(rest.unless(signs_differ & rest.gt(0.0), y.abs() - rest), y)
+}
+
 /// C's `remquo`: the remainder for the nearest quotient, and that quotient's sign and low seven bits.
 pub fn nearest<'e>(x: Expr<'e>, y: Expr<'e>) -> (Expr<'e>, Expr<'e>) {
     let [rest, quotient] = divide(x, y);

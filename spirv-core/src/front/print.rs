@@ -35,7 +35,9 @@ impl Print {
                 Scalar::Bool => b.one_if(*lane, Scalar::I32),
                 Scalar::I8 | Scalar::I16 if signed => b.resize_signed(*lane, Scalar::I32),
                 Scalar::I8 | Scalar::I16 => b.resize(*lane, Scalar::I32),
-                Scalar::F16 => b.convert(Alu::FConvert, *lane, Scalar::F32),
+                Scalar::E4M3 | Scalar::E5M2 | Scalar::BF16 | Scalar::F16 => {
+                    b.convert(Alu::FConvert, *lane, Scalar::F32)
+                }
                 _ => *lane,
             };
         }

@@ -95,6 +95,14 @@ impl Program {
         self.callees_first.push(func);
     }
 
+    /// Puts to use functions that call no other, so that every body may call them.
+    pub fn define_leaf_functions(&mut self, leaves: Vec<(Func, Vec<Stmt>)>) {
+        self.callees_first.splice(0..0, leaves.iter().map(|leaf| leaf.0));
+        for (func, body) in leaves {
+            *self.body_mut(Some(func)) = body;
+        }
+    }
+
     pub fn retain_functions(&mut self, is_used: impl FnMut(&Func) -> bool) {
         self.cache.clear();
         self.callees_first.retain(is_used);

@@ -12,7 +12,7 @@
 use super::arena::key;
 use super::op::Effect;
 use super::{Arena, Builder, Op, Program, Scalar, Type, Value};
-use crate::{ScalarType, Stage, StageBuiltin, Varying};
+use crate::{Stage, StageBuiltin, Varying};
 
 key! {
     /// An index into [`Interface::inputs`].
@@ -134,16 +134,7 @@ impl StageOp {
 impl Type {
     /// The type of an input or an output, or of one of its elements.
     pub fn of_varying(varying: &Varying) -> Self {
-        let scalar = match varying.element {
-            ScalarType::Bool => Scalar::Bool,
-            ScalarType::I8 | ScalarType::U8 => Scalar::I8,
-            ScalarType::I16 | ScalarType::U16 => Scalar::I16,
-            ScalarType::I32 | ScalarType::U32 => Scalar::I32,
-            ScalarType::I64 | ScalarType::U64 => Scalar::I64,
-            ScalarType::F16 => Scalar::F16,
-            ScalarType::F32 => Scalar::F32,
-            ScalarType::F64 => Scalar::F64,
-        };
+        let scalar = Scalar::from(varying.element);
         Self::Data(scalar, varying.lanes)
     }
 }

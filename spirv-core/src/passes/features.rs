@@ -34,6 +34,7 @@ pub fn each_needed(program: &Program, mut need: impl FnMut(Feature, Option<Value
     for &(mode, width) in &program.modes {
         match mode {
             ExecutionMode::SignedZeroInfNanPreserve => need(Feature::SignedZeroInfNan, None),
+            ExecutionMode::RoundingModeRTE if width == Some(16) => need(Feature::HalfRounding, None),
             _ if width.is_some() => need(Feature::FloatControls, None),
             ExecutionMode::SubgroupUniformControlFlowKHR if uses_subgroups => {
                 need(Feature::SubgroupUniformControlFlow, None)
@@ -54,7 +55,7 @@ fn needed_by_instructions(
     provenance: &Provenance,
     need: &mut impl FnMut(Feature, Option<Value>),
 ) -> bool {
-    let (mut uses_subgroups, mut seen_scalars) = (false, 0u8);
+    let (mut uses_subgroups, mut seen_scalars) = (false, 0u16);
     for value in program.instructions() {
         let inst = &program[value];
         let mut need = |feature| need(feature, Some(value));
@@ -123,6 +124,8 @@ fn arithmetic(scalar: Scalar) -> Option<Feature> {
         Scalar::I64 => Some(Feature::Int64),
         Scalar::F16 => Some(Feature::Float16),
         Scalar::F64 => Some(Feature::Float64),
+        Scalar::BF16 => Some(Feature::BFloat16),
+        Scalar::E4M3 | Scalar::E5M2 => Some(Feature::Float8),
         _ => None,
     }
 }
@@ -185,7 +188,13 @@ pub fn admit(program: &mut Program, cx: &mut Context) -> Result<()> {
                 || flavour == Flavour::Reference && mode == ExecutionMode::DenormPreserve)
         });
     }
-    match program.modes.iter().find(|mode| mode.1.is_some()) {
+    // `round_halves` and `emulate_float64` give these by themselves.
+    let is_emulated = |mode, width| match (mode, width) {
+        (ExecutionMode::RoundingModeRTE, 16) => true,
+        (ExecutionMode::RoundingModeRTE | ExecutionMode::DenormPreserve, 64) => !cx.target.has(Feature::Float64),
+        _ => false,
+    };
+    match program.modes.iter().find(|(mode, width)| width.is_some_and(|width| !is_emulated(*mode, width))) {
         Some((mode, _)) if flavour != Flavour::Shader => {
             Err(Error::missing(format!("the execution mode {mode:?}"), Feature::FloatControls))
         }

@@ -15,8 +15,8 @@ use super::software_math;
 use crate::formulas::precision::negate_if;
 use crate::formulas::{Expr, exponential, float};
 use crate::ir::analysis::ranges::FloatSpan;
-use crate::ir::{Math, Op, Program, Rewrite, Specials};
-use crate::{Flavour, Result};
+use crate::ir::{Math, Op, Program, Rewrite, Scalar, Specials};
+use crate::{Feature, Flavour, Result};
 
 /// From here on `tanh` rounds to one in 32 bits, and `e^2x` is still far from overflowing.
 const TANH_SATURATES: f64 = 10.0;
@@ -33,8 +33,9 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         if !inst.ty.scalar().is_float() || inst.specials == Specials::Waived && op != Math::Tanh {
             return Ok(Rewrite::Keep);
         }
-        // The software functions have C's results, but for a negative base.
-        if software_math::takes(inst) && op != Math::Pow {
+        // The software functions have C's results, but for a negative base. Those of emulated doubles have that too.
+        let is_emulated_double = inst.ty.scalar() == Scalar::F64 && !cx.target.has(Feature::Float64);
+        if is_emulated_double || software_math::takes(inst) && op != Math::Pow {
             return Ok(Rewrite::Keep);
         }
         let spans = [0, inst.args.len() - 1].map(|at| FloatSpan::of(b.program, inst.args[at], FloatSpan::DEPTH));
@@ -86,7 +87,7 @@ impl<'e> Operand<'e> {
     /// `test` of the value if that is `possible`, and else a constant false, which folds away what it would select.
     fn when(self, possible: bool, test: impl FnOnce(Expr<'e>) -> Expr<'e>) -> Expr<'e> {
         let x = self.value;
-        if possible { test(x) } else { x.emitter.constant(x.ty().with_scalar(crate::ir::Scalar::Bool), 0) }
+        if possible { test(x) } else { x.emitter.constant(x.ty().with_scalar(Scalar::Bool), 0) }
     }
 
     fn is_negative(self) -> Expr<'e> {

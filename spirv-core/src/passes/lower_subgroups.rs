@@ -64,7 +64,8 @@ impl Lowering<'_> {
         match scalar {
             Scalar::I32 | Scalar::F32 => true,
             Scalar::Bool => self.target.flavour == Flavour::Shader,
-            Scalar::F64 => !self.wgsl,
+            Scalar::F64 => !self.wgsl && self.target.has(Feature::Float64),
+            Scalar::E4M3 | Scalar::E5M2 | Scalar::BF16 => false,
             Scalar::I8 => extended(Feature::Int8),
             Scalar::I16 => extended(Feature::Int16),
             Scalar::I64 => extended(Feature::Int64),
@@ -209,7 +210,7 @@ impl Lowering<'_> {
             return Some(self.reduce_by_shuffles(b, subgroup, subgroup.op.combiner()?, value));
         }
         let (conversion, wide) = match scalar {
-            Scalar::F16 => (Alu::FConvert, Scalar::F32),
+            _ if scalar.is_float() => (Alu::FConvert, Scalar::F32),
             _ => (if is_signed { Alu::SConvert } else { Alu::UConvert }, Scalar::I32),
         };
         let widened = b.convert(conversion, value, wide);

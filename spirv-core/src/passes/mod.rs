@@ -33,6 +33,7 @@ pub mod order_memory;
 pub mod pointers;
 pub mod reflect;
 pub mod report_reading;
+pub mod round_halves;
 pub mod simplify;
 pub mod size_local_arguments;
 pub mod software_math;

@@ -8,7 +8,7 @@
 //! y = exp(x)                 k = round(x / ln 2); y = 2^k * polynomial(x - k * ln 2)
 //! ```
 
-use super::Context;
+use super::{Context, emulate};
 use crate::formulas::{Expr, exponential, trigonometric};
 use crate::ir::{Inst, Math, Op, Program, Rewrite, Scalar, Specials, Traits};
 use crate::{Flavour, Result};
@@ -25,6 +25,10 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     }
     let count = program.rewrite(|b, _, inst| {
         let (Op::Math(op), true) = (inst.op, takes(inst)) else { return Ok(Rewrite::Keep) };
+        if emulate::lacking(cx.target, inst.ty.scalar()).is_some() {
+            // `emulate_float64` writes the same formula once, as a function.
+            return Ok(Rewrite::Keep);
+        }
         // Each formula marks the few steps whose rounding matters.
         (b.exact, b.specials) = (false, Specials::Contract);
         let result = b.share(|emitter| {
@@ -37,7 +41,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     Ok(())
 }
 
-fn compute<'e>(op: Math, x: Expr<'e>, y: Expr<'e>) -> Option<Expr<'e>> {
+pub fn compute<'e>(op: Math, x: Expr<'e>, y: Expr<'e>) -> Option<Expr<'e>> {
     Some(match op {
         Math::Exp => exponential::exp(x),
         Math::Exp2 => exponential::exp2(x),

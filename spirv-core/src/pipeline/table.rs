@@ -3,7 +3,7 @@
 use crate::ir::analysis::Census;
 use crate::ir::{Phase, Program, Space};
 use crate::passes::{self, Context, emulate, features, flatten, pointers, stages, wgsl, zero_memory};
-use crate::{Flavour, Result, Stage};
+use crate::{Feature, Flavour, Result, Stage};
 
 pub type Test = fn(&Program, &Context) -> bool;
 
@@ -133,10 +133,15 @@ pub static LOWER: &[Step] = &[
     Run(pass("signed_atomics", wgsl::signed_atomics::run, Bound).acts_on(&[Census::ATOMIC]).when(is_wgsl)),
     Run(pass("fallthrough", wgsl::fallthrough::run, Bound).when(is_wgsl)),
     Run(LOWER_PRINTS),
+    Run(pass("emulate_encoded_floats", emulate::encoded_floats::run, Bound).acts_on(&[Census::ENCODED_FLOAT])),
+    // Calls of one function live and die together, so what is dead must go before it becomes one.
+    Run(DCE.acts_on(&[Census::F64]).when(lacks_doubles)),
+    Run(pass("emulate_float64", emulate::float64::run, Bound).when(has_doubles_to_emulate)),
     Run(pass("guard_arithmetic", passes::guard_arithmetic::run, Bound)
         .acts_on(&[Census::PARTIAL])
         .establishes(Defined)),
     // Types. None of these adds a case that a target leaves undefined.
+    Run(pass("round_halves", passes::round_halves::run, Defined).when(may_round_halves)),
     Run(pass("emulate_wide", emulate::wide::run, Defined).acts_on(&[Census::WIDE])),
     Run(pass("emulate_float16", emulate::float16::run, Defined)),
     Run(pass("emulate_small_ints", emulate::small_ints::run, Defined).acts_on(&[Census::I8, Census::I16])),
@@ -175,6 +180,20 @@ fn is_wgsl(_: &Program, cx: &Context) -> bool {
 
 fn draws(program: &Program, _: &Context) -> bool {
     program.stage != Stage::Compute
+}
+
+fn lacks_doubles(_: &Program, cx: &Context) -> bool {
+    !cx.target.has(Feature::Float64)
+}
+
+/// A mode may name a type that no instruction has.
+fn has_doubles_to_emulate(program: &Program, cx: &Context) -> bool {
+    lacks_doubles(program, cx) && (program.census.contains(Census::F64) || program.has_float_modes())
+}
+
+/// The Kernel flavour rounds to nearest even by itself.
+fn may_round_halves(program: &Program, cx: &Context) -> bool {
+    cx.target.flavour != Flavour::Kernel && (program.census.contains(Census::F16) || program.has_float_modes())
 }
 
 fn may_find_more(_: &Program, cx: &Context) -> bool {

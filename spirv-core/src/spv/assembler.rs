@@ -80,7 +80,7 @@ pub struct Assembler {
     pub code: Section,
     interned: FxHashMap<Declaration, Id>,
     /// By scalar, by sign and by lanes, or zero. Nearly every instruction asks for one of these.
-    data_types: [[[Id; 4]; 2]; 8],
+    data_types: [[[Id; 4]; 2]; Scalar::F64 as usize + 1],
 }
 
 /// What tells one type or constant from another. Most have few operands.
@@ -210,23 +210,34 @@ impl Assembler {
     }
 
     fn declare_data(&mut self, scalar: Scalar, lanes: u8, signed: bool) -> Id {
+        if lanes > 1 {
+            let lane = self.data(scalar, 1, signed);
+            return self.new_type(Op::TypeVector, &[lane, lanes.into()]);
+        }
+        self.require_scalar(scalar);
+        match scalar.encoding() {
+            Some(encoding) => self.new_type(Op::TypeFloat, &[scalar.bits(), encoding as u32]),
+            None if scalar.is_float() => self.new_type(Op::TypeFloat, &[scalar.bits()]),
+            None if scalar.is_int() => self.new_type(Op::TypeInt, &[scalar.bits(), signed.into()]),
+            None => self.new_type(Op::TypeBool, &[]),
+        }
+    }
+
+    /// Declares the capability, and any extension, that the type needs.
+    pub fn require_scalar(&mut self, scalar: Scalar) {
         let capability = match scalar {
-            _ if lanes > 1 => {
-                let lane = self.data(scalar, 1, signed);
-                return self.new_type(Op::TypeVector, &[lane, lanes.into()]);
-            }
-            Scalar::Bool => return self.new_type(Op::TypeBool, &[]),
             Scalar::I8 => Some(Capability::Int8),
             Scalar::I16 => Some(Capability::Int16),
             Scalar::I64 => Some(Capability::Int64),
             Scalar::F16 => Some(Capability::Float16),
             Scalar::F64 => Some(Capability::Float64),
-            Scalar::I32 | Scalar::F32 => None,
+            Scalar::BF16 => Some(Capability::BFloat16TypeKHR),
+            Scalar::E4M3 | Scalar::E5M2 => Some(Capability::Float8EXT),
+            Scalar::Bool | Scalar::I32 | Scalar::F32 => None,
         };
         self.capabilities.extend(capability);
-        match scalar.is_int() {
-            true => self.new_type(Op::TypeInt, &[scalar.bits(), signed.into()]),
-            false => self.new_type(Op::TypeFloat, &[scalar.bits()]),
+        if scalar.is_encoded() {
+            self.extend(if scalar == Scalar::BF16 { "SPV_KHR_bfloat16" } else { "SPV_EXT_float8" }, None);
         }
     }
 

@@ -9,7 +9,7 @@ mod mutations;
 mod opcodes;
 mod pointers;
 mod properties;
-mod random;
+pub mod random;
 mod strays;
 #[cfg(feature = "naga")]
 mod wgsl;

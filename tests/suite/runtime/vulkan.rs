@@ -3,7 +3,7 @@
 use anyspv::builder::Builder;
 use anyspv::vulkan::ash::{self, vk};
 use anyspv::vulkan::{Application, adopt, adopt_buffer};
-use anyspv::{Backend, Error, Feature, Gpu, Module, Options};
+use anyspv::{Backend, Feature, Gpu, Module, Options};
 
 use super::{AXPY, assert_refused, axpy, load};
 
@@ -48,7 +48,9 @@ fn the_target_follows_what_the_application_enabled() {
 
             let b = Builder::new("main", [1, 1, 1]);
             b.buffer::<f64>("x").at(0).update(|x| x * x);
-            assert!(matches!(gpu.load(&b.finish()?), Err(Error::Unsupported { missing: Some(Feature::Float64), .. })));
+            let double = gpu.upload(&[0.1f64])?;
+            gpu.run(gpu.load(&b.finish()?)?.bind("x", &double).groups(1))?;
+            assert_eq!(double.to_vec()?, [0.1 * 0.1]);
             assert_refused(x.address(), "physical-addresses");
             Ok(())
         });

@@ -16,6 +16,7 @@ pub fn can_hold(target: &Target, space: Space, scalar: Scalar) -> bool {
         Scalar::F16 => (Feature::Float16, Some(Feature::Storage16)),
         Scalar::I64 => (Feature::Int64, None),
         Scalar::F64 => (Feature::Float64, None),
+        _ if scalar.is_encoded() => return has_encoded(target, scalar) && can_hold(target, space, scalar.to_int()),
         _ => return true,
     };
     // Narrow push constants are a feature of their own in Vulkan, and words serve as well.
@@ -24,6 +25,12 @@ pub fn can_hold(target: &Target, space: Space, scalar: Scalar) -> bool {
         _ => !space.is_buffer() || target.has(feature),
     };
     target.has(arithmetic) && storage.is_none_or(is_stored)
+}
+
+/// Whether code for the target may have this bfloat16 or 8-bit float type. Its bits must not be emulated integers.
+pub fn has_encoded(target: &Target, scalar: Scalar) -> bool {
+    let own = if scalar == Scalar::BF16 { Feature::BFloat16 } else { Feature::Float8 };
+    [own, Feature::Int8, Feature::Int16].into_iter().all(|feature| target.has(feature))
 }
 
 /// Whether the variable can keep its shape, if need be by moving from push constants to a buffer.

@@ -109,7 +109,7 @@ impl Rules<'_> {
         let has = |feature| self.target.has(feature);
         let halves = !self.is_shared() || self.space != Space::Push && has(Feature::Storage16);
         match scalar {
-            Scalar::Bool | Scalar::I8 => false,
+            Scalar::Bool | Scalar::I8 | Scalar::E4M3 | Scalar::E5M2 | Scalar::BF16 => false,
             Scalar::I16 => halves && has(Feature::Int16),
             Scalar::F16 => halves && has(Feature::Float16),
             Scalar::I32 | Scalar::F32 => true,

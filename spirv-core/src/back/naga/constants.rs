@@ -22,6 +22,7 @@ pub fn literal(scalar: Scalar, signed: bool, bits: u64) -> Option<Literal> {
         (Scalar::I32, true) => Literal::I32(bits as i32),
         (Scalar::I64, false) => Literal::U64(bits),
         (Scalar::I64, true) => Literal::I64(bits as i64),
+        (Scalar::E4M3 | Scalar::E5M2 | Scalar::BF16, _) => unreachable!("WGSL has no {scalar:?}, so it was emulated"),
         (Scalar::F16, _) => Literal::F16(f16::from_bits(bits as u16)),
         (Scalar::F32, _) => Literal::F32(f32::from_bits(bits as u32)),
         (Scalar::F64, _) => Literal::F64(f64::from_bits(bits)),

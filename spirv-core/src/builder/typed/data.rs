@@ -2,11 +2,11 @@
 
 use std::marker::PhantomData;
 
-use half::f16;
+use half::{bf16, f16};
 
 use super::sealed::Sealed;
 use crate::builder::{Builder, Goldilocks, Type};
-use crate::{Number, Result, ScalarType};
+use crate::{E4M3, E5M2, Number, Result, ScalarType};
 
 /// A type that a kernel can hold: a [`Scalar`], [`Goldilocks`], a [`Vector`], a [`Matrix`], an array, a slice, or a
 /// struct made by [`structure!`](super::structure).
@@ -23,7 +23,7 @@ pub trait Lanes: Data + Sealed + Sized {
     const SIZE: usize;
 }
 
-/// `bool`, an integer of 8 to 64 bits, `f16`, `f32` or `f64`.
+/// `bool`, an integer of 8 to 64 bits, `f16`, `f32`, `f64`, `bf16`, [`E4M3`] or [`E5M2`].
 pub trait Scalar: Lanes + Copy + Into<Number> {
     /// The same type at run time.
     const TYPE: ScalarType;
@@ -59,7 +59,7 @@ macro_rules! scalars {
     )*};
 }
 scalars!(bool: Bool, i8: I8, u8: U8, i16: I16, u16: U16, i32: I32, u32: U32, i64: I64, u64: U64);
-scalars!(f16: F16, f32: F32, f64: F64);
+scalars!(f16: F16, f32: F32, f64: F64, bf16: BF16, E4M3: E4M3, E5M2: E5M2);
 
 impl Sealed for Goldilocks {}
 impl Lanes for Goldilocks {
@@ -100,18 +100,24 @@ impl<T: Data> Data for [T] {
 }
 
 macro_rules! classes {
-    ($($(#[$doc:meta])* $name:ident: $parent:ident = $($ty:ty),*;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident: $parent:ident $(+ $other:ident)? = $($ty:ty),*;)*) => {$(
         $(#[$doc])*
-        pub trait $name: $parent {}
+        pub trait $name: $parent $(+ $other)? {}
         $(impl $name for $ty {})*
         impl<T: Scalar + $name, const N: usize> $name for Vector<T, N> {}
     )*};
 }
 classes! {
+    /// Has bits to cast: integers, floats of every kind, and vectors of them.
+    Plain: Lanes = i8, u8, i16, u16, i32, u32, i64, u64, f16, f32, f64, bf16, E4M3, E5M2;
+    /// Floats, also those that are only stored and converted, and vectors of them.
+    AnyFloat: Plain = f16, f32, f64, bf16, E4M3, E5M2;
+    /// The 8-bit floats and vectors of them.
+    Float8: AnyFloat = E4M3, E5M2;
     /// Has `+`, `-`, `*` and an order: numbers, vectors of them, and field elements.
     Arithmetic: Lanes = i8, u8, i16, u16, i32, u32, i64, u64, f16, f32, f64, Goldilocks;
     /// Integers, floats and vectors of them.
-    Numeric: Arithmetic = i8, u8, i16, u16, i32, u32, i64, u64, f16, f32, f64;
+    Numeric: Arithmetic + Plain = i8, u8, i16, u16, i32, u32, i64, u64, f16, f32, f64;
     /// Integers and vectors of them.
     Integer: Numeric = i8, u8, i16, u16, i32, u32, i64, u64;
     /// Unsigned integers and vectors of them.
@@ -120,8 +126,8 @@ classes! {
     Word: Integer = i32, u32;
     /// Signed integers, floats and vectors of them.
     Signed: Numeric = i8, i16, i32, i64, f16, f32, f64;
-    /// Floats and vectors of them.
-    Float: Signed = f16, f32, f64;
+    /// The floats that have arithmetic, and vectors of them.
+    Float: Signed + AnyFloat = f16, f32, f64;
     /// The floats that have exponential and trigonometric functions, and vectors of them.
     Elementary: Float = f16, f32;
     /// Has `&`, `|`, `^` and `!`: booleans, integers and vectors of them.

@@ -9,8 +9,8 @@ mod val;
 mod values;
 
 pub use data::{
-    Arithmetic, Atomic, Bits, Data, Elementary, Field, Float, Indexed, Integer, Lanes, Matrix, Numeric, Scalar, Signed,
-    Unsigned, Vec2, Vec3, Vec4, Vector, Word,
+    AnyFloat, Arithmetic, Atomic, Bits, Data, Elementary, Field, Float, Float8, Indexed, Integer, Lanes, Matrix,
+    Numeric, Plain, Scalar, Signed, Unsigned, Vec2, Vec3, Vec4, Vector, Word,
 };
 pub use ptr::Ptr;
 pub use val::{IntoVal, Operand, Val};

@@ -272,10 +272,19 @@ impl<'b, T: Numeric> Val<'b, T> {
         /// The nearest value from `low` to `high`.
         clamp(low, high) = Clamp;
     }
+}
+
+impl<'b, T: Plain> Val<'b, T> {
+    /// Converts each lane to an 8-bit float. What is out of range or infinite becomes the greatest finite number, with
+    /// its sign.
+    #[track_caller]
+    pub fn saturating_cast<U: Scalar + Float8>(self) -> Val<'b, T::Of<U>> {
+        self.builder().wrap(<T::Of<U>>::ty(self.builder()).and_then(|ty| self.value.saturating_cast(ty)))
+    }
 
     /// The same bits as another type of the same size.
     #[track_caller]
-    pub fn bitcast<U: Numeric>(self) -> Val<'b, U> {
+    pub fn bitcast<U: Plain>(self) -> Val<'b, U> {
         const { assert!(T::SIZE == U::SIZE, "a bitcast keeps the size") };
         self.builder().wrap(U::ty(self.builder()).and_then(|ty| self.value.bitcast(ty)))
     }
@@ -457,13 +466,15 @@ impl<'b, T: Scalar, const N: usize> Val<'b, Vector<T, N>> {
     }
 }
 
-impl<'b, T: Scalar + Float, const N: usize> Val<'b, Vector<T, N>> {
-    /// The scalar product.
+impl<'b, T: Scalar + AnyFloat, const N: usize> Val<'b, Vector<T, N>> {
+    /// The scalar product. That of bfloat16 or 8-bit floats is summed in `f32`.
     #[track_caller]
     pub fn dot(self, other: impl Operand<'b, Vector<T, N>>) -> Val<'b, T> {
         self.apply(Op::Dot, &[self.value, other.to_val(self.builder()).value])
     }
+}
 
+impl<'b, T: Scalar + Float, const N: usize> Val<'b, Vector<T, N>> {
     /// The Euclidean length.
     #[track_caller]
     pub fn length(self) -> Val<'b, T> {

@@ -28,6 +28,9 @@ pub fn expand(args: &Args, op: spirv::Op) -> Option<Expansion> {
         }),
         SatConvertSToU | SatConvertUToS => saturate(args, op == SatConvertSToU, op == SatConvertUToS),
 
+        ConvertFToBF16INTEL => args.floats(|[x]| x.resize(Scalar::BF16).bits()),
+        ConvertBF16ToFINTEL => args.ints(|[x]| x.bitcast(x.ty().with_scalar(Scalar::BF16)).resize(Scalar::F32)),
+
         Any => reduce(args, BitOr::bitor),
         All => reduce(args, BitAnd::bitand),
         IsFinite => args.floats(|[x]| float::is_finite(x)),
@@ -82,6 +85,7 @@ fn alu(args: &Args, op: Alu) -> Expansion {
         BitCount => args.result(INT).and_then(|to| args.ints(|[x]| integer::count_ones(x).resize(to))),
         BitReverse => args.ints(|[x]| integer::reverse_bits(x)),
         UConvert | SConvert if args.call.saturate => saturate(args, op == SConvert, op == SConvert),
+        FConvert | ConvertUToF | ConvertSToF if args.call.saturate => saturate_float(args, op),
         FConvert | ConvertFToU | ConvertFToS | ConvertUToF | ConvertSToF => with_rounding(args, op),
         Bitcast => bitcast::expand(args),
         Dot => linear::dot_product(args),
@@ -109,6 +113,19 @@ fn saturate(args: &Args, from_signed: bool, to_signed: bool) -> Expansion {
     args.ints(|[x]| convert::saturate(x, from_signed, to, to_signed))
 }
 
+/// Only a conversion to an 8-bit float can saturate.
+fn saturate_float(args: &Args, op: Alu) -> Expansion {
+    let (to, mode) = (args.result(FLOAT)?, args.call.rounding.unwrap_or(FPRoundingMode::RTE));
+    if to.bits() > 8 {
+        return with_rounding(args, op);
+    }
+    args.map([if op == Alu::FConvert { FLOAT } else { INT }], |[x]| {
+        // An integer that a 32-bit float has to round is far out of range.
+        let x = if op == Alu::FConvert { x } else { x.convert(op, Scalar::F32) };
+        convert::narrow(convert::clamp_to_finite(x, to), to, mode)
+    })
+}
+
 fn with_rounding(args: &Args, op: Alu) -> Expansion {
     let Some(mode) = args.call.rounding else { return native(args, Op::Alu(op)) };
     match op {
@@ -128,5 +145,6 @@ fn with_rounding(args: &Args, op: Alu) -> Expansion {
 }
 
 fn resize_float(x: Expr, to: Scalar, mode: FPRoundingMode) -> Expr {
-    if to.bits() < x.width() { convert::narrow(x, to, mode) } else { x.resize(to) }
+    let wide = float::widened(x);
+    if to.bits() < wide.width() { convert::narrow(wide, to, mode) } else { x.resize(to) }
 }

@@ -4,7 +4,7 @@ use std::ops::Add;
 
 use super::args::{Args, Exprs, FLOAT, INT, require, scalars, values};
 use super::{Expansion, Fault};
-use crate::formulas::{Expr, integer};
+use crate::formulas::{Expr, float, integer};
 use crate::ir::{Alu, Op, Scalar, Type};
 
 fn sum<'e>(terms: impl Iterator<Item = Expr<'e>>) -> Result<Expr<'e>, Fault> {
@@ -31,7 +31,12 @@ pub fn cross(args: &Args) -> Expansion {
 
 pub fn dot_product(args: &Args) -> Expansion {
     let [a, b] = args.all([FLOAT; 2])?;
-    require(a.len() == b.len())?;
+    require(a.len() == b.len() && a[0].ty() == b[0].ty())?;
+    if a[0].scalar().is_encoded() {
+        // The products are exact in 32 bits, so adding them in order gives one result on every device.
+        let products = a.iter().zip(&b).map(|(&a, &b)| float::widened(a) * float::widened(b));
+        return values([args.emitter.exactly(|| sum(products.flat_map(Expr::lanes)))?.resize(a[0].scalar())]);
+    }
     values([sum(a.iter().zip(&b).map(|(&a, &b)| dot(a, b)))?])
 }
 

@@ -42,7 +42,7 @@ pub struct Call<'a> {
     pub literals: &'a [u32],
     /// The `FPRoundingMode` decoration.
     pub rounding: Option<FPRoundingMode>,
-    /// The `SaturatedConversion` decoration.
+    /// The decoration `SaturatedConversion`, or its like for 8-bit floats.
     pub saturate: bool,
 }
 

@@ -88,8 +88,8 @@ fn decoration(decoration: Decoration) -> Treatment {
         | ImplementInRegisterMapALTERA
         | CacheControlLoadINTEL
         | CacheControlStoreINTEL => Harmless("it tunes speed or area, and changes no result"),
-        SaturatedToLargestFloat8NormalConversionEXT
-        | FunctionRoundingModeINTEL
+        SaturatedToLargestFloat8NormalConversionEXT => Modelled,
+        FunctionRoundingModeINTEL
         | FunctionDenormModeINTEL
         | FunctionFloatingPointModeINTEL
         | FPMaxErrorDecorationINTEL => {

@@ -122,7 +122,7 @@ impl<'m> Reader<'m, '_> {
             [second] => &[first, self.visible_part(second)?],
             _ => return None,
         };
-        if self.index.has(id, Decoration::FPRoundingMode) || self.index.has(id, Decoration::SaturatedConversion) {
+        if self.index.has(id, Decoration::FPRoundingMode) || self.saturates(id) {
             return None;
         }
         self.set_float_flags(id, Some(result), [self.b.ty(first), result]);
@@ -133,6 +133,12 @@ impl<'m> Reader<'m, '_> {
             return None;
         }
         Some(Val::new(ty, [value].into()))
+    }
+
+    /// Whether the conversion `id` gives the nearest number of its type for one that is out of range.
+    pub fn saturates(&self, id: u32) -> bool {
+        self.index.has(id, Decoration::SaturatedConversion)
+            || self.index.has(id, Decoration::SaturatedToLargestFloat8NormalConversionEXT)
     }
 
     /// Tells the builder how the instruction `id` treats floats. `types` are those of its operands and its result.
@@ -150,6 +156,9 @@ impl<'m> Reader<'m, '_> {
         let on_matrices = matches!(self.type_at(inst, 0)?.kind, Kind::Opaque { .. });
         let capabilities = grammar::entry(inst.op).map_or(&[][..], |entry| entry.capabilities);
         if on_matrices && matches!(capabilities, [] | [spirv::Capability::Matrix]) {
+            if self.saturates(inst.word(1)?) {
+                return Err(self.unsupported("a conversion of a cooperative matrix cannot saturate"));
+            }
             return self.opaque_value(inst).map(Some);
         }
         if inst.rest(2).first().is_some_and(|&id| self.types.get(id).is_some()) {
@@ -237,7 +246,7 @@ impl<'m> Reader<'m, '_> {
             }
         }
         let rounding = self.index.decoration(id, None, Decoration::FPRoundingMode).and_then(FPRoundingMode::from_u32);
-        let saturate = self.index.has(id, Decoration::SaturatedConversion);
+        let saturate = self.saturates(id);
         let parts = operands.iter().filter_map(|operand| operand.parts.first()).map(|&part| self.b.ty(part));
         let float = parts.chain(result.first().copied()).find(|ty| ty.scalar().is_float());
         self.set_float_flags(id, result.first().copied(), float);

@@ -293,10 +293,11 @@ impl Reader<'_, '_> {
         let scalar = match inst.op {
             Op::TypeBool => Some(Scalar::Bool),
             Op::TypeInt => Scalar::int(inst.word(1)?),
-            _ => Scalar::float(inst.word(1)?).filter(|_| inst.operands.len() == 2),
+            _ if inst.operands.len() == 2 => Scalar::float(inst.word(1)?),
+            _ => Scalar::encoded(inst.word(1)?, inst.enumerant(2, spirv::FPEncoding::from_u32)?),
         };
         let reason =
-            "integers have 8, 16, 32 or 64 bits, and floats are IEEE 754's of 16, 32 or 64 (not bfloat16 or fp8)";
+            "integers have 8, 16, 32 or 64 bits, and floats are bfloat16, E4M3, E5M2 or IEEE 754's of 16, 32 or 64";
         let scalar = scalar.ok_or_else(|| unsupported(inst, reason))?;
         let stored = match scalar {
             Scalar::Bool if self.is_kernel => Scalar::I8,

@@ -1,6 +1,6 @@
 //! The kinds of instruction that a program may hold.
 
-use crate::ir::{Alu, Inst, Op, Scalar, Specials, Traits, Type};
+use crate::ir::{Alu, Inst, Math, Op, Scalar, Specials, Traits, Type};
 
 bitflags::bitflags! {
     /// A flag that is clear proves that the program has no such instruction. Emitting one sets its flags, and `dce`
@@ -30,8 +30,11 @@ bitflags::bitflags! {
         const I8 = 1 << 15;
         const I16 = 1 << 16;
         const I64 = 1 << 17;
+        /// A 16-bit float, or a rounding to one.
         const F16 = 1 << 18;
         const F64 = 1 << 19;
+        /// bfloat16 or an 8-bit float.
+        const ENCODED_FLOAT = 1 << 31;
         const PHYSICAL = 1 << 20;
         const PRINT = 1 << 21;
     }
@@ -43,6 +46,7 @@ impl Census {
     pub fn of(inst: &Inst) -> Self {
         let mut flags = match inst.op {
             Op::Alu(op) => Self::of_alu(op),
+            Op::Math(Math::PackHalf2x16) => Self::PARTIAL | Self::F16,
             Op::Math(_) if inst.ty.scalar().is_float() => Self::PARTIAL | Self::FLOAT_MATH,
             Op::Math(_) => Self::PARTIAL,
             Op::Load(flags) | Op::Store(flags) if flags.volatile => Self::VOLATILE,
@@ -66,6 +70,7 @@ impl Census {
             Type::Data(Scalar::I64, _) => Self::I64,
             Type::Data(Scalar::F16, _) => Self::F16,
             Type::Data(Scalar::F64, _) => Self::F64,
+            Type::Data(Scalar::E4M3 | Scalar::E5M2 | Scalar::BF16, _) => Self::ENCODED_FLOAT,
             Type::Pointer if !matches!(inst.op, Op::Address(_) | Op::Offset { .. } | Op::Element(_) | Op::Physical) => {
                 Self::CHOSEN_POINTER
             }
@@ -82,6 +87,7 @@ impl Census {
             traits if traits.intersects(Traits::DIVISION | Traits::SHIFT | Traits::SPECIALS) => Self::PARTIAL,
             traits if traits.contains(Traits::WIDE) => Self::WIDE,
             _ if op == Alu::Bitcast => Self::BITCAST,
+            _ if op == Alu::QuantizeToF16 => Self::F16,
             _ => Self::empty(),
         }
     }

@@ -17,6 +17,7 @@ pub fn to_f64(scalar: Scalar, bits: u64) -> f64 {
     match scalar {
         Scalar::F16 => f16::from_bits(bits as u16).to_f64(),
         Scalar::F32 => f32::from_bits(bits as u32).into(),
+        Scalar::E4M3 | Scalar::E5M2 | Scalar::BF16 => scalar.decode(bits),
         _ => f64::from_bits(bits),
     }
 }
@@ -27,6 +28,7 @@ pub fn from_f64(scalar: Scalar, value: f64) -> u64 {
     match scalar {
         Scalar::F16 => f16::from_f32(round_to_odd(value)).to_bits().into(),
         Scalar::F32 => (value as f32).to_bits().into(),
+        Scalar::E4M3 | Scalar::E5M2 | Scalar::BF16 => scalar.encode(value),
         _ => value.to_bits(),
     }
 }
@@ -45,6 +47,13 @@ fn round_to_odd(value: f64) -> f32 {
         return nearest;
     }
     f32::from_bits((nearest.to_bits() - u32::from(f64::from(nearest).abs() > value.abs())) | 1)
+}
+
+/// An integer's magnitude, cut to fit in the same way.
+fn integer_to_odd(size: u64) -> f64 {
+    const LOST: u64 = (1 << (u64::BITS - f64::MANTISSA_DIGITS)) - 1;
+    let is_inexact = size >> f64::MANTISSA_DIGITS != 0 && size & LOST != 0;
+    (if is_inexact { size & !LOST | (LOST + 1) } else { size }) as f64
 }
 
 /// The binary operation of an atomic or of a reduction.
@@ -109,6 +118,8 @@ pub fn alu(op: Alu, from: Scalar, to: Scalar, a: u64, b: u64) -> Option<u64> {
         // Going through f64 would round a 64-bit integer twice.
         ConvertUToF if to == Scalar::F32 => (a as f32).to_bits().into(),
         ConvertSToF if to == Scalar::F32 => (sa as f32).to_bits().into(),
+        ConvertUToF if to == Scalar::BF16 => from_f64(to, integer_to_odd(a)),
+        ConvertSToF if to == Scalar::BF16 => from_f64(to, integer_to_odd(sa.unsigned_abs()).copysign(sa as f64)),
         ConvertUToF => from_f64(to, a as f64),
         ConvertSToF => from_f64(to, sa as f64),
         FNegate => a ^ from.sign_bit(),

@@ -78,6 +78,14 @@ impl Retyping<'_> {
         })
     }
 
+    /// Holds floats as their bits, in a program that does nothing with them but move them and cast those.
+    pub fn run_on_bits(&self, program: &mut Program) -> Result<usize> {
+        self.run(program, |b, inst, args| {
+            let ty = if self.emulates(inst.ty) { inst.ty.to_int() } else { inst.ty };
+            (inst.op == Op::Alu(Alu::Bitcast)).then(|| smallvec![b.bitcast(args[0][0], ty)])
+        })
+    }
+
     fn parts(&self, program: &mut Program, values: &SideTable<Value, Parts>, value: Value) -> Parts {
         let ty = program[value].ty;
         match program.constant_lanes(value) {

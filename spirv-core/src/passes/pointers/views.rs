@@ -114,7 +114,9 @@ impl MemoryUse {
 
     /// The element of the view that would serve this access alone.
     fn element(&self, target: &Target, space: Space) -> Type {
-        let scalar = self.ty.scalar();
+        // A float that the target lacks may still be held as its bits.
+        let ty = if layout::can_hold(target, space, self.ty.scalar()) { self.ty } else { self.ty.to_int() };
+        let scalar = ty.scalar();
         let narrower = Scalar::int(8 * self.align.min(scalar.bytes())).unwrap_or(Scalar::I32);
         match self.purpose {
             Purpose::Exact => self.ty,
@@ -122,7 +124,7 @@ impl MemoryUse {
                 let is_held = layout::can_hold(target, space, narrower) && self.align < scalar.bytes();
                 if is_held { narrower.into() } else { Type::I32 }
             }
-            _ if self.ty.lanes() != 3 && self.align >= self.ty.bytes() => self.ty,
+            _ if self.ty.lanes() != 3 && self.align >= self.ty.bytes() => ty,
             _ => scalar.into(),
         }
     }

@@ -39,13 +39,11 @@ fn check(operand: Kind) {
     let mut pairs: Vec<[u64; 2]> = values.iter().flat_map(|&a| values.iter().map(move |&b| [a, b])).collect();
     pairs.resize(pairs.len().next_multiple_of(LANES), [0; 2]);
     let variants: [(u32, &[Feature]); 4] =
-        [(1, &[]), (3, &[]), (1, &[Int8, Int16, Int64, Float16, WideArithmetic]), (3, &[Int8, Int16, Int64])];
+        [(1, &[]), (3, &[]), (1, &[Int8, Int16, Int64, Float16, Float64, WideArithmetic]), (3, &[Int8, Int16, Int64])];
     let mut wrong = Vec::new();
     for gpu in devices::all() {
-        let (backend, has_f64) = (gpu.info().backend, gpu.info().target.features.contains(Float64));
-        let mut rows = table::rows(operand);
-        rows.retain(|row| has_f64 || ![operand, row.result].contains(&Kind::Float(64)));
-        for (lanes, missing) in variants.into_iter().filter(|_| !rows.is_empty()) {
+        let (backend, rows) = (gpu.info().backend, table::rows(operand));
+        for (lanes, missing) in variants {
             let setting = format!("{backend}, {lanes} lanes, without {missing:?}");
             let options = missing.iter().fold(Options::new(), |options, &feature| options.without(feature));
             let mut module = Module::from_words(kernel(operand, &rows, lanes)).unwrap();

@@ -102,8 +102,7 @@ impl Parameters {
         let declared = scalars.first().map(|&(_, ty)| ty).filter(|&first| {
             scalars.iter().all(|&(_, ty)| ty == first) && scalars.len() * first.size() == size as usize
         });
-        let declared =
-            declared.and_then(|ty| if ty.is_float() { Scalar::float } else { Scalar::int }(8 * ty.size() as u32));
+        let declared = declared.map(Scalar::from);
         let raw = if size.is_multiple_of(4) { Scalar::I32 } else { Scalar::I8 };
         let unit = declared.filter(|&unit| can_hold(target, Space::Push, unit)).unwrap_or(raw);
         let element = w.ty(unit.into());

@@ -45,6 +45,10 @@ impl FloatSpan {
     /// With room for a device's rounding and fusing, overflow and underflow in `scalar`.
     fn rounded(self, scalar: Scalar) -> Self {
         const SLACK: f64 = 1.0 / 256.0;
+        if scalar == Scalar::E4M3 {
+            // An overflow is a NaN.
+            return Self::ANY;
+        }
         let least_normal = eval::to_f64(scalar, 1 << scalar.fraction_bits());
         let outwards = |bound: f64, direction: f64| {
             let moved = bound * (1.0 + SLACK * direction * bound.signum());
