@@ -70,6 +70,13 @@ pub struct Interface {
     pub spec_ids: BTreeSet<u32>,
 }
 
+impl Interface {
+    /// Whether the variable is one of a kernel's builtins.
+    pub fn is_builtin(&self, variable: u32) -> bool {
+        self.builtins.values().any(|&index| self.inputs[index as usize].variable == variable)
+    }
+}
+
 impl State {
     pub fn pointer_type(&mut self, class: StorageClass, ty: Ty) -> Result<u32> {
         let pointee = self.type_id(ty, layout(class))?;

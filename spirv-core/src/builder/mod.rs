@@ -39,6 +39,7 @@ mod goldilocks;
 mod memory;
 mod op;
 mod parallel;
+mod stage;
 mod state;
 mod typed;
 mod types;
@@ -46,7 +47,6 @@ mod value;
 
 use std::cell::RefCell;
 use std::fmt;
-use std::panic::Location;
 
 pub use blocks::{Block, Phi};
 pub use function::{Argument, Callable, Parameter};
@@ -54,14 +54,15 @@ pub use goldilocks::Goldilocks;
 pub use memory::{Memory, Pointer};
 pub use op::Op;
 pub use parallel::{Combine, Span};
+pub use stage::Location;
 use state::State;
 pub use typed::*;
 pub use types::Type;
 pub use value::Value;
 
-use crate::{Error, Module, Result};
+use crate::{Error, Module, Result, Stage};
 
-/// A module of compute entry points, under construction. Code is appended in the order of the calls.
+/// A module of entry points, under construction. Code is appended in the order of the calls.
 ///
 /// Values borrow their builder, so that they can be `Copy` and have operators.
 pub struct Builder {
@@ -72,8 +73,13 @@ impl Builder {
     /// Starts the entry point `name`, with this many invocations in a workgroup along each axis.
     #[track_caller]
     pub fn new(name: &str, workgroup_size: [u32; 3]) -> Self {
+        Self::starting(name, Stage::Compute, workgroup_size)
+    }
+
+    #[track_caller]
+    fn starting(name: &str, stage: Stage, workgroup_size: [u32; 3]) -> Self {
         let builder = Self::without_entry_point();
-        let begun = builder.state.borrow_mut().begin_entry_point(name, workgroup_size);
+        let begun = builder.state.borrow_mut().begin_entry_point(name, stage, workgroup_size);
         builder.keep(begun);
         builder
     }
@@ -87,7 +93,17 @@ impl Builder {
     ///
     /// Entry points share functions, buffers and push constants. Each needs only those that it uses.
     pub fn entry_point(&self, name: &str, workgroup_size: [u32; 3], body: impl FnOnce() -> Result<()>) -> Result<()> {
-        let outer = self.state.borrow_mut().begin_entry_point(name, workgroup_size)?;
+        self.write_entry_point(name, Stage::Compute, workgroup_size, body)
+    }
+
+    fn write_entry_point(
+        &self,
+        name: &str,
+        stage: Stage,
+        size: [u32; 3],
+        body: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let outer = self.state.borrow_mut().begin_entry_point(name, stage, size)?;
         let written = body().and_then(|()| self.end_function());
         let mut state = self.state.borrow_mut();
         let function = std::mem::replace(&mut state.function, outer);
@@ -111,7 +127,7 @@ impl Builder {
     /// Keeps an error for `finish`, since an operator has no way to return one.
     #[track_caller]
     fn keep<T>(&self, result: Result<T>) -> Option<T> {
-        let location = Location::caller();
+        let location = std::panic::Location::caller();
         let locate = |error| match error {
             Error::Argument(reason) => Error::Argument(format!("{location}: {reason}")),
             other => other,

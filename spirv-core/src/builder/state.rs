@@ -7,10 +7,11 @@ use super::blocks::BlockData;
 use super::debug::DebugInfo;
 use super::function::{FunctionData, Signature};
 use super::memory::Interface;
+use super::stage::{Port, fragment_modes};
 use super::types::Types;
 use super::{mistake, require};
 use crate::spv::assembler::{Assembler, string};
-use crate::{Error, Result, ScalarType};
+use crate::{Error, Result, ScalarType, Stage};
 
 /// 1.4 is the first version that can copy between layouts and select between aggregates.
 const MINOR_VERSION: u8 = 4;
@@ -61,6 +62,8 @@ pub enum Cursor {
 
 pub struct EntryPoint {
     pub id: u32,
+    pub stage: Stage,
+    pub ports: Vec<Port>,
     name: String,
     workgroup_size: [u32; 3],
 }
@@ -105,15 +108,15 @@ impl State {
     }
 
     /// Gives back the function that was being written.
-    pub fn begin_entry_point(&mut self, name: &str, workgroup_size: [u32; 3]) -> Result<FunctionData> {
+    pub fn begin_entry_point(&mut self, name: &str, stage: Stage, workgroup_size: [u32; 3]) -> Result<FunctionData> {
         literal(name)?;
         require(!workgroup_size.contains(&0), || format!("the workgroup size {workgroup_size:?} has no invocations"))?;
         let is_new = self.entry_points.iter().all(|entry| entry.name != name);
         require(is_new, || format!("two entry points have the name `{name}`"))?;
         let id = self.id();
-        self.entry_points.push(EntryPoint { id, name: name.into(), workgroup_size });
+        self.entry_points.push(EntryPoint { id, stage, ports: Vec::new(), name: name.into(), workgroup_size });
         let outer = self.begin_function(Signature { id, ..Signature::default() });
-        self.function.workgroup_size = Some(workgroup_size);
+        self.function.workgroup_size = (stage == Stage::Compute).then_some(workgroup_size);
         Ok(outer)
     }
 
@@ -200,14 +203,29 @@ impl State {
 
         let head = &mut self.asm.entry;
         head.push(Op::MemoryModel, &[&[AddressingModel::Logical as u32, MemoryModel::GLSL450 as u32]]);
-        for EntryPoint { id, name, .. } in &self.entry_points {
-            let operands = [&literal(name)?[..], &variables].concat();
+        for EntryPoint { id, name, stage, ports, .. } in &self.entry_points {
+            let model = match stage {
+                Stage::Compute => ExecutionModel::GLCompute,
+                Stage::Vertex => ExecutionModel::Vertex,
+                Stage::Fragment => ExecutionModel::Fragment,
+            };
+            let shared = variables.iter().filter(|&&id| *stage == Stage::Compute || !self.interface.is_builtin(id));
+            let mut operands = literal(name)?;
+            operands.extend(shared.copied().chain(ports.iter().map(|port| port.variable)));
             Error::check_limit("the number of global variables", operands.len(), OPERANDS - 2)?;
-            head.push(Op::EntryPoint, &[&[ExecutionModel::GLCompute as u32, *id], &operands]);
+            head.push(Op::EntryPoint, &[&[model as u32, *id], &operands]);
             self.asm.names.push(Op::Name, &[&[*id], &literal(name)?]);
         }
-        for EntryPoint { id, workgroup_size, .. } in &self.entry_points {
-            head.push(Op::ExecutionMode, &[&[*id, ExecutionMode::LocalSize as u32], workgroup_size]);
+        for EntryPoint { id, stage, ports, workgroup_size, .. } in &self.entry_points {
+            match stage {
+                Stage::Compute => {
+                    head.push(Op::ExecutionMode, &[&[*id, ExecutionMode::LocalSize as u32], workgroup_size])
+                }
+                Stage::Vertex => {}
+                Stage::Fragment => {
+                    fragment_modes(ports).for_each(|mode| head.push(Op::ExecutionMode, &[&[*id, mode as u32]]))
+                }
+            }
         }
         self.asm.finish()
     }
