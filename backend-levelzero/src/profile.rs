@@ -100,6 +100,8 @@ fn target(
     let limits = &mut target.limits;
     let sizes = compute.subGroupSizes.iter().take(compute.numSubGroupSizes as usize);
     limits.subgroup_sizes = sizes.filter(|size| size.is_power_of_two()).fold(0, |all, size| all | size);
+    let greatest = limits.subgroup_sizes.checked_ilog2().unwrap_or(0);
+    limits.usual_subgroup_sizes = 1 << limits.subgroup_sizes.trailing_zeros().min(greatest)..=1 << greatest;
     limits.workgroup_size = [compute.maxGroupSizeX, compute.maxGroupSizeY, compute.maxGroupSizeZ];
     limits.workgroup_invocations = compute.maxTotalGroupSize;
     limits.workgroup_memory = compute.maxSharedLocalMemory;

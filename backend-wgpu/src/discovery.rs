@@ -77,6 +77,7 @@ pub(crate) fn describe(adapter: &wgpu::AdapterInfo, features: Features, limits: 
     let is_fixed = features.contains(Features::SUBGROUP) && adapter.subgroup_min_size == adapter.subgroup_max_size;
     info.subgroup_size = is_fixed.then_some(adapter.subgroup_min_size);
     info.target.limits.subgroup_sizes = info.subgroup_size.unwrap_or(0);
+    info.target.limits.usual_subgroup_sizes = adapter.subgroup_min_size..=adapter.subgroup_max_size;
     if adapter.backend == wgpu::Backend::Vulkan {
         info.target.add_faults_of_vulkan_driver(&adapter.driver, &adapter.driver_info);
     }

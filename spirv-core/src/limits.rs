@@ -20,6 +20,8 @@ pub const TYPE_DEPTH: usize = 255;
 /// Scalars and vectors in one value that is built or chosen piece by piece. What is only loaded, stored, indexed or
 /// passed may be larger.
 pub const VALUE_PARTS: usize = 1 << 18;
+/// Rows or columns of a cooperative matrix.
+pub const MATRIX_ORDER: usize = 1024;
 /// Bytes in one private or function variable, and of workgroup memory in one workgroup.
 pub const VARIABLE_BYTES: usize = 16 << 20;
 /// Bytes of private and function memory in one invocation.

@@ -1,8 +1,9 @@
 //! What a module is legalized for. Passes see this plain data, never a backend's or a vendor's name.
 
+use std::ops::RangeInclusive;
 use std::{fmt, str::FromStr};
 
-use crate::{Error, FormatSupport, FormatUses, Workarounds};
+use crate::{Error, FormatSupport, FormatUses, ScalarType, Workarounds};
 
 /// The language that a target takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -98,7 +99,7 @@ features! {
     RobustBuffers = "robust-buffers",
     /// Access through 64-bit buffer addresses.
     PhysicalAddresses = "physical-addresses",
-    /// Cooperative matrices.
+    /// Cooperative matrices, of the shapes in [`Limits::matrix_shapes`]. Emulated.
     CooperativeMatrices = "cooperative-matrices",
     /// Images and samplers, in the formats of [`Target::formats`]. Emulated.
     Images = "images",
@@ -214,7 +215,29 @@ impl fmt::Display for Features {
     }
 }
 
-/// A target's limits. The default sets none, except that a binding holds less than 4 GiB.
+/// One product `A × B + C` that the subgroups of a device compute natively.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MatrixShape {
+    /// The rows of `A`, of `C` and of the result.
+    pub m: u32,
+    /// The columns of `B`, of `C` and of the result.
+    pub n: u32,
+    /// The columns of `A`, and the rows of `B`.
+    pub k: u32,
+    /// The components of `A`.
+    pub a: ScalarType,
+    /// The components of `B`.
+    pub b: ScalarType,
+    /// The components of `C`.
+    pub c: ScalarType,
+    /// The components of the result.
+    pub result: ScalarType,
+    /// Whether the addition of `C` saturates.
+    pub saturating: bool,
+}
+
+/// A target's limits. The default sets none, except that a binding holds less than 4 GiB, and that subgroups have 4 to
+/// 128 invocations.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Limits {
@@ -254,6 +277,10 @@ pub struct Limits {
     pub nesting: u32,
     /// The sizes of subgroup that a kernel can require, which are powers of two, added together.
     pub subgroup_sizes: u32,
+    /// The sizes that subgroups may have if a kernel requires none.
+    pub usual_subgroup_sizes: RangeInclusive<u32>,
+    /// The products of cooperative matrices that are native, or `None` if all are. A kernel that takes another is emulated.
+    pub matrix_shapes: Option<Vec<MatrixShape>>,
 }
 
 impl Default for Limits {
@@ -277,6 +304,8 @@ impl Default for Limits {
             buffer_size: u64::MAX,
             nesting: u32::MAX,
             subgroup_sizes: u32::MAX,
+            usual_subgroup_sizes: 4..=128,
+            matrix_shapes: None,
         }
     }
 }

@@ -28,6 +28,11 @@ pub struct Workarounds {
     ///
     /// Seen in lavapipe 22.3.6 and not in 26.2.3. Shown by `ieee_special_values.amber`.
     pub folds_special_values: bool,
+    /// A barrier of a subgroup counts as one of the workgroup, so other subgroups pass their next barrier too early. The
+    /// invocations of a subgroup run in lockstep, and need none.
+    ///
+    /// Seen in lavapipe 26.2.3 and not in 22.3.6. Shown by `subgroup_barrier_in_one_subgroup.amber`.
+    pub miscounts_subgroup_barriers: bool,
 }
 
 impl Target {
@@ -42,6 +47,7 @@ impl Target {
         self.workarounds.cuts_long_loops = is_old;
         self.workarounds.subgroups_end_with_rows = is_old;
         self.workarounds.folds_special_values = is_old;
+        self.workarounds.miscounts_subgroup_barriers = true;
     }
 }
 

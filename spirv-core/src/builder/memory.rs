@@ -221,6 +221,7 @@ impl Builder {
         ty: Type<'b>,
         initializer: &[u32],
     ) -> Result<Pointer<'b>> {
+        check_private(name, ty, memory != Memory::Workgroup)?;
         let (words, pointee) = (literal(name)?, ty.id());
         let state = &mut *self.state.borrow_mut();
         let variable = state.id();
@@ -280,7 +281,13 @@ impl Builder {
     }
 }
 
+fn check_private(name: &str, ty: Type<'_>, is_private: bool) -> Result<()> {
+    let reason = || format!("`{name}` holds a cooperative matrix, which only an invocation's own variables can");
+    require(is_private || !ty.holds().cooperative, reason)
+}
+
 pub fn check_host_visible(name: &str, ty: Type<'_>) -> Result<()> {
+    check_private(name, ty, false)?;
     require(!ty.holds().bool, || format!("`{name}` holds a bool, which has no layout in memory; use a u32"))
 }
 
@@ -305,8 +312,10 @@ impl<'b> Pointer<'b> {
     pub fn at(self, index: Value<'_>) -> Result<Self> {
         let id = self.ty.builder.id_of(index)?;
         let integer = matches!(index.ty.lanes(), Some((lane, 1)) if !lane.is_float() && lane != ScalarType::Bool);
-        let indexable =
-            matches!(self.ty.kind(), Kind::Vector(..) | Kind::Matrix(..) | Kind::Array(..) | Kind::Slice(_));
+        let indexable = matches!(
+            self.ty.kind(),
+            Kind::Vector(..) | Kind::Matrix(..) | Kind::Array(..) | Kind::Slice(_) | Kind::Cooperative(..)
+        );
         require(integer && indexable, || format!("{} cannot be indexed by {}", self.ty, index.ty))?;
         // SPIR-V reads every index as signed.
         let narrow = matches!(index.ty.lanes(), Some((ScalarType::U8 | ScalarType::U16, _)));

@@ -22,8 +22,9 @@
 //! | Functions | [`Builder::function`] | [`Builder::define`], [`Builder::declare_function`] |
 //! | A mistake is | a compile error, or else the error of [`Builder::finish`] | an `Err` from the call that made it |
 //!
-//! A kernel with no plain blocks or pointer parameters is valid SPIR-V 1.4 for Vulkan as it stands. Plain blocks carry
-//! no merge instructions, and any pointer can be passed: [`Module::legalize`] or a device makes that valid.
+//! A kernel with no plain blocks, pointer parameters or cooperative matrices is valid SPIR-V 1.4 for Vulkan as it stands.
+//! Plain blocks carry no merge instructions, any pointer can be passed, and matrices need another memory model:
+//! [`Module::legalize`] or a device makes that valid.
 //!
 //! A type error does not compile:
 //!
@@ -33,6 +34,7 @@
 //! ```
 
 mod blocks;
+mod cooperative;
 mod debug;
 mod function;
 mod goldilocks;
@@ -49,6 +51,7 @@ use std::cell::RefCell;
 use std::fmt;
 
 pub use blocks::{Block, Phi};
+pub use cooperative::{Order, Role};
 pub use function::{Argument, Callable, Parameter};
 pub use goldilocks::Goldilocks;
 pub use memory::{Memory, Pointer};

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op};
 
+use super::cooperative::Dimensions;
 use super::state::{State, literal};
 use super::{Builder, Data, mistake, require};
 use crate::scalar::Scalar;
@@ -30,6 +31,7 @@ pub enum Kind {
     Goldilocks,
     Vector(Ty, u32),
     Matrix(Ty, u32),
+    Cooperative(Ty, Dimensions),
     Array(Ty, u32),
     Slice(Ty),
     Struct(Arc<Struct>),
@@ -67,6 +69,7 @@ pub struct Holds {
     pub halves: bool,
     pub goldilocks: bool,
     pub slice: bool,
+    pub cooperative: bool,
 }
 
 pub struct TypeData {
@@ -131,6 +134,7 @@ impl Types {
             }
             Kind::Matrix(element, count) | Kind::Array(element, count) => repeat(element, count),
             Kind::Slice(element) => repeat(element, 0),
+            Kind::Cooperative(component, Dimensions { rows, columns, .. }) => repeat(component, rows * columns),
             Kind::Struct(ref fields) => self.place(&fields.members, layout).1,
         }
     }
@@ -189,6 +193,7 @@ impl State {
             &Kind::Scalar(scalar) => return Ok(self.scalar(scalar)),
             Kind::Goldilocks => vec![self.scalar(ScalarType::U64)],
             Kind::Vector(part, _) | Kind::Matrix(part, _) | Kind::Array(part, _) | Kind::Slice(part) => vec![*part],
+            Kind::Cooperative(component, _) => vec![*component],
             Kind::Struct(fields) => fields.members.iter().map(|member| member.1).collect(),
         };
         let any = |has: fn(Holds) -> bool| parts.iter().any(|&part| has(self.types[part].holds));
@@ -200,6 +205,7 @@ impl State {
             halves: any(|holds| holds.halves),
             goldilocks: any(|holds| holds.goldilocks) || kind == Kind::Goldilocks,
             slice: matches!(kind, Kind::Slice(_)),
+            cooperative: any(|holds| holds.cooperative) || matches!(kind, Kind::Cooperative(..)),
         };
         let depth = parts.iter().map(|&part| self.types[part].depth + 1).max().unwrap_or(0);
         Error::check_limit("the depth of nested types", depth, limits::TYPE_DEPTH)?;
@@ -211,6 +217,7 @@ impl State {
         let id = match &kind {
             &Kind::Vector(_, count) => self.unique(Op::TypeVector, None, &[first, count]),
             &Kind::Matrix(_, count) => self.unique(Op::TypeMatrix, None, &[first, count]),
+            &Kind::Cooperative(component, dimensions) => self.declare_cooperative(component, dimensions),
             &Kind::Array(_, count) => {
                 let count = self.word(count);
                 self.unique(Op::TypeArray, None, &[first, count])
@@ -376,7 +383,7 @@ impl<'b> Type<'b> {
             Kind::Vector(part, count) | Kind::Matrix(part, count) | Kind::Array(part, count) => {
                 (index < count).then_some(part)
             }
-            Kind::Slice(element) => Some(element),
+            Kind::Slice(element) | Kind::Cooperative(element, _) => Some(element),
             Kind::Struct(fields) => fields.members.get(index as usize).map(|member| member.1),
             _ => None,
         };
@@ -427,6 +434,9 @@ impl fmt::Display for Type<'_> {
             Kind::Goldilocks => f.write_str("Goldilocks"),
             Kind::Vector(lane, count) => write!(f, "Vec{count}<{}>", self.sibling(lane)),
             Kind::Matrix(column, count) => write!(f, "Matrix<{count} of {}>", self.sibling(column)),
+            Kind::Cooperative(component, Dimensions { role, rows, columns }) => {
+                write!(f, "Cooperative<{}, {role:?}, {rows}, {columns}>", self.sibling(component))
+            }
             Kind::Array(element, count) => write!(f, "[{}; {count}]", self.sibling(element)),
             Kind::Slice(element) => write!(f, "[{}]", self.sibling(element)),
             Kind::Struct(fields) => write!(f, "struct {}", fields.name),

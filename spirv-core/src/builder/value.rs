@@ -192,19 +192,11 @@ impl<'b> Value<'b> {
             return Ok(Self { ty: to, ..self.cast(b.scalar_type(ScalarType::U64))? });
         }
         let (into, _) = to.lanes().filter(|&(_, count)| count == lanes).ok_or_else(refusal)?;
-        let op = match (from.is_float(), into.is_float()) {
+        let op = match conversion(from, into) {
             _ if from == ScalarType::Bool => return b.apply(Op::Select, &[self, b.literal(to, 1)?, b.literal(to, 0)?]),
             _ if into == ScalarType::Bool => return b.apply(Op::Ne, &[self, b.literal(self.ty, 0)?]),
-            (true, true) => Spv::FConvert,
-            (true, false) if into.is_signed() => Spv::ConvertFToS,
-            (true, false) => Spv::ConvertFToU,
-            (false, true) if from.is_signed() => Spv::ConvertSToF,
-            (false, true) => Spv::ConvertUToF,
-            _ if from.size() == into.size() => Spv::Bitcast,
-            _ if from.is_signed() => Spv::SConvert,
-            // `OpUConvert` cannot give a signed type.
-            _ if into.is_signed() => return self.cast(to.with_lane(unsigned(into))?)?.cast(to),
-            _ => Spv::UConvert,
+            Spv::UConvert if into.is_signed() => return self.cast(to.with_lane(unsigned(into))?)?.cast(to),
+            op => op,
         };
         b.emit(op, to, &[id])
     }
@@ -237,7 +229,21 @@ impl<'b> Value<'b> {
     }
 }
 
-fn unsigned(integer: ScalarType) -> ScalarType {
+/// The instruction that converts one number to another. `OpUConvert` cannot give a signed type, so that takes two.
+pub fn conversion(from: ScalarType, into: ScalarType) -> Spv {
+    match (from.is_float(), into.is_float()) {
+        (true, true) => Spv::FConvert,
+        (true, false) if into.is_signed() => Spv::ConvertFToS,
+        (true, false) => Spv::ConvertFToU,
+        (false, true) if from.is_signed() => Spv::ConvertSToF,
+        (false, true) => Spv::ConvertUToF,
+        _ if from.size() == into.size() => Spv::Bitcast,
+        _ if from.is_signed() => Spv::SConvert,
+        _ => Spv::UConvert,
+    }
+}
+
+pub fn unsigned(integer: ScalarType) -> ScalarType {
     match integer.size() {
         1 => ScalarType::U8,
         2 => ScalarType::U16,

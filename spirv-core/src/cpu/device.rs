@@ -105,6 +105,7 @@ impl Cpu {
         limits.workgroup_size = limits.workgroup_size.map(|size| size.min(LANES));
         limits.workgroup_invocations = limits.workgroup_invocations.min(LANES);
         limits.buffer_size = limits.buffer_size.min(config.memory_limit).min(1 << (ADDRESS_BITS - 2));
+        limits.usual_subgroup_sizes = config.subgroup_size..=config.subgroup_size;
         target.limits = limits;
         let mut info = DeviceInfo::new(Backend::Cpu, "reference interpreter", DeviceKind::Software, target);
         info.driver = concat!("anyspv ", env!("CARGO_PKG_VERSION")).into();

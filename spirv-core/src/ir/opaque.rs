@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Shape;
 use super::arena::key;
+use super::{Callback, Shape};
 
 key! {
     /// An index into [`Program::opaque`](super::Program::opaque).
@@ -24,7 +24,11 @@ pub enum OpaqueOperand {
     Literal(u32),
     /// A 32-bit integer constant, by id.
     Constant(u32),
+    /// A boolean constant, by id.
+    Boolean(bool),
     Type(Arc<Shape>),
+    /// A function for the driver to call.
+    Function(Arc<Callback>),
     /// The instruction's next operand, with its declared type.
     Value(Arc<Shape>),
     /// The instruction's next operand, a pointer, with the declared type of what it points at.
@@ -47,6 +51,7 @@ impl Opaque {
         self.operands.iter().flat_map(|operand| {
             let count = match operand {
                 OpaqueOperand::Literal(_) | OpaqueOperand::Constant(_) | OpaqueOperand::Type(_) => 0,
+                OpaqueOperand::Boolean(_) | OpaqueOperand::Function(_) => 0,
                 OpaqueOperand::Sampled(_) => 2,
                 _ => 1,
             };

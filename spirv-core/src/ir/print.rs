@@ -4,7 +4,9 @@ use std::fmt::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use super::{AccessFlags, Bound, Func, Inst, Key, Local, Op, Program, Role, Shape, ShapeKind, Specials, Stmt};
+use super::{
+    AccessFlags, Bound, Func, Inst, Key, Local, MatrixOp, Op, Program, Role, Shape, ShapeKind, Specials, Stmt,
+};
 use super::{Type, Value, Var, eval};
 
 impl Program {
@@ -130,6 +132,10 @@ impl<'a> Printer<'a> {
             }
             Op::Stage(op) => return op.immediate(self.program),
             Op::Opaque(id) => format!("{:?}", self.program.opaque[id].opcode),
+            Op::Matrix(MatrixOp::Load(id) | MatrixOp::Store(id)) => {
+                let tile = self.program.matrices.accesses[id];
+                format!("{} of {}", if tile.column_major { "columns" } else { "rows" }, tile.element)
+            }
             Op::Print(id) => format!("{:?}", self.program.formats[id].text),
             Op::Refusal(id) => format!("{:?}", self.program.refusals[id].to_string()),
             _ => self.variable(op.variable()?),

@@ -11,8 +11,8 @@ use spirv::{Capability, ExecutionMode, Scope};
 use super::analysis::{Cache, Census};
 use super::arena::key;
 use super::{
-    AccessFlags, Arena, AtomicOp, Func, Function, Interface, Key, Label, Op, Opaque, OpaqueId, OpaqueType, Phase, Role,
-    Shape, ShapeKind, SideTable, Source, Specials, Stmt, Type,
+    AccessFlags, Arena, AtomicOp, Func, Function, Interface, Key, Label, Matrices, Op, Opaque, OpaqueId, OpaqueType,
+    Phase, Role, Shape, ShapeKind, SideTable, Source, Specials, Stmt, Type,
 };
 use crate::printing::Format;
 use crate::{Error, Feature, Stage};
@@ -260,6 +260,7 @@ pub struct Program {
     pub formats: Arena<FormatId, Format>,
     pub opaque: Arena<OpaqueId, Opaque>,
     pub opaque_types: Arena<OpaqueType, Opaque>,
+    pub matrices: Matrices,
     /// What the module declared. Only what opaque instructions need is written back.
     pub declared_capabilities: Vec<Capability>,
     pub declared_extensions: Vec<String>,

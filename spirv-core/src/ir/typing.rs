@@ -67,6 +67,7 @@ pub fn well_typed(program: &Program, op: Op, ty: Type, args: &[Value]) -> bool {
             if atomic.op.admits(ty, values) && accesses(values.first().copied().unwrap_or(ty))),
         Op::Call(_) | Op::Barrier { .. } | Op::Refusal(_) => ty == Void && types.is_empty(),
         Op::Subgroup(subgroup) => subgroup.admits(ty, types),
+        Op::Matrix(op) => op.admits(program, ty, types),
         Op::Stage(op) => op.admits(program, ty, types),
         Op::Print(_) => ty == Void && types.iter().all(|ty| matches!(ty, Type::Data(scalar, 1) if scalar.bits() >= 32)),
         Op::Opaque(_) => true,

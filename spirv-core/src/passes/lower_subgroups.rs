@@ -23,6 +23,13 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         if uses_subgroups(inst.op) && !lowering.target.has(Feature::Subgroups) {
             return Err(b.program.refuse_without(value, Feature::Subgroups));
         }
+        if let Op::Barrier { execution: Some(Scope::Subgroup), memory, semantics } = inst.op
+            && lowering.target.workarounds.miscounts_subgroup_barriers
+            && !lowering.wgsl
+        {
+            b.program[value].op = Op::Barrier { execution: None, memory, semantics };
+            return Ok(if semantics.is_empty() { Rewrite::Remove } else { Rewrite::Keep });
+        }
         let lowered = match inst.op {
             Op::Subgroup(subgroup) => lowering.emulate(b, subgroup, &inst.args),
             Op::Builtin(builtin) if lowering.wgsl => mask_builtin(b, builtin),

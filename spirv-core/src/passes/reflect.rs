@@ -8,7 +8,8 @@ use super::pointers::{Linear, linearize};
 use super::{Context, features};
 use crate::ir::analysis::provenance::Provenance;
 use crate::ir::{
-    Op, OpaqueOperand, Program, Scalar, Shape, ShapeKind, SideTable, Source, Space, Type, Value, Var, Variable,
+    MatrixOp, Op, OpaqueOperand, Program, Scalar, Shape, ShapeKind, SideTable, Source, Space, Type, Value, Var,
+    Variable,
 };
 use crate::{Access, Binding, BindingKind, Error, Features, Member, PushConstant, Reflection, Result, ScalarType};
 
@@ -284,6 +285,7 @@ pub fn effect(program: &Program, op: Op) -> Access {
     let (read, write) = match op {
         Op::Load(_) | Op::ArrayLength { .. } => (true, false),
         Op::Store(_) => (false, true),
+        Op::Matrix(op) => (matches!(op, MatrixOp::Load(_)), matches!(op, MatrixOp::Store(_))),
         // WGSL has atomics only in writable memory, even to load.
         Op::Atomic(_) => (true, true),
         Op::Opaque(id) => {

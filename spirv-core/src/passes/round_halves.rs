@@ -54,7 +54,12 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         });
         Ok(result.map_or(Rewrite::Keep, Rewrite::Replace))
     })?;
-    let gives_half = |inst: &Inst| may_round(inst) && inst.ty.scalar() == Scalar::F16;
+    let gives_half = |inst: &Inst| match (inst.op, program.matrix(inst.ty)) {
+        (Op::Opaque(id), Some(matrix)) => {
+            matrix.component == Scalar::F16 && program.opaque[id].opcode == spirv::Op::FConvert
+        }
+        _ => may_round(inst) && inst.ty.scalar() == Scalar::F16,
+    };
     if rounding == Rounding::Driver && program.instructions().iter().any(|&value| gives_half(&program[value])) {
         program.modes.push(NEAREST);
     }

@@ -2,7 +2,9 @@
 
 use crate::ir::analysis::Census;
 use crate::ir::{Phase, Program, Space};
-use crate::passes::{self, Context, emulate, features, flatten, pointers, stages, wgsl, zero_memory};
+use crate::passes::{
+    self, Context, emulate, features, flatten, outline_callbacks, pointers, stages, wgsl, zero_memory,
+};
 use crate::{Feature, Flavour, Result, Stage};
 
 pub type Test = fn(&Program, &Context) -> bool;
@@ -60,6 +62,8 @@ const DCE: Pass = pass("dce", passes::dce::run, Inlined);
 const FOLD_UNWRITTEN: Pass = pass("fold_unwritten", zero_memory::fold_unwritten, Inlined).acts_on(&[Census::UNWRITTEN]);
 const ADMIT_STAGE: Pass = pass("admit_stage", stages::admit::run, Checked).when(draws);
 const MARK_INPUTS: Pass = pass("mark_inputs", stages::mark_inputs, Checked).when(draws);
+const LOWER_MATRICES: Pass =
+    pass("lower_matrices", passes::matrices::run, Checked).when(|program, _| !program.matrices.is_empty());
 const ADMIT: Pass = pass("admit", features::admit, Checked);
 const CHECK: Pass = pass("check", features::check, Checked);
 const LOWER_PRINTS: Pass = pass("lower_prints", passes::lower_prints::run, Checked).acts_on(&[Census::PRINT]);
@@ -85,6 +89,8 @@ pub static UNDERSTAND: &[Step] = &[
 /// The CPU device takes the program as it is.
 pub static REFERENCE: &[Step] = &[
     Run(ADMIT_STAGE),
+    Run(LOWER_MATRICES),
+    Repeat(1, may_find_more, &[MEM2REG, SIMPLIFY, DCE]),
     Run(ADMIT),
     Run(pass("bind_reference", passes::bind_reference::run, Checked)),
     Run(LOWER_PRINTS),
@@ -93,6 +99,7 @@ pub static REFERENCE: &[Step] = &[
 
 /// Fits the program to a GPU.
 pub static LOWER: &[Step] = &[
+    Run(LOWER_MATRICES),
     Repeat(ROUNDS, may_fold_unwritten, &[FOLD_UNWRITTEN, MEM2REG, SIMPLIFY, DCE]),
     Run(FOLD_UNWRITTEN),
     Run(ADMIT_STAGE),
@@ -168,6 +175,11 @@ pub static LOWER: &[Step] = &[
         ],
     ),
     Run(MARK_INPUTS),
+    Repeat(
+        1,
+        outline_callbacks::is_needed,
+        &[pass("outline_callbacks", outline_callbacks::run, Structured).establishes(Native), LOWER_EXITS],
+    ),
     Run(CHECK),
     Run(pass("raise_sizes", wgsl::raise_sizes::run, Structured).when(is_wgsl)),
     Run(pass("webgpu_limits", wgsl::default_limits::run, Structured)

@@ -75,7 +75,7 @@ fn capabilities_come_from_the_code_that_is_left() {
 }
 
 #[test]
-fn physical_addresses_and_cooperative_matrices_come_through_and_need_trust() {
+fn physical_addresses_and_cooperative_matrices_come_through_and_only_addresses_need_trust() {
     let addresses = "layout(buffer_reference) buffer Node;
         layout(buffer_reference) buffer Node { Node next; uint value; };
         layout(push_constant) uniform Push { Node head; };
@@ -93,7 +93,7 @@ fn physical_addresses_and_cooperative_matrices_come_through_and_need_trust() {
     for (source, kept) in [(addresses, "PhysicalStorageBuffer64"), (matrices, "OpCooperativeMatrixMulAddKHR")] {
         let code = legalize(&tools::glsl(source)).unwrap();
         assert_eq!(count(&output(&code), kept), 1);
-        assert!(code.reflection().needs_trust.is_some());
+        assert_eq!(code.reflection().needs_trust.is_some(), source == addresses);
     }
 }
 

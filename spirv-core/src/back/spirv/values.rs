@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use spirv::{Capability, Op as Spv, PackedVectorFormat};
 
 use super::{Dialect, Writer};
-use crate::ir::{Alu, Inst, Op, OpaqueOperand, OpaqueType, Shape, Traits, Type, Value, lowered};
+use crate::ir::{Alu, Inst, Op, OpaqueOperand, OpaqueType, Scalar, Shape, Traits, Type, Value, lowered};
 use crate::spv::assembler::Id;
 
 pub type Ids = SmallVec<[Id; 4]>;
@@ -40,6 +40,11 @@ impl Writer<'_> {
         let declaration = &self.program.opaque_types[ty];
         let operands: Vec<u32> =
             declaration.operands.iter().filter_map(|operand| self.fixed_operand(operand)).collect();
+        match self.program.matrix(Type::Opaque(ty)).map(|matrix| matrix.component) {
+            Some(Scalar::BF16) => self.asm.require(Capability::BFloat16CooperativeMatrixKHR),
+            Some(Scalar::E4M3 | Scalar::E5M2) => self.asm.require(Capability::Float8CooperativeMatrixEXT),
+            _ => {}
+        }
         self.asm.ty(declaration.opcode, &operands)
     }
 
@@ -48,6 +53,7 @@ impl Writer<'_> {
         match operand {
             OpaqueOperand::Literal(word) => Some(*word),
             OpaqueOperand::Constant(value) => Some(self.asm.u32(*value)),
+            &OpaqueOperand::Boolean(truth) => Some(self.asm.data_constant(Scalar::Bool, &[truth.into()], false)),
             OpaqueOperand::Type(shape) => Some(self.leaf_type(shape)),
             _ => None,
         }

@@ -1,6 +1,7 @@
 //! The typed layer: thin wrappers that carry a Rust type, and keep for `finish` what that type cannot rule out.
 
 mod control;
+mod cooperative;
 mod data;
 mod group;
 mod operators;
@@ -8,6 +9,7 @@ mod ptr;
 mod val;
 mod values;
 
+pub use cooperative::{Accumulator, Cooperative, CooperativeMatrix, Left, Right, Use};
 pub use data::{
     AnyFloat, Arithmetic, Atomic, Bits, Data, Elementary, Field, Float, Float8, Indexed, Integer, Lanes, Matrix,
     Numeric, Plain, Scalar, Signed, Unsigned, Vec2, Vec3, Vec4, Vector, Word,

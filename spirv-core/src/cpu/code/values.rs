@@ -175,7 +175,7 @@ impl Decoder<'_> {
             Op::Offset { .. } | Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Constant(_) | Op::ConstantVector
             // These belong to later phases, or are refused.
             | Op::InBounds | Op::Element(_) | Op::Physical | Op::Length(_) | Op::ByteSize(_) | Op::BufferAddress(_)
-            | Op::FirstWord(_) | Op::Stage(_) | Op::Print(_) | Op::Opaque(_) | Op::Refusal(_) => {
+            | Op::FirstWord(_) | Op::Stage(_) | Op::Print(_) | Op::Matrix(_) | Op::Opaque(_) | Op::Refusal(_) => {
                 self.effect(Action::Unreachable, &[]);
                 scalars(inst.ty).into_iter().map(|scalar| self.number(scalar, 0)).collect()
             }

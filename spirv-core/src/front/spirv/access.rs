@@ -25,7 +25,7 @@ impl Place {
     }
 
     /// The instruction's own flags, with those that decorations add.
-    fn flags(self) -> AccessFlags {
+    pub fn flags(self) -> AccessFlags {
         let (given, marks) = (self.given, self.view.marks);
         let coherent = given.coherent.or(marks.coherent.then_some(Scope::QueueFamily));
         AccessFlags { volatile: given.volatile || marks.volatile, coherent, ..given }

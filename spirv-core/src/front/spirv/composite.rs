@@ -37,6 +37,9 @@ impl Reader<'_, '_> {
 
     fn assemble(&mut self, inst: &Instruction, constituents: &[u32]) -> Result<Val> {
         let ty = self.type_at(inst, 0)?;
+        if self.matrix_of(&ty).is_some() {
+            return self.matrix_splat(inst, ty, constituents);
+        }
         if let Kind::Opaque { .. } = ty.kind {
             let operands = [&inst.operands[..2], &constituents[..constituents.len().min(1)]].concat();
             return self.opaque_value(&Instruction { op: spirv::Op::CompositeConstruct, operands: &operands, ..*inst });

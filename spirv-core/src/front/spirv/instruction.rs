@@ -32,6 +32,7 @@ impl<'m> Reader<'m, '_> {
                 let (flags, _) = self.access_flags(inst, 2, &pointer)?;
                 self.store(inst, &pointer, value, flags).map(|()| None)?
             }
+            Op::CooperativeMatrixStoreKHR => self.matrix_store(inst).map(|()| None)?,
             Op::CopyMemory | Op::CopyMemorySized => self.copy_memory(inst).map(|()| None)?,
             Op::ControlBarrier | Op::MemoryBarrier => self.barrier(inst).map(|()| None)?,
             Op::ExtInst | Op::ExtInstWithForwardRefsKHR => self.extended(inst)?,
@@ -58,6 +59,11 @@ impl<'m> Reader<'m, '_> {
     /// An instruction that only computes a value, as `OpSpecConstantOp` may wrap, or `None` if it is not one.
     pub fn read_pure(&mut self, inst: &Instruction) -> Option<Result<Val>> {
         use Op::*;
+        if !self.b.program.matrices.is_empty()
+            && let Some(value) = self.matrix_value(inst).transpose()
+        {
+            return Some(value);
+        }
         Some(match inst.op {
             Undef => self.type_at(inst, 0).and_then(|ty| self.zero(ty)),
             CopyObject | CopyLogical => self.copy_object(inst),
@@ -161,7 +167,7 @@ impl<'m> Reader<'m, '_> {
             }
             return self.opaque_value(inst).map(Some);
         }
-        if inst.rest(2).first().is_some_and(|&id| self.types.get(id).is_some()) {
+        if on_matrices || inst.rest(2).first().is_some_and(|&id| self.types.get(id).is_some()) {
             return Ok(None);
         }
         let grammar = grammar::operands(inst.op).get(2..).unwrap_or_default();

@@ -153,6 +153,9 @@ impl Reader<'_, '_> {
                 place.view.ends_buffer &= member + 1 == fields.len();
                 Ok((place.member(&mut self.b, field), field.ty.clone()))
             }
+            (Kind::Opaque { component: Some(component), .. }, _) if self.matrix_of(ty).is_some() => {
+                Ok((self.step_into_matrix(inst, at, place, ty)?, component.clone()))
+            }
             (_, Some((element, _))) | (Kind::Opaque { component: Some(element), .. }, _) => {
                 let index = self.index_at(inst, at)?;
                 Ok((place.element(&mut self.b, ty, index), element.clone()))

@@ -6,6 +6,7 @@
 
 pub(super) mod access;
 mod arguments;
+mod callbacks;
 mod calls;
 mod composite;
 mod constants;
@@ -16,6 +17,7 @@ mod function;
 mod index;
 mod instruction;
 mod large;
+pub(super) mod matrices;
 mod memory;
 mod opaque;
 mod print;

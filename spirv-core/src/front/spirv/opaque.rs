@@ -1,10 +1,12 @@
-//! Instructions that are passed through: images, cooperative matrices, and extensions that no pass models.
+//! Instructions that are passed through: images, NVIDIA's matrices, and extensions that no pass models.
+
+use std::rc::Rc;
 
 use rspirv::grammar::{OperandKind, OperandQuantifier};
 use spirv::{Capability, MemoryAccess, Op as Spv};
 
 use super::Reader;
-use super::types::Kind;
+use super::types::{Kind, Ty};
 use super::values::Val;
 use crate::Result;
 use crate::front::expand::Parts;
@@ -23,14 +25,23 @@ fn is_image_instruction(op: Spv) -> bool {
 /// Capabilities whose instructions mean the same in any compute shader, so that they can be written back unread.
 fn passes_through(capability: Capability) -> bool {
     use Capability::*;
-    matches!(
-        capability,
-        CooperativeMatrixKHR | CooperativeMatrixNV | TensorAddressingNV | CooperativeMatrixConversionsNV
-    ) || matches!(capability, ShaderClockKHR | GroupNonUniformPartitionedEXT | QuadControlKHR)
+    matches!(capability, CooperativeMatrixNV | TensorAddressingNV | CooperativeMatrixTensorAddressingNV)
+        || matches!(capability, CooperativeMatrixConversionsNV | CooperativeMatrixReductionsNV)
+        || capability == CooperativeMatrixPerElementOperationsNV
+        || matches!(capability, ShaderClockKHR | GroupNonUniformPartitionedEXT | QuadControlKHR)
         || matches!(
             capability,
             FragmentShaderSampleInterlockEXT | FragmentShaderPixelInterlockEXT | FragmentShaderShadingRateInterlockEXT
         )
+}
+
+/// The element or the member that starts an array or a struct.
+fn first_part(ty: &Ty) -> Option<Rc<Ty>> {
+    match &ty.kind {
+        Kind::Array { element, .. } => Some(element.clone()),
+        Kind::Struct { fields, .. } => fields.iter().find(|field| field.offset == 0).map(|field| field.ty.clone()),
+        _ => None,
+    }
 }
 
 impl Reader<'_, '_> {
@@ -92,7 +103,7 @@ impl Reader<'_, '_> {
             at += literals + ids;
         }
         let aggregate = || self.unsupported("its result is an aggregate or a pointer, which cannot be passed through");
-        let is_value = |ty: &&std::rc::Rc<super::Ty>| !matches!(ty.kind, Kind::Handle { .. });
+        let is_value = |ty: &&Rc<Ty>| !matches!(ty.kind, Kind::Handle { .. });
         let shape = result
             .as_ref()
             .map(|ty| Some(ty).filter(is_value).and_then(|ty| ty.declared()).ok_or_else(aggregate))
@@ -104,12 +115,12 @@ impl Reader<'_, '_> {
     }
 
     fn opaque_operand(&mut self, inst: &Instruction, id: u32, args: &mut Parts) -> Result<OpaqueOperand> {
-        let refusal = self.unsupported("it takes an aggregate or a function, which cannot be passed through");
+        let refusal = self.unsupported("it takes an aggregate, which cannot be passed through");
         if let Some(ty) = self.types.get(id) {
             return ty.clone()?.declared().map(OpaqueOperand::Type).ok_or(refusal);
         }
         if self.index.functions.contains_key(&id) {
-            return Err(refusal);
+            return self.callback(inst, id);
         }
         let value = self.value(inst, id)?;
         let is_null = |part| self.b.program.constant(part).is_some();
@@ -120,8 +131,9 @@ impl Reader<'_, '_> {
             Kind::Handle { shape, .. } => (Some(OpaqueOperand::Handle(shape.clone())), 1),
             Kind::Pointer { .. } if value.view.is_portable() => {
                 let mut pointee = self.pointee(inst, &value.ty)?;
-                while let Kind::Array { element, .. } = &pointee.kind {
-                    pointee = element.clone();
+                // Only the address matters, so the first number there stands for a whole array or struct.
+                while let Some(first) = first_part(&pointee) {
+                    pointee = first;
                 }
                 (pointee.declared().map(OpaqueOperand::Pointer), 1)
             }

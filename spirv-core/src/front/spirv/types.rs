@@ -12,8 +12,8 @@ use crate::spv::Instruction;
 use crate::spv::grammar;
 use crate::{Error, Result, limits};
 
-/// The room that a cooperative matrix is given among its neighbours. Only the driver knows its real size.
-pub const OPAQUE_BYTES: u32 = 1024;
+/// The room that a value which is only passed through is given among its neighbours. Only the driver knows its size.
+const OPAQUE_BYTES: u32 = 1024;
 /// Members in a type and in all the types inside it. Sharing could otherwise make a small module's types huge.
 const TYPE_MEMBERS: usize = 1 << 16;
 
@@ -284,6 +284,7 @@ impl Reader<'_, '_> {
             Op::TypeArray | Op::TypeRuntimeArray => self.array_type(inst)?,
             Op::TypeStruct => self.struct_type(inst)?,
             Op::TypePointer | Op::TypeUntypedPointerKHR => self.pointer_type(inst)?,
+            Op::TypeCooperativeMatrixKHR => self.read_matrix_type(inst)?,
             _ => self.opaque_type(inst)?,
         };
         ty.within_limits()
@@ -381,7 +382,7 @@ impl Reader<'_, '_> {
 
     fn opaque_type(&mut self, inst: &Instruction) -> Result<Ty> {
         let is_handle = matches!(inst.op, Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage);
-        let is_matrix = matches!(inst.op, Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV);
+        let is_matrix = inst.op == Op::TypeCooperativeMatrixNV;
         if inst.op == Op::TypeEvent {
             // Every asynchronous copy is done by the time that it is waited for, so an event carries nothing.
             return Ok(Ty::leaf(Kind::Scalar { scalar: Scalar::I32, stored: Scalar::I32, signed: false }, 4, 1));
@@ -397,6 +398,9 @@ impl Reader<'_, '_> {
             let word = inst.word(at)?;
             operands.push(match (grammar::is_id(kind), self.types.get(word)) {
                 (false, _) => OpaqueOperand::Literal(word),
+                (true, None) if self.visible_part(word).is_some_and(|part| self.b.ty(part) == Type::BOOL) => {
+                    OpaqueOperand::Boolean(self.constant_at(inst, at)? != 0)
+                }
                 (true, None) => OpaqueOperand::Constant(self.constant_at(inst, at)?),
                 (true, Some(ty)) => {
                     let ty = component.insert(ty.clone()?);

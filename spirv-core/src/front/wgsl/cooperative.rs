@@ -1,106 +1,104 @@
-//! naga's cooperative matrices, as the opaque instructions that pass through to Vulkan.
+//! naga's cooperative matrices.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
-use naga::{BinaryOperator, CooperativeData, CooperativeRole, TypeInner};
-use spirv::{Capability, CooperativeMatrixLayout, CooperativeMatrixUse, MemoryAccess, Scope};
+use naga::{BinaryOperator, CooperativeData, CooperativeRole, Expression, TypeInner};
+use spirv::{CooperativeMatrixOperands, CooperativeMatrixUse, Scope};
 
-use super::images::Operands;
+use super::types::{scalar_of, scalar_type};
 use super::{Expr, Reader};
 use crate::Result;
-use crate::front::spirv::types::{Kind, OPAQUE_BYTES, Ty};
-use crate::ir::{Opaque, OpaqueOperand, Shape, ShapeKind, Value};
-
-/// Whether the module has any. One that is only loaded has no entry among the types.
-pub fn has_cooperative_matrices(module: &naga::Module) -> bool {
-    let functions = module.functions.iter().map(|(_, function)| function);
-    let functions = functions.chain(module.entry_points.iter().map(|entry| &entry.function));
-    let mut expressions = functions.flat_map(|function| function.expressions.iter());
-    module.types.iter().any(|(_, ty)| matches!(ty.inner, TypeInner::CooperativeMatrix { .. }))
-        || expressions.any(|(_, expression)| matches!(expression, naga::Expression::CooperativeLoad { .. }))
-}
+use crate::front::spirv::matrices::{Elements, is_dense, matrix_type};
+use crate::front::spirv::types::{Kind, Ty};
+use crate::ir::{AccessFlags, Alu, MatrixOp, MatrixType, Op, Type, Value};
 
 impl Reader<'_, '_> {
-    /// Each is declared once, as two opaque types are never equal.
     pub fn cooperative_type(&mut self, inner: &TypeInner) -> Result<Ty> {
         let TypeInner::CooperativeMatrix { columns, rows, scalar, role } = *inner else { return Err(self.ill_typed()) };
-        let component = Rc::new(super::types::scalar_type(scalar));
-        let shape = self.cooperative_shapes.entry(inner.clone()).or_insert_with(|| {
-            let role = match role {
+        let matrix = MatrixType {
+            component: scalar_of(scalar),
+            signed: scalar.kind == naga::ScalarKind::Sint,
+            scope: Scope::Subgroup,
+            rows: rows as u32,
+            columns: columns as u32,
+            role: match role {
                 CooperativeRole::A => CooperativeMatrixUse::MatrixAKHR,
                 CooperativeRole::B => CooperativeMatrixUse::MatrixBKHR,
                 CooperativeRole::C => CooperativeMatrixUse::MatrixAccumulatorKHR,
-            };
-            let mut operands = vec![OpaqueOperand::Type(component.shape(None))];
-            operands.extend(
-                [Scope::Subgroup as u32, rows as u32, columns as u32, role as u32].map(OpaqueOperand::Constant),
-            );
-            let ty = Opaque { opcode: spirv::Op::TypeCooperativeMatrixKHR, result: None, operands };
-            let (ty, component) = (self.b.program.opaque_types.push(ty), Some(component.shape(None)));
-            Arc::new(Shape { kind: ShapeKind::Opaque { ty, component }, size: OPAQUE_BYTES })
-        });
-        let kind = Kind::Opaque { shape: shape.clone(), component: Some(component) };
-        self.need(Capability::CooperativeMatrixKHR);
-        Ok(Ty::leaf(kind, OPAQUE_BYTES, 1))
+            },
+        };
+        Ok(matrix_type(self.b.program, matrix, Rc::new(scalar_type(scalar))))
     }
 
     pub fn is_cooperative(&self, expression: Expr) -> bool {
         matches!(self.inner(expression), TypeInner::CooperativeMatrix { .. })
     }
 
-    fn declared_shape(&mut self, expression: Expr) -> Result<Arc<Shape>> {
-        self.type_of(expression)?.declared().ok_or_else(|| self.ill_typed())
+    fn value_type(&mut self, expression: Expr) -> Result<Type> {
+        self.type_of(expression)?.single().ok_or_else(|| self.ill_typed())
     }
 
-    fn push_expressions(&mut self, operands: &mut Operands, expressions: &[Expr]) -> Result<()> {
-        for &expression in expressions {
-            operands.declared.push(OpaqueOperand::Value(self.declared_shape(expression)?));
-            operands.values.push(self.single(expression)?);
+    /// The array that `pointer` indexes, and the place in it.
+    fn elements(&mut self, pointer: Expr) -> Result<Option<Elements>> {
+        let (mut array, mut indices) = (pointer, Vec::new());
+        while let Expression::Access { base, .. } | Expression::AccessIndex { base, .. } = self.expressions()[array] {
+            let is_array = |ty: &Rc<Ty>| matches!(ty.kind, Kind::Array { .. }) && (indices.is_empty() || is_dense(ty));
+            if !self.pointee(base).is_ok_and(|ty| is_array(&ty)) {
+                break;
+            }
+            let index = match self.expressions()[array] {
+                Expression::Access { index, .. } => self.index(index)?,
+                Expression::AccessIndex { index, .. } => self.b.u32(index),
+                _ => break,
+            };
+            indices.insert(0, index);
+            array = base;
         }
-        Ok(())
+        let (start, ty) = (self.single(array)?, self.pointee(array)?);
+        Ok(match indices.is_empty() {
+            true => Elements::at(&mut self.b, start, &ty),
+            false => Elements::in_array(&mut self.b, start, &ty, &indices, false),
+        })
     }
 
-    /// The operands of a load, or of a store of `matrix`.
-    fn memory_operands(&mut self, data: &CooperativeData, matrix: Option<Expr>) -> Result<Operands> {
-        use CooperativeMatrixLayout::{ColumnMajorKHR, RowMajorKHR};
-        let pointee = self.pointee(data.pointer)?.declared().ok_or_else(|| self.ill_typed())?;
-        let mut operands =
-            Operands { declared: vec![OpaqueOperand::Pointer(pointee)], values: vec![self.single(data.pointer)?] };
-        self.push_expressions(&mut operands, matrix.as_slice())?;
-        operands
-            .declared
-            .push(OpaqueOperand::Constant(if data.row_major { RowMajorKHR } else { ColumnMajorKHR } as u32));
-        self.push_expressions(&mut operands, &[data.stride])?;
-        operands.declared.push(OpaqueOperand::Literal(MemoryAccess::NON_PRIVATE_POINTER.bits()));
-        Ok(operands)
+    fn cooperative_access(&mut self, data: &CooperativeData, result: Type, stored: Option<Value>) -> Result<Value> {
+        let (elements, lines) = (self.elements(data.pointer)?, (self.single(data.stride)?, !data.row_major));
+        let value = elements.and_then(|it| it.access(&mut self.b, lines, AccessFlags::default(), result, stored));
+        value.ok_or_else(|| self.ill_typed())
     }
 
     pub fn cooperative_load(&mut self, result: Expr, data: &CooperativeData) -> Result<Value> {
-        let (shape, operands) = (self.declared_shape(result)?, self.memory_operands(data, None)?);
-        Ok(self.emit_opaque(spirv::Op::CooperativeMatrixLoadKHR, Some(shape), operands))
+        self.blame(spirv::Op::CooperativeMatrixLoadKHR);
+        let ty = self.value_type(result)?;
+        self.cooperative_access(data, ty, None)
     }
 
     pub fn cooperative_store(&mut self, matrix: Expr, data: &CooperativeData) -> Result<()> {
-        let operands = self.memory_operands(data, Some(matrix))?;
-        self.emit_opaque(spirv::Op::CooperativeMatrixStoreKHR, None, operands);
-        Ok(())
+        self.blame(spirv::Op::CooperativeMatrixStoreKHR);
+        let matrix = self.single(matrix)?;
+        self.cooperative_access(data, Type::Void, Some(matrix)).map(drop)
     }
 
-    pub fn cooperative_arithmetic(&mut self, opcode: spirv::Op, result: Expr, arguments: &[Expr]) -> Result<Value> {
-        let (shape, mut operands) = (self.declared_shape(result)?, Operands::default());
-        self.push_expressions(&mut operands, arguments)?;
-        Ok(self.emit_opaque(opcode, Some(shape), operands))
+    fn cooperative_arithmetic(&mut self, op: MatrixOp, result: Expr, arguments: &[Expr]) -> Result<Value> {
+        let operands = arguments.iter().map(|&argument| self.single(argument)).collect::<Result<Vec<_>>>()?;
+        let ty = self.value_type(result)?;
+        Ok(self.b.emit(Op::Matrix(op), ty, &operands))
+    }
+
+    pub fn cooperative_product(&mut self, result: Expr, arguments: [Expr; 3]) -> Result<Value> {
+        self.blame(spirv::Op::CooperativeMatrixMulAddKHR);
+        self.cooperative_arithmetic(MatrixOp::MulAdd(CooperativeMatrixOperands::empty()), result, &arguments)
     }
 
     pub fn cooperative_binary(&mut self, result: Expr, op: BinaryOperator, left: Expr, right: Expr) -> Result<Value> {
-        let (opcode, arguments) = match (op, self.is_cooperative(left), self.is_cooperative(right)) {
-            (BinaryOperator::Add, true, true) => (spirv::Op::FAdd, [left, right]),
-            (BinaryOperator::Subtract, true, true) => (spirv::Op::FSub, [left, right]),
-            (BinaryOperator::Multiply, true, false) => (spirv::Op::MatrixTimesScalar, [left, right]),
-            (BinaryOperator::Multiply, false, true) => (spirv::Op::MatrixTimesScalar, [right, left]),
+        let (op, arguments) = match (op, self.is_cooperative(left), self.is_cooperative(right)) {
+            (BinaryOperator::Add, true, true) => (MatrixOp::Each(Alu::FAdd), [left, right]),
+            (BinaryOperator::Subtract, true, true) => (MatrixOp::Each(Alu::FSub), [left, right]),
+            (BinaryOperator::Multiply, true, false) => (MatrixOp::Scale, [left, right]),
+            (BinaryOperator::Multiply, false, true) => (MatrixOp::Scale, [right, left]),
             _ => return Err(self.ill_typed()),
         };
-        self.cooperative_arithmetic(opcode, result, &arguments)
+        self.blame(if let MatrixOp::Each(op) = op { op.to_spirv() } else { spirv::Op::MatrixTimesScalar });
+        self.cooperative_arithmetic(op, result, &arguments)
     }
 }

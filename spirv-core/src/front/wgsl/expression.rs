@@ -182,9 +182,7 @@ impl<'m> Reader<'m, '_> {
 
             ImageSample { .. } | ImageLoad { .. } | ImageQuery { .. } => self.image_expression(result)?.into(),
             CooperativeLoad { ref data, .. } => self.cooperative_load(result, data)?.into(),
-            CooperativeMultiplyAdd { a, b, c } => {
-                self.cooperative_arithmetic(spirv::Op::CooperativeMatrixMulAddKHR, result, &[a, b, c])?.into()
-            }
+            CooperativeMultiplyAdd { a, b, c } => self.cooperative_product(result, [a, b, c])?.into(),
             Derivative { axis, ctrl, expr } => Val::Parts(self.derivative(axis, ctrl, expr)?),
             RayQueryVertexPositions { .. }
             | RayQueryProceedResult

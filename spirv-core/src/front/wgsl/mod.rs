@@ -37,7 +37,7 @@ pub use parse::Wgsl;
 
 use super::Launch;
 use super::spirv::types::Ty;
-use crate::ir::{Builder, Origin, Program, Shape, Source, Value, Var};
+use crate::ir::{Builder, Origin, Program, Source, Value, Var};
 use crate::{Error, Options, Result, Stage, limits, stack};
 
 type Expr = Handle<naga::Expression>;
@@ -62,7 +62,6 @@ struct Reader<'m, 'p> {
     tables: FxHashMap<*const Value, (Parts, Var)>,
     /// For each array type, the variable through which its other values are indexed.
     scratch: FxHashMap<*const Ty, (Rc<Ty>, Var)>,
-    cooperative_shapes: FxHashMap<naga::TypeInner, Arc<Shape>>,
     /// By handle, and by which of the arguments lie in memory.
     instances: FxHashMap<(Handle<naga::Function>, Vec<bool>), calls::Instance>,
     launch: Launch,
@@ -97,8 +96,6 @@ fn read_program(wgsl: &Wgsl, index: usize, options: &Options, unset: Unset, laun
     (program.name, program.stage) = (entry.name.clone(), stage::stage_of(entry).unwrap_or_default());
     program.stage_modes.extend(entry.early_depth_test.map(stage::mode_of));
     program.interface.y_points_up = true;
-    // Vulkan allows them under no other memory model.
-    program.vulkan_memory_model = cooperative::has_cooperative_matrices(&wgsl.module);
     // What passes add on their own is blamed on the entry point.
     program.origins.push(Origin { opcode: spirv::Op::EntryPoint, word_offset: 0, function: None, line: None });
     let mut reader = Reader {
@@ -113,7 +110,6 @@ fn read_program(wgsl: &Wgsl, index: usize, options: &Options, unset: Unset, laun
         globals: Vec::new(),
         tables: FxHashMap::default(),
         scratch: FxHashMap::default(),
-        cooperative_shapes: FxHashMap::default(),
         instances: FxHashMap::default(),
         launch,
         stored_next: None,

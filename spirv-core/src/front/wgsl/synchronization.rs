@@ -16,8 +16,6 @@ impl Reader<'_, '_> {
         semantics.set(MemorySemantics::UNIFORM_MEMORY, kinds.contains(Barrier::STORAGE));
         semantics.set(MemorySemantics::WORKGROUP_MEMORY, kinds.intersects(Barrier::WORK_GROUP | Barrier::SUB_GROUP));
         semantics.set(MemorySemantics::IMAGE_MEMORY, kinds.contains(Barrier::TEXTURE));
-        semantics
-            .set(MemorySemantics::MAKE_AVAILABLE | MemorySemantics::MAKE_VISIBLE, self.b.program.vulkan_memory_model);
         self.b.emit(Op::Barrier { execution: is_control.then_some(scope), memory: scope, semantics }, Type::Void, &[]);
     }
 

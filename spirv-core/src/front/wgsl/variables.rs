@@ -1,7 +1,6 @@
 //! Variables and builtins, and the accesses that move whole values.
 
 use naga::{AddressSpace, Binding, GlobalVariable, Handle, LocalVariable, MemoryDecorations, TypeInner};
-use spirv::Scope;
 
 use super::expression::Val;
 use super::{Expr, Parts, Reader};
@@ -139,30 +138,14 @@ impl Reader<'_, '_> {
     /// Stores zeros. An [`Op::Clear`] would not do: WGSL defines these zeros, so reading them is no bug to report, and
     /// an unchecked kernel needs them too.
     fn clear(&mut self, pointer: Value, ty: &Ty) -> Result<()> {
-        let place = self.accessed(pointer);
+        let place = place(pointer);
         access::store_zeros(&mut self.b, place, ty);
         self.spend(ty.members)
     }
 
-    /// Under Vulkan's memory model, each access must say that barriers order it, and what its variable's attributes say.
-    fn accessed(&self, pointer: Value) -> Place {
-        let program = &*self.b.program;
-        match place(pointer).variable(program).map(|var| &program[var]) {
-            Some(variable)
-                if program.vulkan_memory_model && matches!(variable.space, Space::Storage | Space::Workgroup) =>
-            {
-                let coherent = variable.coherent.then_some(Scope::QueueFamily);
-                let flags =
-                    AccessFlags { non_private: true, volatile: variable.volatile, coherent, ..Default::default() };
-                Place::new(pointer, Default::default(), flags)
-            }
-            _ => place(pointer),
-        }
-    }
-
     pub fn load(&mut self, pointer: Value, ty: &Ty) -> Result<Parts> {
         self.part_types(ty)?;
-        let place = self.accessed(pointer);
+        let place = place(pointer);
         Ok(access::load(&mut self.b, place, ty)[..].into())
     }
 
@@ -174,7 +157,7 @@ impl Reader<'_, '_> {
         }
         self.blame(spirv::Op::Load);
         let pointer = self.single(pointer)?;
-        let source = self.accessed(pointer);
+        let source = place(pointer);
         if self.stored_next == Some(load) && self.frame().info[load].ref_count == 1 && source.is_plain() {
             return Ok(Val::InMemory(pointer));
         }
@@ -186,7 +169,7 @@ impl Reader<'_, '_> {
         if self.is_zero_value(value) {
             return self.clear(pointer, ty);
         }
-        let (held, target) = (self.value(value)?, self.accessed(pointer));
+        let (held, target) = (self.value(value)?, place(pointer));
         if let Val::InMemory(mut source) = held {
             if target.may_overlap(self.b.program, place(source), self.launch.buffers_overlap) {
                 source = access::snapshot(&mut self.b, place(source), ty)?;

@@ -52,7 +52,7 @@ impl Census {
             Op::Load(flags) | Op::Store(flags) if flags.volatile => Self::VOLATILE,
             Op::PackedDot { .. } => Self::WIDE,
             Op::Builtin(builtin) if builtin.needs_subgroups() => Self::SUBGROUP,
-            Op::Subgroup(_) => Self::SUBGROUP,
+            Op::Subgroup(_) | Op::Matrix(_) => Self::SUBGROUP,
             Op::Unwritten { .. } => Self::UNWRITTEN,
             Op::ToInteger => Self::ADDRESS | Self::CHOSEN_POINTER,
             Op::PointersEqual | Op::PointsInto(_) => Self::CHOSEN_POINTER,

@@ -19,7 +19,7 @@ pub use self::attributes::{AccessFlags, Bound, Specials};
 pub use self::builtin::Builtin;
 pub use self::signature::Class;
 pub use self::synchronization::{Atomic, AtomicOp, Subgroup, SubgroupOp};
-use super::{FormatId, Func, Local, OpaqueId, Phase, RefusalId, Space, StageOp, Var};
+use super::{FormatId, Func, Local, MatrixOp, OpaqueId, Phase, RefusalId, Space, StageOp, Var};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -101,6 +101,8 @@ pub enum Op {
     Barrier { execution: Option<Scope>, memory: Scope, semantics: MemorySemantics },
     /// An operation of the active invocations of a subgroup.
     Subgroup(Subgroup),
+    /// An operation on cooperative matrices.
+    Matrix(MatrixOp),
     /// An operation of a vertex or a fragment shader.
     Stage(StageOp),
 
@@ -184,14 +186,21 @@ impl Op {
             Self::Atomic(_) => ("atomic", &["pointer", "value", "comparator"], Writes, ALWAYS),
             Self::Barrier { .. } => ("barrier", &[], Writes, ALWAYS),
             Self::Subgroup(_) => ("subgroup", &["value", "index"], Reads, ALWAYS),
+            Self::Matrix(op) => {
+                let (name, operands) = op.spelling();
+                let effect = if let MatrixOp::Store(_) = op { Writes } else { Reads };
+                (name, operands, effect, Phase::Read..=Phase::Checked)
+            }
             Self::Stage(op) => (op.row().0, op.row().1, op.row().2, ALWAYS),
 
             Self::Print(_) => ("print", &["value"], Writes, ALWAYS),
             Self::Opaque(_) => ("opaque", &["operand"], Writes, ALWAYS),
             Self::Refusal(_) => ("refusal", &[], Writes, Phase::Read..=Phase::Inlined),
         };
-        let convergent = matches!(self, Self::Barrier { execution: Some(_), .. } | Self::Subgroup(_) | Self::Opaque(_))
-            || self.takes_derivatives();
+        let convergent = matches!(
+            self,
+            Self::Barrier { execution: Some(_), .. } | Self::Subgroup(_) | Self::Matrix(_) | Self::Opaque(_)
+        ) || self.takes_derivatives();
         Row { name, operands, effect, convergent, phases }
     }
 
@@ -253,6 +262,7 @@ macro_rules! lowered {
             | Op::PointsInto(_)
             | Op::ArrayLength { .. }
             | Op::InBounds
+            | Op::Matrix(_)
             | Op::ByteSize(_)
             | Op::BufferAddress(_)
             | Op::FirstWord(_)

@@ -13,3 +13,4 @@ mod views;
 mod words;
 
 pub use linear::{Linear, linearize};
+pub use words::Words;

@@ -34,7 +34,8 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let is_wgsl = cx.target.flavour == Flavour::Wgsl;
     let needs_zeros = |&var: &Var| {
         let variable = &program[var];
-        let is_opaque = variable.shape.any(&mut |shape| matches!(shape.kind, ShapeKind::Opaque { .. }));
+        let has_no_zero = |ty| matches!(ty, Type::Opaque(_)) && program.matrix(ty).is_none();
+        let is_opaque = variable.shape.any(&mut |shape| shape.value_type().is_some_and(has_no_zero));
         match variable.space {
             Space::Private => cx.guards && variable.initializer.is_none() && !variable.written_first && !is_opaque,
             Space::Workgroup => (cx.guards || variable.initializer.is_some()) && !(is_wgsl && cx.launcher.is_none()),
@@ -75,7 +76,9 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
 }
 
 fn clear_private(b: &mut Builder, var: Var) {
-    if b.program[var].extent() <= WHOLE_STORE_BYTES {
+    // An invocation holds only a small part of a matrix.
+    if b.program[var].extent() <= WHOLE_STORE_BYTES || super::matrices::holds_matrices(b.program, &b.program[var].shape)
+    {
         b.emit(Op::Clear(var), Type::Void, &[]);
     } else {
         let (shape, first) = (b.program[var].shape.clone(), b.u32(0));

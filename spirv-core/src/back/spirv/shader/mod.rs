@@ -1,16 +1,21 @@
 //! The Vulkan flavour: its entry point, builtins, memory model and extended instructions.
 
+mod callbacks;
 mod memory;
 mod opaque;
 mod stage;
 mod variables;
+
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl};
 use spirv::{MemoryModel, MemorySemantics, Op as Spv, Scope, StorageClass};
 
 use super::{Dialect, Ordering, Writer};
-use crate::ir::{AccessFlags, Builtin, Inst, Math, Op, OpaqueId, Program, Shape, SideTable, StageOp, Type, Value, Var};
+use crate::ir::{
+    AccessFlags, Builtin, Callback, Inst, Math, Op, OpaqueId, Program, Shape, SideTable, StageOp, Type, Value, Var,
+};
 use crate::spv::assembler::{Id, string};
 use crate::{Result, Stage, Target};
 
@@ -22,6 +27,8 @@ struct Shader {
     builtins: FxHashMap<Builtin, Id>,
     structs: FxHashMap<(*const Shape, variables::Form), Id>,
     interface: Vec<Id>,
+    /// Those that have been named and not yet written.
+    callbacks: Vec<(Id, Arc<Callback>)>,
     stage: stage::Variables,
 }
 
@@ -39,6 +46,7 @@ pub fn write(program: &Program, target: &Target) -> Result<Vec<u32>> {
     }
     shader.declare_interface(&mut w);
     w.bodies(&mut shader);
+    shader.write_callbacks(&mut w);
     opaque::declare_capabilities(&mut w);
 
     let is_physical = w.asm.has(Capability::PhysicalStorageBufferAddresses);

@@ -30,6 +30,7 @@ impl Shader {
                     }
                     combined
                 }
+                OpaqueOperand::Function(callback) => self.callback(w, callback),
                 fixed => w.fixed_operand(fixed)?,
             });
         }
@@ -97,6 +98,8 @@ pub fn declare_capabilities(w: &mut Writer) {
             | CooperativeMatrixConversionsNV
             | TensorAddressingNV
             | CooperativeMatrixTensorAddressingNV
+            | CooperativeMatrixReductionsNV
+            | CooperativeMatrixPerElementOperationsNV
             | CooperativeMatrixBlockLoadsNV => has_matrices,
             ImageGatherExtended
             | StorageImageMultisample

@@ -178,6 +178,9 @@ impl Range {
                 let shifted = corners(self.bounds(op == ShiftRightArithmetic), count, |a, count| a >> count);
                 (shifted, self.zeros.saturating_sub(count.1 as u32))
             }
+            UDiv if b.0 == b.1 && b.0.count_ones() == 1 => {
+                (corners(a, divisor, |a, b| a / b), self.zeros.saturating_sub(b.0.ilog2()))
+            }
             UDiv => (corners(a, divisor, |a, b| a / b), 0),
             SDiv if signed_b.0 >= 0 => (corners(signed_a, divisor, |a, b| a / b), 0),
             UMod => ((0, a.1.min(divisor.1 - 1)), zeros),
