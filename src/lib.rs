@@ -46,8 +46,8 @@ pub use spirv_core::{
 pub use spirv_core::{AddressMode, Border, Compare, Filter, Sampler};
 #[cfg(feature = "runtime")]
 pub use spirv_core::{
-    Backend, Batch, Buffer, DeviceInfo, DeviceKind, Dispatch, Extent, Fence, Gpu, Kernel, Recorder, Replay, Snapshot,
-    cpu,
+    Backend, Batch, Buffer, DeviceInfo, DeviceKind, Dispatch, Extent, Fence, Gpu, Image, ImageShape, Kernel, Recorder,
+    Replay, Snapshot, cpu,
 };
 pub use spirv_core::{Dimension, Encoding, Format, FormatSupport, FormatUses, ImageClass, ImageType, ImageUse, Texel};
 pub use spirv_core::{LevelLayout, TableEntry, TableEntryKind, TexelLayout};

@@ -1,17 +1,19 @@
-//! Running on an application's own device, queue and buffers. The application goes on owning them.
+//! Running on an application's own device, queue, buffers and images. The application goes on owning them.
 
 use std::ffi::CStr;
 use std::sync::Arc;
 
 use ash::vk;
 use bytemuck::Pod;
-use spirv_core::{Error, Gpu, Result, backend};
+use spirv_core::{Dimension, Error, Format, Gpu, ImageShape, Result, backend};
 
 use crate::buffer::Buffer;
 use crate::context::{Context, Handle};
 use crate::device::VulkanDevice;
 use crate::discovery::NEWEST_MINOR;
 use crate::features::{Api, Switches};
+use crate::formats;
+use crate::image::{self, Image};
 use crate::profile::Profile;
 
 /// An application's Vulkan objects, for [`adopt`].
@@ -62,7 +64,7 @@ pub unsafe fn adopt(application: Application) -> Result<Gpu> {
             on.add_base(features);
         }
 
-        let profile = Profile::new(entry, instance, physical_device, api, on);
+        let profile = Profile::new(entry, instance, physical_device, queue_family, api, on);
         let handle = Handle { raw: device.clone(), adopted: true };
         let context = Context::new(entry, instance, physical_device, handle, queue_family, profile)?;
         Ok(Gpu::new(VulkanDevice::new(context, queue)))
@@ -83,10 +85,59 @@ pub unsafe fn adopt_buffer<T: Pod>(
     buffer: vk::Buffer,
     create_info: &vk::BufferCreateInfo,
 ) -> Result<spirv_core::Buffer<T>> {
-    let device = backend::downcast::<VulkanDevice>(gpu).filter(|device| device.context.handle.adopted);
-    let device = device.ok_or_else(|| Error::Argument("the `Gpu` is not an adopted Vulkan device".into()))?;
-    let raw = Arc::new(Buffer::borrow(&device.context, buffer, create_info.usage));
+    let raw = Arc::new(Buffer::borrow(adopted_context(gpu)?, buffer, create_info.usage));
     let len = create_info.size.checked_div(size_of::<T>() as u64).unwrap_or(0);
     // SAFETY: the caller's promise.
     unsafe { backend::wrap_buffer(gpu, raw, create_info.size, len as usize) }
+}
+
+/// Makes an [`Image`](spirv_core::Image) of an application's image, without copying it.
+///
+/// `layout` is the one that all of it has whenever a command of ours starts, and each command leaves it in that again.
+/// With `UNDEFINED` it is zeroed here, and has the layout `GENERAL` from then on.
+///
+/// A command that needs a usage which the image lacks is refused: reading needs `TRANSFER_SRC`, writing and clearing
+/// `TRANSFER_DST`, and binding `SAMPLED` or `STORAGE`. A binding that is emulated reads it, and may write it.
+///
+/// # Safety
+/// - `image` must have been created with `create_info` on the device that `gpu` adopted, be bound to memory that no
+///   other adopted object shares, be usable by the adopted queue's family, and keep to `layout` as above.
+/// - It must outlive the result, its clones and views, and the batches and work that use it. It is not destroyed here.
+pub unsafe fn adopt_image(
+    gpu: &Gpu,
+    image: vk::Image,
+    create_info: &vk::ImageCreateInfo,
+    layout: vk::ImageLayout,
+) -> Result<spirv_core::Image> {
+    let context = adopted_context(gpu)?;
+    let &vk::ImageCreateInfo { format, samples, tiling, flags, extent, usage, .. } = create_info;
+    let refuse = |what: String| Error::unsupported(format!("an image with {what}"), "no kernel can be given one", None);
+    let known = Format::ALL.iter().copied().find(|&known| formats::native(known) == format);
+    let format = known.ok_or_else(|| refuse(format!("the format {format:?}")))?;
+    if samples != vk::SampleCountFlags::TYPE_1 {
+        return Err(refuse("several samples".into()));
+    }
+    // The target's claims are for optimal tiling, and no barrier can return an image to that layout.
+    if tiling != vk::ImageTiling::OPTIMAL || layout == vk::ImageLayout::PREINITIALIZED {
+        return Err(refuse(format!("the tiling {tiling:?} and the layout {layout:?}")));
+    }
+    let is_cube = flags.contains(vk::ImageCreateFlags::CUBE_COMPATIBLE) && create_info.array_layers.is_multiple_of(6);
+    let dimension = match create_info.image_type {
+        vk::ImageType::TYPE_1D => Dimension::D1,
+        vk::ImageType::TYPE_3D => Dimension::D3,
+        _ if is_cube => Dimension::Cube,
+        _ => Dimension::D2,
+    };
+    let shape = ImageShape::new(dimension, [extent.width, extent.height, extent.depth]);
+    let shape = shape.layers(create_info.array_layers).levels(create_info.mip_levels);
+    let is_new = layout == vk::ImageLayout::UNDEFINED;
+    let raw = Image::borrow(context, image, format, shape, usage, if is_new { image::LAYOUT } else { layout });
+    // SAFETY: the caller's promise.
+    unsafe { backend::wrap_image(gpu, Arc::new(raw), format, shape, is_new) }
+}
+
+fn adopted_context(gpu: &Gpu) -> Result<&Arc<Context>> {
+    let context = backend::downcast::<VulkanDevice>(gpu).map(|device| &device.context);
+    let context = context.filter(|context| context.handle.adopted);
+    context.ok_or_else(|| Error::Argument("the `Gpu` is not an adopted Vulkan device".into()))
 }

@@ -4,13 +4,15 @@ use std::any::Any;
 use std::sync::Arc;
 
 use ash::vk::{self, AccessFlags as A, BufferUsageFlags as U, PipelineStageFlags as P};
-use spirv_core::backend::{Command, Groups, RawBatch, RawRange, Reuse};
+use spirv_core::backend::{Command, Groups, RawBatch, RawHandle, RawRange, Reuse};
 use spirv_core::{Error, Result};
 
 use crate::buffer::Buffer;
 use crate::commands::{ANYWHERE, CommandBuffer, Scope};
 use crate::context::Context;
+use crate::descriptors::Descriptors;
 use crate::error::{failed, foreign};
+use crate::held::{self, Held};
 use crate::kernel::Kernel;
 
 const NOWHERE: Scope = (P::empty(), A::empty());
@@ -52,7 +54,7 @@ fn widen((stages, access): Scope, command: &Command) -> Result<Scope> {
     Ok(match command {
         Command::Dispatch { kernel, groups, .. } => {
             let mut scope = (stages | P::COMPUTE_SHADER, access | A::SHADER_READ | A::SHADER_WRITE);
-            if kernel_of(&**kernel)?.bindings.iter().any(|&(ty, _)| ty == vk::DescriptorType::UNIFORM_BUFFER) {
+            if kernel_of(&**kernel)?.bindings.iter().any(|it| it.ty == vk::DescriptorType::UNIFORM_BUFFER) {
                 scope.1 |= A::UNIFORM_READ;
             }
             if let Groups::Indirect(_) = groups {
@@ -68,6 +70,8 @@ fn widen((stages, access): Scope, command: &Command) -> Result<Scope> {
 /// A command buffer, with all that it names. Every method that records expects checked ranges.
 pub(crate) struct Recording {
     pub commands: CommandBuffer,
+    // Declared before the buffers, so that views are destroyed first.
+    held: Held,
     /// Each once, when the recording is finished.
     buffers: Vec<Arc<Buffer>>,
     kernels: Vec<Arc<Kernel>>,
@@ -79,15 +83,16 @@ impl Recording {
             Reuse::Once => vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT,
             Reuse::Replayed => vk::CommandBufferUsageFlags::SIMULTANEOUS_USE,
         };
+        let held = Held::new(context, commands)?;
         let mut this =
-            Self { commands: CommandBuffer::begin(context, usage)?, buffers: Vec::new(), kernels: Vec::new() };
+            Self { commands: CommandBuffer::begin(context, usage)?, held, buffers: Vec::new(), kernels: Vec::new() };
         let (mut all, mut room) = (NOWHERE, 0);
         for command in commands {
             all = widen(all, command)?;
-            if let Command::Dispatch { kernel, buffers, .. } = command
+            if let Command::Dispatch { kernel, buffers, handles, .. } = command
                 && !kernel_of(&**kernel)?.pushes_descriptors
             {
-                room += buffers.len() as u32;
+                room += (buffers.len() + handles.len()) as u32;
             }
         }
         let pool = if room > 0 { this.commands.descriptor_pool(room)? } else { vk::DescriptorPool::null() };
@@ -96,13 +101,17 @@ impl Recording {
             this.commands.reserve_timestamps(timestamps)?;
         }
 
-        let (mut bound, mut since_barrier) = (Vec::new(), NOWHERE);
+        this.held.enter_layouts(&mut this.commands);
+        let (mut wanted, mut bound, mut since_barrier) = (Descriptors::default(), Descriptors::default(), NOWHERE);
         for command in commands {
             since_barrier = widen(since_barrier, command)?;
             match command {
-                Command::Dispatch { kernel, buffers, push, groups, label, .. } => {
-                    let kernel = (kernel.clone() as Arc<dyn Any + Send + Sync>).downcast().map_err(|_| foreign())?;
-                    this.bind(&kernel, buffers, pool, &mut bound)?;
+                Command::Dispatch { kernel, buffers, handles, push, groups, label, .. } => {
+                    let kernel: Arc<Kernel> =
+                        (kernel.clone() as Arc<dyn Any + Send + Sync>).downcast().map_err(|_| foreign())?;
+                    this.describe(&kernel, buffers, handles, &mut wanted)?;
+                    this.bind(&kernel, &wanted, &bound, pool)?;
+                    std::mem::swap(&mut wanted, &mut bound);
                     this.dispatch(&kernel, push, groups, label.as_deref())?;
                 }
                 Command::Copy { source, destination, .. } => {
@@ -112,6 +121,12 @@ impl Recording {
                 Command::Fill { destination, word, .. } => {
                     this.fill(&Buffer::of(destination)?, destination.offset, destination.size, *word)?;
                 }
+                Command::CopyImage { buffer: range, row_pitch, view, direction, .. } => {
+                    let buffer = Buffer::of(range)?;
+                    held::copy(&mut this.commands, (&buffer, range.offset, *row_pitch), view, *direction)?;
+                    this.buffers.push(buffer);
+                }
+                Command::ClearImage { view, is_new, .. } => held::clear(&mut this.commands, view, *is_new)?,
                 Command::Barrier if since_barrier == NOWHERE => {}
                 Command::Barrier => this.commands.barrier(std::mem::replace(&mut since_barrier, NOWHERE), all),
                 Command::Timestamp if timestamps == 0 => {}
@@ -119,6 +134,7 @@ impl Recording {
                 _ => return Err(Error::unsupported("the command", "this backend is too old for it", None)),
             }
         }
+        this.held.restore_layouts(&mut this.commands);
         this.finish(if all == NOWHERE { ANYWHERE } else { all })
     }
 
@@ -156,33 +172,55 @@ impl Recording {
         buffer.handle(usage)
     }
 
+    /// The descriptors of a dispatch, whose buffers and handles each follow the order of the kernel's bindings.
+    fn describe(
+        &mut self,
+        kernel: &Kernel,
+        ranges: &[RawRange],
+        handles: &[RawHandle],
+        into: &mut Descriptors,
+    ) -> Result<()> {
+        use vk::DescriptorType as T;
+        let (mut ranges, mut handles) = (ranges.iter(), handles.iter());
+        into.clear();
+        for binding in kernel.bindings.iter().flat_map(|binding| std::iter::repeat_n(binding, binding.count as usize)) {
+            if let T::UNIFORM_BUFFER | T::STORAGE_BUFFER = binding.ty {
+                let usage = if binding.ty == T::UNIFORM_BUFFER { U::UNIFORM_BUFFER } else { U::STORAGE_BUFFER };
+                let range = ranges.next().ok_or_else(foreign)?;
+                let buffer = self.keep(&Buffer::of(range)?, usage)?;
+                into.buffers.push(vk::DescriptorBufferInfo { buffer, offset: range.offset, range: range.size });
+                continue;
+            }
+            match (handles.next(), binding.image) {
+                (Some(RawHandle::Sampler(sampler)), _) => into.images.push(self.held.sampler(*sampler)?),
+                (Some(RawHandle::Image(view)), Some(declared)) => into.images.push(self.held.image(view, declared)?),
+                (Some(RawHandle::Texels(range, format)), _) => {
+                    let buffer = self.keep(&Buffer::of(range)?, U::empty())?;
+                    into.texels.push(self.held.texel_view(buffer, range, *format)?);
+                }
+                _ => return Err(foreign()),
+            }
+        }
+        Ok(())
+    }
+
     /// Binds a pipeline and its descriptors, unless they are bound already. `bound` is the descriptors in force.
     fn bind(
         &mut self,
         kernel: &Arc<Kernel>,
-        ranges: &[RawRange],
+        wanted: &Descriptors,
+        bound: &Descriptors,
         pool: vk::DescriptorPool,
-        bound: &mut Vec<vk::DescriptorBufferInfo>,
     ) -> Result<()> {
         let context = self.commands.context.clone();
         let (driver, raw, compute) = (context.driver(), self.commands.raw(), vk::PipelineBindPoint::COMPUTE);
-        if !self.kernels.last().is_some_and(|last| Arc::ptr_eq(last, kernel)) {
+        let is_bound = self.kernels.last().is_some_and(|last| Arc::ptr_eq(last, kernel));
+        if !is_bound {
             self.kernels.push(kernel.clone());
-            bound.clear();
             // SAFETY: the batch keeps the pipeline.
             unsafe { driver.cmd_bind_pipeline(raw, compute, kernel.pipeline) };
         }
-
-        let types = kernel.bindings.iter().flat_map(|&(ty, count)| std::iter::repeat_n(ty, count as usize));
-        let mut changed = false;
-        bound.resize(ranges.len(), Default::default());
-        for ((range, ty), info) in ranges.iter().zip(types).zip(bound.iter_mut()) {
-            let usage = if ty == vk::DescriptorType::UNIFORM_BUFFER { U::UNIFORM_BUFFER } else { U::STORAGE_BUFFER };
-            let buffer = self.keep(&Buffer::of(range)?, usage)?;
-            changed |= (info.buffer, info.offset, info.range) != (buffer, range.offset, range.size);
-            *info = vk::DescriptorBufferInfo { buffer, offset: range.offset, range: range.size };
-        }
-        if !changed {
+        if kernel.bindings.is_empty() || is_bound && wanted == bound {
             return Ok(());
         }
 
@@ -193,13 +231,8 @@ impl Recording {
             // SAFETY: the pool is this batch's alone.
             set = unsafe { driver.allocate_descriptor_sets(&info) }.map_err(failed("vkAllocateDescriptorSets"))?[0];
         }
-        let mut rest = bound.as_slice();
-        let write = |(&(ty, count), binding): (&(_, u32), _)| {
-            let infos = rest.split_off(..count as usize).unwrap_or_default();
-            vk::WriteDescriptorSet::default().dst_set(set).dst_binding(binding).descriptor_type(ty).buffer_info(infos)
-        };
-        let writes: Vec<_> = kernel.bindings.iter().zip(0..).map(write).collect();
-        // SAFETY: the writes match the kernel's layout, with aligned ranges of buffers that the batch keeps.
+        let writes = wanted.writes(&kernel.bindings, set);
+        // SAFETY: the writes match the kernel's layout, with aligned ranges and views that the batch keeps.
         unsafe {
             if kernel.pushes_descriptors {
                 context.push_descriptor.cmd_push_descriptor_set(raw, compute, kernel.layout, 0, &writes);

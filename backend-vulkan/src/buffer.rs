@@ -4,8 +4,8 @@ use std::any::Any;
 use std::sync::Arc;
 
 use ash::vk;
-use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
-use gpu_allocator::{AllocationError, MemoryLocation};
+use gpu_allocator::MemoryLocation;
+use gpu_allocator::vulkan::Allocation;
 use spirv_core::backend::{DriverGuard, Memory, RawBuffer, RawRange};
 use spirv_core::{Error, Result};
 
@@ -41,6 +41,7 @@ impl Buffer {
     fn allocate(context: &Arc<Context>, size: u64, kind: Memory) -> Result<Self> {
         use vk::BufferUsageFlags as U;
         let mut usage = U::STORAGE_BUFFER | U::UNIFORM_BUFFER | U::TRANSFER_SRC | U::TRANSFER_DST;
+        usage |= U::STORAGE_TEXEL_BUFFER | U::UNIFORM_TEXEL_BUFFER;
         if context.profile.on.buffer_device_address {
             usage |= U::SHADER_DEVICE_ADDRESS;
         }
@@ -66,20 +67,7 @@ impl Buffer {
         let mut requirements = unsafe { driver.get_buffer_memory_requirements(buffer.raw) };
         // Addresses then suit every type, and a warp's accesses start on a cache line.
         requirements.alignment = requirements.alignment.max(256);
-        let description = AllocationCreateDesc {
-            name: "",
-            requirements,
-            location,
-            linear: true,
-            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
-        };
-        *memory =
-            context.with_allocator(|allocator| allocator.allocate(&description)).map_err(|error| match error {
-                AllocationError::OutOfMemory | AllocationError::FailedToMap(_) => {
-                    Error::OutOfMemory(format!("there is no room for a buffer of {size} bytes"))
-                }
-                error => Error::Driver(format!("allocating a buffer of {size} bytes: {error}")),
-            })?;
+        *memory = context.allocate("a buffer", requirements, location, true)?;
         // SAFETY: the memory meets the buffer's requirements, and is freed only with it.
         unsafe { driver.bind_buffer_memory(buffer.raw, memory.memory(), memory.offset()) }
             .map_err(failed("vkBindBufferMemory"))?;
@@ -131,6 +119,14 @@ impl RawBuffer for Buffer {
         self.is_writable
     }
 
+    fn has_texel_view(&self, offset: u64, texels: u32, is_storage: bool) -> bool {
+        use vk::BufferUsageFlags as U;
+        let profile = &self.context.profile;
+        self.usage.contains(if is_storage { U::STORAGE_TEXEL_BUFFER } else { U::UNIFORM_TEXEL_BUFFER })
+            && offset.is_multiple_of(profile.texel_buffer_alignment)
+            && texels <= profile.max_buffer_texels
+    }
+
     fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
         let _guard = DriverGuard::take();
         // SAFETY: the bytes are mapped, and the checked layer lets nothing write them meanwhile.
@@ -151,8 +147,6 @@ impl Drop for Buffer {
         let Some(memory) = self.memory.take() else { return };
         // SAFETY: the buffer is ours, and all work that named it kept it alive.
         unsafe { self.context.driver().destroy_buffer(self.raw, None) };
-        if let Err(error) = self.context.with_allocator(|allocator| allocator.free(memory)) {
-            tracing::error!(%error, "a buffer's memory could not be freed");
-        }
+        self.context.free(memory);
     }
 }

@@ -11,6 +11,17 @@ use crate::error::failed;
 /// The most command buffers that are kept for reuse.
 const MAX_SPARE: usize = 512;
 
+/// All that a kernel can take.
+const DESCRIPTOR_TYPES: [vk::DescriptorType; 7] = [
+    vk::DescriptorType::STORAGE_BUFFER,
+    vk::DescriptorType::UNIFORM_BUFFER,
+    vk::DescriptorType::STORAGE_IMAGE,
+    vk::DescriptorType::SAMPLED_IMAGE,
+    vk::DescriptorType::SAMPLER,
+    vk::DescriptorType::STORAGE_TEXEL_BUFFER,
+    vk::DescriptorType::UNIFORM_TEXEL_BUFFER,
+];
+
 /// Where memory is used: pipeline stages, with the kinds of access in them.
 pub(crate) type Scope = (vk::PipelineStageFlags, vk::AccessFlags);
 
@@ -89,6 +100,15 @@ impl CommandBuffer {
         unsafe { driver.cmd_pipeline_barrier(self.raw(), before.0, after.0, Default::default(), &memory, &[], &[]) };
     }
 
+    /// Changes layouts between two sets of stages, if there are any to change.
+    pub fn image_barriers(&mut self, [before, after]: [vk::PipelineStageFlags; 2], images: &[vk::ImageMemoryBarrier]) {
+        if !images.is_empty() {
+            let driver = self.context.driver();
+            // SAFETY: the buffer is being recorded, by this thread alone, and its recording keeps the images.
+            unsafe { driver.cmd_pipeline_barrier(self.raw(), before, after, Default::default(), &[], &[], images) };
+        }
+    }
+
     /// An empty pool for `room` sets, and as many descriptors of each type. Ask once in a recording.
     pub fn descriptor_pool(&mut self, room: u32) -> Result<vk::DescriptorPool> {
         let (driver, pools) = (self.context.driver(), &mut self.pools);
@@ -98,8 +118,7 @@ impl CommandBuffer {
                 let reset = driver.reset_descriptor_pool(pools.descriptors, Default::default());
                 return reset.map(|()| pools.descriptors).map_err(failed("vkResetDescriptorPool"));
             }
-            let sizes = [vk::DescriptorType::STORAGE_BUFFER, vk::DescriptorType::UNIFORM_BUFFER]
-                .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: room });
+            let sizes = DESCRIPTOR_TYPES.map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: room });
             let info = vk::DescriptorPoolCreateInfo::default().max_sets(room).pool_sizes(&sizes);
             let larger = driver.create_descriptor_pool(&info, None).map_err(failed("vkCreateDescriptorPool"))?;
             driver.destroy_descriptor_pool(pools.descriptors, None);

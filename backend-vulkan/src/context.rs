@@ -4,14 +4,15 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ash::{khr, vk};
-use gpu_allocator::AllocationSizes;
-use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
+use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc};
+use gpu_allocator::{AllocationError, AllocationSizes, MemoryLocation};
 use spirv_core::backend::DriverGuard;
 use spirv_core::{Error, Result};
 
 use crate::commands::Pools;
 use crate::labels::Labels;
 use crate::profile::Profile;
+use crate::samplers::Samplers;
 
 /// Blocks of memory start small, so that a tiny job is cheap, and grow so that a large one needs few.
 const FIRST_BLOCK: u64 = 16 << 20;
@@ -19,6 +20,8 @@ const LARGEST_BLOCK: u64 = 256 << 20;
 
 pub(crate) struct Context {
     pub profile: Profile,
+    instance: ash::Instance,
+    physical: vk::PhysicalDevice,
     pub queue_family: u32,
     /// Zero on a queue without timestamps.
     pub timestamp_bits: u32,
@@ -30,6 +33,7 @@ pub(crate) struct Context {
     /// Objects whose work is done. They are reset when they are taken.
     pub spare_fences: Mutex<Vec<vk::Fence>>,
     pub spare_pools: Mutex<Vec<Pools>>,
+    pub samplers: Samplers,
     pub handle: Handle,
 }
 
@@ -84,6 +88,8 @@ impl Context {
         DriverGuard::take().register_exit_handler();
         Ok(Arc::new(Self {
             profile,
+            instance: instance.clone(),
+            physical,
             queue_family,
             timestamp_bits: family.timestamp_valid_bits,
             // SAFETY: the caller's promise.
@@ -93,6 +99,7 @@ impl Context {
             allocator: Mutex::new(Some(allocator.map_err(|error| Error::Driver(error.to_string()))?)),
             spare_fences: Mutex::default(),
             spare_pools: Mutex::default(),
+            samplers: Samplers::default(),
             handle,
         }))
     }
@@ -101,7 +108,55 @@ impl Context {
         Driver { raw: &self.handle.raw, _guard: DriverGuard::take() }
     }
 
-    pub fn with_allocator<R>(&self, body: impl FnOnce(&mut Allocator) -> R) -> R {
+    /// Whether the device has images like this.
+    pub fn can_create(&self, image: &vk::ImageCreateInfo) -> bool {
+        let _guard = DriverGuard::take();
+        let &vk::ImageCreateInfo { format, image_type, tiling, usage, flags, extent, .. } = image;
+        // SAFETY: the instance outlives the context, and the call takes any combination.
+        let most = unsafe {
+            self.instance.get_physical_device_image_format_properties(
+                self.physical,
+                format,
+                image_type,
+                tiling,
+                usage,
+                flags,
+            )
+        };
+        most.is_ok_and(|most| {
+            extent.width <= most.max_extent.width
+                && extent.height <= most.max_extent.height
+                && extent.depth <= most.max_extent.depth
+                && image.mip_levels <= most.max_mip_levels
+                && image.array_layers <= most.max_array_layers
+        })
+    }
+
+    /// Memory for `what`, which is `linear` if it is a buffer.
+    pub fn allocate(
+        &self,
+        what: &str,
+        requirements: vk::MemoryRequirements,
+        location: MemoryLocation,
+        linear: bool,
+    ) -> Result<Allocation> {
+        let (size, allocation_scheme) = (requirements.size, AllocationScheme::GpuAllocatorManaged);
+        let description = AllocationCreateDesc { name: "", requirements, location, linear, allocation_scheme };
+        self.with_allocator(|allocator| allocator.allocate(&description)).map_err(|error| match error {
+            AllocationError::OutOfMemory | AllocationError::FailedToMap(_) => {
+                Error::OutOfMemory(format!("there is no room for {what} of {size} bytes"))
+            }
+            error => Error::Driver(format!("allocating {what} of {size} bytes: {error}")),
+        })
+    }
+
+    pub fn free(&self, memory: Allocation) {
+        if let Err(error) = self.with_allocator(|allocator| allocator.free(memory)) {
+            tracing::error!(%error, "memory could not be freed");
+        }
+    }
+
+    fn with_allocator<R>(&self, body: impl FnOnce(&mut Allocator) -> R) -> R {
         let _guard = DriverGuard::take();
         body(lock(&self.allocator).as_mut().expect("the allocator lives as long as the context"))
     }
@@ -117,6 +172,7 @@ impl Drop for Context {
         for pools in lock(&self.spare_pools).drain(..) {
             pools.destroy(&driver);
         }
+        self.samplers.destroy_unused(&driver);
         lock(&self.allocator).take();
     }
 }

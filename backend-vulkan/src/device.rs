@@ -4,13 +4,14 @@ use std::any::Any;
 use std::sync::Arc;
 
 use ash::vk;
-use spirv_core::backend::{Command, Device, Memory, RawBatch, RawBuffer, RawFence, RawKernel, Reuse};
-use spirv_core::{DeviceInfo, Legalized, Result};
+use spirv_core::backend::{Command, Device, Memory, RawBatch, RawBuffer, RawFence, RawImage, RawKernel, Reuse};
+use spirv_core::{DeviceInfo, Format, ImageShape, Legalized, Result};
 
 use crate::batch::Batch;
 use crate::buffer::Buffer;
 use crate::context::Context;
 use crate::error::foreign;
+use crate::image::Image;
 use crate::kernel::Kernel;
 use crate::queue::Queue;
 
@@ -39,6 +40,10 @@ impl Device for VulkanDevice {
 
     fn allocate(&self, size: u64, memory: Memory) -> Result<Arc<dyn RawBuffer>> {
         Ok(Arc::new(Buffer::new(&self.context, size, memory)?))
+    }
+
+    fn create_image(&self, format: Format, shape: ImageShape) -> Result<Option<Arc<dyn RawImage>>> {
+        Ok(Image::new(&self.context, format, shape)?.map(|image| Arc::new(image) as _))
     }
 
     fn load(&self, code: &Legalized, cached: Option<&mut Vec<u8>>) -> Result<Arc<dyn RawKernel>> {

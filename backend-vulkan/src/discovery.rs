@@ -168,7 +168,7 @@ impl Loader {
         // Plain robustness lets a stray write land anywhere in a buffer, so by itself it would only cost time.
         on.robust_buffer_access = on.robust_buffer_access2;
         // SAFETY: the device reported all of `api` and `on`.
-        let profile = unsafe { Profile::new(&self.entry, instance, physical, api, on) };
+        let profile = unsafe { Profile::new(&self.entry, instance, physical, queue_family as u32, api, on) };
         Some(Candidate { physical, queue_family: queue_family as u32, profile })
     }
 }

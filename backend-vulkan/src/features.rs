@@ -116,7 +116,10 @@ unsafe fn find<'a, T: vk::TaggedStructure>(chain: *const c_void) -> Option<&'a T
 switches! {
     base {
         robust_buffer_access, shader_int16, shader_int64, shader_float64,
-        shader_uniform_buffer_array_dynamic_indexing, shader_storage_buffer_array_dynamic_indexing
+        shader_uniform_buffer_array_dynamic_indexing, shader_storage_buffer_array_dynamic_indexing,
+        shader_sampled_image_array_dynamic_indexing, shader_storage_image_array_dynamic_indexing, image_cube_array,
+        shader_image_gather_extended, shader_storage_image_extended_formats, shader_storage_image_read_without_format,
+        shader_storage_image_write_without_format
     }
     STORAGE_16 = (khr::_16bit_storage::NAME, 1), PhysicalDevice16BitStorageFeatures | PhysicalDeviceVulkan11Features {
         storage_buffer16_bit_access, uniform_and_storage_buffer16_bit_access, storage_push_constant16
@@ -137,6 +140,9 @@ switches! {
     DESCRIPTOR_INDEXING = (ext::descriptor_indexing::NAME, 2),
     PhysicalDeviceDescriptorIndexingFeatures | PhysicalDeviceVulkan12Features {
         shader_uniform_buffer_array_non_uniform_indexing, shader_storage_buffer_array_non_uniform_indexing,
+        shader_sampled_image_array_non_uniform_indexing, shader_storage_image_array_non_uniform_indexing,
+        shader_uniform_texel_buffer_array_dynamic_indexing, shader_storage_texel_buffer_array_dynamic_indexing,
+        shader_uniform_texel_buffer_array_non_uniform_indexing, shader_storage_texel_buffer_array_non_uniform_indexing,
         runtime_descriptor_array
     }
     SCALAR_LAYOUT = (ext::scalar_block_layout::NAME, 2),
@@ -163,7 +169,9 @@ switches! {
     PhysicalDeviceShaderIntegerDotProductFeatures | PhysicalDeviceVulkan13Features { shader_integer_dot_product }
     MAINTENANCE_4 = (khr::maintenance4::NAME, 3),
     PhysicalDeviceMaintenance4Features | PhysicalDeviceVulkan13Features { maintenance4 }
-    ROBUSTNESS_2 = (ext::robustness2::NAME, NEVER), PhysicalDeviceRobustness2FeaturesEXT { robust_buffer_access2 }
+    ROBUSTNESS_2 = (ext::robustness2::NAME, NEVER), PhysicalDeviceRobustness2FeaturesEXT {
+        robust_buffer_access2, robust_image_access2
+    }
     PIPELINE_ROBUSTNESS = (ext::pipeline_robustness::NAME, NEVER),
     PhysicalDevicePipelineRobustnessFeaturesEXT { pipeline_robustness }
     ATOMIC_FLOAT = (ext::shader_atomic_float::NAME, NEVER), PhysicalDeviceShaderAtomicFloatFeaturesEXT {

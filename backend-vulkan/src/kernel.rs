@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ash::vk;
 use spirv_core::backend::{DriverGuard, RawKernel};
-use spirv_core::{BindingKind, Error, Feature, Legalized, Result};
+use spirv_core::{BindingKind, Dimension, Error, Feature, ImageClass, ImageType, Legalized, Result, Slot};
 
 use crate::context::Context;
 use crate::error::failed;
@@ -12,8 +12,8 @@ use crate::{capabilities, float_modes};
 
 pub(crate) struct Kernel {
     context: Arc<Context>,
-    /// The type and the number of the descriptors at each binding of set 0.
-    pub bindings: Vec<(vk::DescriptorType, u32)>,
+    /// Those of set 0, in order.
+    pub bindings: Vec<Binding>,
     /// Whether descriptors are pushed, and need no set.
     pub pushes_descriptors: bool,
     /// Whether it may touch buffers that a dispatch does not name.
@@ -26,18 +26,36 @@ pub(crate) struct Kernel {
 
 impl RawKernel for Kernel {}
 
+#[derive(Clone, Copy)]
+pub(crate) struct Binding {
+    pub ty: vk::DescriptorType,
+    pub count: u32,
+    pub image: Option<ImageType>,
+}
+
+impl Binding {
+    fn of(slot: &Slot) -> Self {
+        use vk::DescriptorType as T;
+        let ty = match (slot.kind, slot.image.map(|image| (image.class, image.dimension))) {
+            (BindingKind::Image, Some((ImageClass::Storage, Dimension::Buffer))) => T::STORAGE_TEXEL_BUFFER,
+            (BindingKind::Image, Some((_, Dimension::Buffer))) => T::UNIFORM_TEXEL_BUFFER,
+            (BindingKind::Image, Some((ImageClass::Storage, _))) => T::STORAGE_IMAGE,
+            (BindingKind::Image, _) => T::SAMPLED_IMAGE,
+            (BindingKind::Sampler, _) => T::SAMPLER,
+            (BindingKind::Uniform, _) => T::UNIFORM_BUFFER,
+            _ => T::STORAGE_BUFFER,
+        };
+        Self { ty, count: slot.count.unwrap_or(1), image: slot.image }
+    }
+}
+
 impl Kernel {
     pub fn new(context: &Arc<Context>, code: &Legalized, cached: Option<&mut Vec<u8>>) -> Result<Self> {
         let words = code.spirv().ok_or_else(|| Error::Argument("Vulkan takes only SPIR-V".into()))?;
         capabilities::check(words, &context.profile)?;
         let words = &float_modes::fit(words, &context.profile.float_controls)?;
-        let descriptor_type = |kind| match kind {
-            BindingKind::Uniform => vk::DescriptorType::UNIFORM_BUFFER,
-            _ => vk::DescriptorType::STORAGE_BUFFER,
-        };
-        let bindings: Vec<_> =
-            code.slots().iter().map(|slot| (descriptor_type(slot.kind), slot.count.unwrap_or(1))).collect();
-        let descriptors: u32 = bindings.iter().map(|&(_, count)| count).sum();
+        let bindings: Vec<_> = code.slots().iter().map(Binding::of).collect();
+        let descriptors: u32 = bindings.iter().map(|binding| binding.count).sum();
         // Null handles are safe to destroy, so a failure from here on leaks nothing.
         let mut kernel = Self {
             context: context.clone(),
@@ -61,7 +79,7 @@ impl Kernel {
 
     fn create_layouts(&mut self, push_size: u32) -> Result<()> {
         let stage_flags = vk::ShaderStageFlags::COMPUTE;
-        let binding = |(&(ty, count), binding)| {
+        let binding = |(&Binding { ty, count, .. }, binding)| {
             let entry = vk::DescriptorSetLayoutBinding::default().binding(binding).stage_flags(stage_flags);
             entry.descriptor_type(ty).descriptor_count(count)
         };

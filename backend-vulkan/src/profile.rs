@@ -2,9 +2,10 @@
 
 use ash::{khr, vk};
 use spirv_core::backend::DriverGuard;
-use spirv_core::{Backend, DeviceInfo, DeviceKind, Feature, Limits, Target};
+use spirv_core::{Backend, DeviceInfo, DeviceKind, Feature, FormatSupport, Limits, Target};
 
 use crate::features::{self, Api, Switches};
+use crate::formats;
 
 pub(crate) struct Profile {
     pub info: DeviceInfo,
@@ -20,6 +21,8 @@ pub(crate) struct Profile {
     /// Zero without the extension.
     pub max_push_descriptors: u32,
     pub nanoseconds_per_tick: f64,
+    pub texel_buffer_alignment: u64,
+    pub max_buffer_texels: u32,
 }
 
 impl Profile {
@@ -29,6 +32,7 @@ impl Profile {
         entry: &ash::Entry,
         instance: &ash::Instance,
         physical: vk::PhysicalDevice,
+        queue_family: u32,
         api: Api,
         on: Switches,
     ) -> Self {
@@ -76,6 +80,16 @@ impl Profile {
         target.features.set(Feature::SignedZeroInfNan, preserves_specials(&on, &float_controls));
         target.features.set(Feature::HalfRounding, rounds_halves(&on, &float_controls));
         target.limits = limits(&properties.limits, allocation.max_memory_allocation_size.min(buffer.max_buffer_size));
+        // SAFETY: the caller's promise.
+        let families = unsafe { instance.get_physical_device_queue_family_properties(physical) };
+        let can_draw =
+            families.get(queue_family as usize).is_some_and(|it| it.queue_flags.contains(vk::QueueFlags::GRAPHICS));
+        target.formats = FormatSupport::from_fn(|format| {
+            // SAFETY: the caller's promise, and every format is one of Vulkan 1.0.
+            let properties =
+                unsafe { instance.get_physical_device_format_properties(physical, formats::native(format)) };
+            formats::uses(format, properties, &on, can_draw)
+        });
         let text = |name: Result<&std::ffi::CStr, _>| name.unwrap_or_default().to_string_lossy().into_owned();
         let [driver_name, driver_version] = [driver.driver_name_as_c_str(), driver.driver_info_as_c_str()].map(text);
         target.add_faults_of_vulkan_driver(&driver_name, &driver_version);
@@ -119,6 +133,8 @@ impl Profile {
             cooperative_matrices,
             max_push_descriptors: push.max_push_descriptors,
             nanoseconds_per_tick: properties.limits.timestamp_period.into(),
+            texel_buffer_alignment: properties.limits.min_texel_buffer_offset_alignment,
+            max_buffer_texels: properties.limits.max_texel_buffer_elements,
         }
     }
 }
@@ -131,6 +147,14 @@ fn native_features(api: &Api, on: &Switches, subgroup: vk::SubgroupFeatureFlags)
         && on.shader_uniform_buffer_array_dynamic_indexing
         && on.shader_storage_buffer_array_non_uniform_indexing
         && on.shader_uniform_buffer_array_non_uniform_indexing;
+    let image_arrays = on.shader_sampled_image_array_dynamic_indexing
+        && on.shader_storage_image_array_dynamic_indexing
+        && on.shader_uniform_texel_buffer_array_dynamic_indexing
+        && on.shader_storage_texel_buffer_array_dynamic_indexing
+        && on.shader_sampled_image_array_non_uniform_indexing
+        && on.shader_storage_image_array_non_uniform_indexing
+        && on.shader_uniform_texel_buffer_array_non_uniform_indexing
+        && on.shader_storage_texel_buffer_array_non_uniform_indexing;
     let features = [
         (Feature::Int8, on.shader_int8),
         (Feature::Int16, on.shader_int16),
@@ -158,6 +182,11 @@ fn native_features(api: &Api, on: &Switches, subgroup: vk::SubgroupFeatureFlags)
         (Feature::CoherentBuffers, true),
         (Feature::VulkanMemoryModel, on.vulkan_memory_model && on.vulkan_memory_model_device_scope),
         (Feature::DescriptorArrays, descriptor_arrays),
+        (Feature::Images, true),
+        (Feature::ImageArrays, image_arrays),
+        (Feature::CubeArrays, on.image_cube_array),
+        (Feature::BorderColours, true),
+        (Feature::RobustImages, on.robust_image_access2),
         (Feature::RobustBuffers, on.robust_buffer_access2),
         (Feature::PhysicalAddresses, on.buffer_device_address),
         (Feature::CooperativeMatrices, on.cooperative_matrix && on.vulkan_memory_model),
@@ -193,6 +222,11 @@ fn limits(device: &vk::PhysicalDeviceLimits, buffer_size: u64) -> Limits {
         device.max_per_stage_descriptor_storage_buffers.min(device.max_descriptor_set_storage_buffers);
     limits.uniform_buffers =
         device.max_per_stage_descriptor_uniform_buffers.min(device.max_descriptor_set_uniform_buffers);
+    limits.sampled_images =
+        device.max_per_stage_descriptor_sampled_images.min(device.max_descriptor_set_sampled_images);
+    limits.storage_images =
+        device.max_per_stage_descriptor_storage_images.min(device.max_descriptor_set_storage_images);
+    limits.samplers = device.max_per_stage_descriptor_samplers.min(device.max_descriptor_set_samplers);
     limits.storage_binding_size = device.max_storage_buffer_range;
     limits.uniform_binding_size = device.max_uniform_buffer_range;
     // Narrow values may be reached through their words, so a range must start at one.

@@ -4,8 +4,8 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use spirv_core::backend::{Command, Groups, RawBatch};
-use spirv_core::{Error, Result};
+use spirv_core::backend::{Command, Groups, RawBatch, RawHandle};
+use spirv_core::{Error, Result, Sampler};
 use wgpu::QUERY_SET_MAX_QUERIES;
 
 use crate::buffer::Range;
@@ -13,6 +13,7 @@ use crate::bytes::{Kernels, Planner};
 use crate::context::Context;
 use crate::error::foreign;
 use crate::guarded::Guarded;
+use crate::image::{Image, Transfer};
 use crate::kernel::Kernel;
 
 pub(crate) struct Batch {
@@ -42,6 +43,8 @@ pub(crate) enum Step {
         offset: u64,
         size: u64,
     },
+    Transfer(Transfer),
+    ClearTexture(wgpu::Texture, wgpu::ImageSubresourceRange),
     /// With its number among the batch's timestamps.
     Timestamp(u32),
 }
@@ -51,6 +54,27 @@ pub(crate) enum Size {
     Indirect(wgpu::Buffer, u64),
 }
 
+/// Part of what tells one bind group from another. An address stands for what lies there.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Identity {
+    Kernel(usize),
+    Range(usize, u64, u64),
+    View(usize, [std::ops::Range<u32>; 2]),
+    Sampler(Sampler),
+}
+
+impl Identity {
+    fn of(handle: &RawHandle) -> Result<Self> {
+        match handle {
+            RawHandle::Image(it) => {
+                Ok(Self::View(Arc::as_ptr(&it.image).addr(), [it.levels.clone(), it.layers.clone()]))
+            }
+            RawHandle::Sampler(sampler) => Ok(Self::Sampler(*sampler)),
+            _ => Err(foreign("texel buffer")),
+        }
+    }
+}
+
 impl Batch {
     pub fn record(context: &Context, kernels: &Kernels, commands: &[Command]) -> Result<Self> {
         let mut planner = Planner::new(context, kernels);
@@ -58,16 +82,21 @@ impl Batch {
         let mut timestamps = 0;
         for command in commands {
             match command {
-                Command::Dispatch { kernel, buffers, push, groups, label, .. } => {
+                Command::Dispatch { kernel, buffers, handles, push, groups, label, .. } => {
                     key.clear();
-                    key.push((Arc::as_ptr(kernel).addr(), 0, 0));
+                    key.push(Identity::Kernel(Arc::as_ptr(kernel).addr()));
                     key.extend(
-                        buffers.iter().map(|range| (Arc::as_ptr(&range.buffer).addr(), range.offset, range.size)),
+                        buffers.iter().map(|it| Identity::Range(Arc::as_ptr(&it.buffer).addr(), it.offset, it.size)),
                     );
+                    for handle in handles {
+                        key.push(Identity::of(handle)?);
+                    }
                     let kernel: &Kernel = (&**kernel as &dyn Any).downcast_ref().ok_or_else(|| foreign("kernel"))?;
                     let bindings = match bind_groups.get(&key) {
                         Some(known) => wgpu::BindGroup::clone(known),
-                        None => bind_groups.entry(key.clone()).or_insert(kernel.bind(context, buffers)?).clone(),
+                        None => {
+                            bind_groups.entry(key.clone()).or_insert(kernel.bind(context, buffers, handles)?).clone()
+                        }
                     };
                     let size = match groups {
                         Groups::Direct(groups) => Size::Direct(*groups),
@@ -80,7 +109,14 @@ impl Batch {
                     planner.copy(Range::of(source)?, Range::of(destination)?)?
                 }
                 Command::Fill { destination, word, .. } => planner.fill(Range::of(destination)?, *word)?,
-                // wgpu orders commands by itself.
+                Command::CopyImage { buffer, row_pitch, view, direction, .. } => {
+                    let rows = (Range::of(buffer)?.buffer, buffer.offset, *row_pitch);
+                    planner.steps.push(Image::of(view)?.transfer(view.levels.start, &view.layers, rows, *direction));
+                }
+                // wgpu zeroes a new texture by itself.
+                Command::ClearImage { is_new: true, .. } => {}
+                Command::ClearImage { view, .. } => Image::of(view)?.clear(view, &mut planner.steps)?,
+                // It orders commands too.
                 Command::Barrier => {}
                 Command::Timestamp if !context.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) => {}
                 Command::Timestamp => {
@@ -104,6 +140,14 @@ pub(crate) fn encode(encoder: &mut wgpu::CommandEncoder, mut steps: &[Step], que
             }
             Step::Clear { buffer, offset, size } => {
                 encoder.clear_buffer(buffer, *offset, Some(*size));
+                rest
+            }
+            Step::Transfer(transfer) => {
+                transfer.encode(encoder);
+                rest
+            }
+            Step::ClearTexture(texture, range) => {
+                encoder.clear_texture(texture, range);
                 rest
             }
             Step::Timestamp(number) => encode_pass(encoder, Some(*number), rest, queries),

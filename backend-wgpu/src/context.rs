@@ -10,15 +10,17 @@ use wgpu::{PollError, PollType, SubmissionIndex};
 
 use crate::error::{caught, lost};
 use crate::guarded::Guarded;
+use crate::samplers::Samplers;
 
 pub(crate) struct Context {
+    pub samplers: Guarded<Samplers>,
     pub device: Guarded<wgpu::Device>,
     pub queue: Guarded<wgpu::Queue>,
 }
 
 impl Context {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
-        Self { device: Guarded::new(device), queue: Guarded::new(queue) }
+        Self { samplers: Guarded::new(Samplers::default()), device: Guarded::new(device), queue: Guarded::new(queue) }
     }
 
     pub fn checked<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {

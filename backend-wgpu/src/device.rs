@@ -3,8 +3,10 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use spirv_core::backend::{Command, Device, DriverGuard, Memory, RawBatch, RawBuffer, RawFence, RawKernel, Reuse};
-use spirv_core::{DeviceInfo, Legalized, Result};
+use spirv_core::backend::{
+    Command, Device, DriverGuard, Memory, RawBatch, RawBuffer, RawFence, RawImage, RawKernel, Reuse,
+};
+use spirv_core::{DeviceInfo, Format, ImageShape, Legalized, Result};
 use wgpu::BufferUsages;
 
 use crate::batch::Batch;
@@ -15,6 +17,7 @@ use crate::discovery::describe;
 use crate::error::foreign;
 use crate::fence::Fence;
 use crate::guarded::Guarded;
+use crate::image::Image;
 use crate::kernel::Kernel;
 
 /// naga and the driver recurse over nested statements, and a caller's thread may have little stack.
@@ -28,11 +31,12 @@ pub(crate) struct WgpuDevice {
 }
 
 impl WgpuDevice {
-    pub fn new(device: wgpu::Device, queue: wgpu::Queue, is_adopted: bool) -> Self {
-        let info = describe(&device.adapter_info(), device.features(), &device.limits());
+    /// A device that is given without its adapter is an application's.
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue, adapter: Option<&wgpu::Adapter>) -> Self {
+        let info = describe(&device.adapter_info(), device.features(), &device.limits(), adapter);
         let context = Arc::new(Context::new(device, queue));
         DriverGuard::take().register_exit_handler();
-        Self { info, is_adopted, context, kernels: Guarded::new(Kernels::default()) }
+        Self { info, is_adopted: adapter.is_none(), context, kernels: Guarded::new(Kernels::default()) }
     }
 }
 
@@ -60,6 +64,17 @@ impl Device for WgpuDevice {
             _ => USAGE,
         };
         Ok(Arc::new(Buffer::new(&self.context, self.context.buffer(size, usage)?)))
+    }
+
+    fn create_image(&self, format: Format, shape: ImageShape) -> Result<Option<Arc<dyn RawImage>>> {
+        let _guard = DriverGuard::take();
+        let image = Image::create(&self.context, format, shape, self.info.target.formats.of(format))?;
+        Ok(image.map(|image| Arc::new(image) as _))
+    }
+
+    fn row_alignment(&self) -> u32 {
+        let is_free = self.context.device.features().contains(wgpu::Features::UNRESTRICTED_BYTES_PER_ROW);
+        if is_free { 1 } else { wgpu::COPY_BYTES_PER_ROW_ALIGNMENT }
     }
 
     fn load(&self, code: &Legalized, cached: Option<&mut Vec<u8>>) -> Result<Arc<dyn RawKernel>> {

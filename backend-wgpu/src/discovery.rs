@@ -3,13 +3,18 @@
 use std::sync::LazyLock;
 
 use spirv_core::backend::DriverGuard;
-use spirv_core::{Backend, DeviceInfo, DeviceKind, Error, Feature, Gpu, Result, Target};
+use spirv_core::{Backend, DeviceInfo, DeviceKind, Error, Feature, FormatSupport, Gpu, Result, Target};
 use wgpu::Features;
 
 use crate::device::WgpuDevice;
+use crate::formats;
 
-/// The wgpu features that kernels, timing and the pipeline cache use where a device has them.
+/// The wgpu features that kernels, images, timing and the pipeline cache use where a device has them.
 pub const FEATURES: Features = Features::IMMEDIATES
+    .union(Features::ADDRESS_MODE_CLAMP_TO_BORDER)
+    .union(Features::BGRA8UNORM_STORAGE)
+    .union(Features::CLEAR_TEXTURE)
+    .union(Features::FLOAT32_FILTERABLE)
     .union(Features::MEMORY_DECORATION_COHERENT)
     .union(Features::PIPELINE_CACHE)
     .union(Features::SHADER_F16)
@@ -18,7 +23,10 @@ pub const FEATURES: Features = Features::IMMEDIATES
     .union(Features::SHADER_INT64)
     .union(Features::SHADER_INT64_ATOMIC_ALL_OPS)
     .union(Features::SUBGROUP)
-    .union(Features::TIMESTAMP_QUERY);
+    .union(Features::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES)
+    .union(Features::TEXTURE_FORMAT_16BIT_NORM)
+    .union(Features::TIMESTAMP_QUERY)
+    .union(Features::UNRESTRICTED_BYTES_PER_ROW);
 
 /// naga tracks no more bytes of immediates than this.
 const IMMEDIATE_BYTES: u32 = 256;
@@ -26,7 +34,7 @@ const IMMEDIATE_BYTES: u32 = 256;
 /// The adapters that can compute. An error says why there are none.
 pub fn devices() -> Result<Vec<DeviceInfo>> {
     let _guard = DriverGuard::take();
-    Ok(adapters()?.iter().map(|adapter| describe(&adapter.get_info(), adapter.features(), &adapter.limits())).collect())
+    Ok(adapters()?.iter().map(|it| describe(&it.get_info(), it.features(), &it.limits(), Some(it))).collect())
 }
 
 /// Opens a device by its position in [`devices`], with the adapter's own limits.
@@ -44,7 +52,7 @@ pub fn open(index: usize) -> Result<Gpu> {
     };
     let (device, queue) = pollster::block_on(adapter.request_device(&request))
         .map_err(|error| Error::NoDevice(format!("wgpu could not open {}: {error}", adapter.get_info().name)))?;
-    Ok(Gpu::new(WgpuDevice::new(device, queue, false)))
+    Ok(Gpu::new(WgpuDevice::new(device, queue, Some(adapter))))
 }
 
 /// Never empty.
@@ -65,7 +73,12 @@ fn adapters() -> Result<Vec<wgpu::Adapter>> {
     Ok(adapters)
 }
 
-pub(crate) fn describe(adapter: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits) -> DeviceInfo {
+pub(crate) fn describe(
+    adapter: &wgpu::AdapterInfo,
+    features: Features,
+    limits: &wgpu::Limits,
+    source: Option<&wgpu::Adapter>,
+) -> DeviceInfo {
     let kind = match adapter.device_type {
         wgpu::DeviceType::DiscreteGpu => DeviceKind::Discrete,
         wgpu::DeviceType::IntegratedGpu => DeviceKind::Integrated,
@@ -73,6 +86,7 @@ pub(crate) fn describe(adapter: &wgpu::AdapterInfo, features: Features, limits: 
         wgpu::DeviceType::VirtualGpu | wgpu::DeviceType::Other => DeviceKind::Other,
     };
     let mut info = DeviceInfo::new(Backend::Wgpu, &adapter.name, kind, target(features, limits));
+    info.target.formats = FormatSupport::from_fn(|format| formats::uses(format, features, source));
     info.driver = format!("{} {} ({})", adapter.driver, adapter.driver_info, adapter.backend).trim().into();
     let is_fixed = features.contains(Features::SUBGROUP) && adapter.subgroup_min_size == adapter.subgroup_max_size;
     info.subgroup_size = is_fixed.then_some(adapter.subgroup_min_size);
@@ -94,11 +108,14 @@ fn target(features: Features, limits: &wgpu::Limits) -> Target {
         (Feature::Storage16, Features::SHADER_I16 | Features::SHADER_F16),
         (Feature::Int64Atomics, Features::SHADER_INT64_ATOMIC_ALL_OPS),
         (Feature::CoherentBuffers, Features::MEMORY_DECORATION_COHERENT),
+        (Feature::BorderColours, Features::ADDRESS_MODE_CLAMP_TO_BORDER),
         (Feature::Subgroups, Features::SUBGROUP),
         (Feature::SubgroupQuad, Features::SUBGROUP),
     ] {
         target.features.set(ours, features.intersects(any_of));
     }
+    target.features.set(Feature::Images, true);
+    target.features.set(Feature::CubeArrays, true);
     let bytes = |limit: u64| u32::try_from(limit).unwrap_or(u32::MAX) & !3;
     let ours = &mut target.limits;
     ours.workgroup_size =
@@ -115,6 +132,9 @@ fn target(features: Features, limits: &wgpu::Limits) -> Target {
     // Metal has one table for both kinds.
     ours.buffers =
         limits.max_buffers_and_acceleration_structures_per_shader_stage.min(limits.max_bindings_per_bind_group);
+    ours.sampled_images = limits.max_sampled_textures_per_shader_stage;
+    ours.storage_images = limits.max_storage_textures_per_shader_stage;
+    ours.samplers = limits.max_samplers_per_shader_stage;
     ours.storage_binding_size = bytes(limits.max_storage_buffer_binding_size);
     ours.uniform_binding_size = bytes(limits.max_uniform_buffer_binding_size);
     ours.storage_alignment = limits.min_storage_buffer_offset_alignment;

@@ -3,17 +3,20 @@
 use std::borrow::Cow;
 use std::num::NonZeroU64;
 
-use spirv_core::backend::{RawKernel, RawRange};
-use spirv_core::{BindingKind, Error, Legalized, Result, Slot};
+use spirv_core::backend::{RawHandle, RawKernel, RawRange};
+use spirv_core::{BindingKind, Error, ImageClass, ImageType, Legalized, Result, Slot, Texel};
 
 use crate::buffer::Range;
 use crate::context::Context;
 use crate::error::{caught, foreign};
+use crate::formats;
 use crate::guarded::Guarded;
+use crate::image::{self, Image};
 
 pub(crate) struct Kernel {
     pub pipeline: Guarded<wgpu::ComputePipeline>,
     layout: Guarded<wgpu::BindGroupLayout>,
+    slots: Vec<Slot>,
 }
 
 impl RawKernel for Kernel {}
@@ -24,7 +27,7 @@ impl Kernel {
         let (device, label) = (&context.device, Some(code.reflection().entry_point.as_str()));
         let cached = cached.filter(|_| device.features().contains(wgpu::Features::PIPELINE_CACHE));
         let source = wgpu::ShaderSource::Naga(Cow::Owned(code.naga().ok_or_else(|| foreign("code"))?.clone()));
-        let entries: Vec<_> = code.slots().iter().map(layout_entry).collect();
+        let entries = code.slots().iter().map(layout_entry).collect::<Result<Vec<_>>>()?;
         let mut checks = wgpu::ShaderRuntimeChecks::checked();
         checks.bounds_checks = !code.is_guarded();
         checks.int_div_checks = !code.is_guarded();
@@ -60,28 +63,68 @@ impl Kernel {
             if let Some((data, cache)) = cached.zip(cache) {
                 *data = cache.get_data().unwrap_or_default();
             }
-            Self { pipeline: Guarded::new(pipeline), layout: Guarded::new(layout) }
+            Self { pipeline: Guarded::new(pipeline), layout: Guarded::new(layout), slots: code.slots().to_vec() }
         })
     }
 
-    pub fn bind(&self, context: &Context, buffers: &[RawRange]) -> Result<wgpu::BindGroup> {
-        let entries = buffers.iter().zip(0..).map(|(range, binding)| Ok(Range::of(range)?.entry(binding)));
-        let request = wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &self.layout,
-            entries: &entries.collect::<Result<Vec<_>>>()?,
-        };
+    pub fn bind(&self, context: &Context, buffers: &[RawRange], handles: &[RawHandle]) -> Result<wgpu::BindGroup> {
+        let (mut buffers, mut handles) = (buffers.iter(), handles.iter());
+        let (mut views, mut samplers, mut entries) = (Vec::new(), Vec::new(), Vec::new());
+        for slot in &self.slots {
+            if let BindingKind::Storage | BindingKind::Uniform = slot.kind {
+                entries.push(Range::of(buffers.next().ok_or_else(|| foreign("kernel"))?)?.entry(slot.binding));
+                continue;
+            }
+            match (handles.next(), slot.image) {
+                (Some(RawHandle::Image(view)), Some(declared)) => {
+                    views.push((slot.binding, Image::of(view)?.view(view, declared)?));
+                }
+                (Some(&RawHandle::Sampler(sampler)), _) => {
+                    samplers.push((slot.binding, context.samplers.get(&context.device, sampler)?));
+                }
+                _ => return Err(foreign("kernel")),
+            }
+        }
+        let views = views.iter().map(|(binding, view)| (*binding, wgpu::BindingResource::TextureView(view)));
+        let samplers = samplers.iter().map(|(binding, sampler)| (*binding, wgpu::BindingResource::Sampler(sampler)));
+        entries.extend(views.chain(samplers).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource }));
+        let request = wgpu::BindGroupDescriptor { label: None, layout: &self.layout, entries: &entries };
         context.checked(|| context.device.create_bind_group(&request))
     }
 }
 
-fn layout_entry(slot: &Slot) -> wgpu::BindGroupLayoutEntry {
-    let ty = match slot.kind {
-        BindingKind::Uniform => wgpu::BufferBindingType::Uniform,
-        _ => wgpu::BufferBindingType::Storage { read_only: !slot.access.write },
-    };
+fn layout_entry(slot: &Slot) -> Result<wgpu::BindGroupLayoutEntry> {
     // With the size in the layout, wgpu checks it once for each bind group, and not at every dispatch.
     let min_binding_size = NonZeroU64::new(slot.min_size.into());
-    let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size };
-    wgpu::BindGroupLayoutEntry { binding: slot.binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
+    let buffer = |ty| wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size };
+    let ty = match (slot.kind, slot.image) {
+        (BindingKind::Image, Some(image)) => texture_type(slot, image)?,
+        (BindingKind::Sampler, _) if slot.image_use.compares => {
+            wgpu::BindingType::Sampler(wgpu::SamplerBindingType::Comparison)
+        }
+        (BindingKind::Sampler, _) => wgpu::BindingType::Sampler(wgpu::SamplerBindingType::Filtering),
+        (BindingKind::Uniform, _) => buffer(wgpu::BufferBindingType::Uniform),
+        _ => buffer(wgpu::BufferBindingType::Storage { read_only: !slot.access.write }),
+    };
+    Ok(wgpu::BindGroupLayoutEntry { binding: slot.binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None })
+}
+
+fn texture_type(slot: &Slot, declared: ImageType) -> Result<wgpu::BindingType> {
+    let view_dimension = image::view_dimension(declared);
+    if declared.class == ImageClass::Storage {
+        let access = match (slot.access.read, slot.access.write) {
+            (true, true) => wgpu::StorageTextureAccess::ReadWrite,
+            (false, true) => wgpu::StorageTextureAccess::WriteOnly,
+            (_, false) => wgpu::StorageTextureAccess::ReadOnly,
+        };
+        let format = declared.format.and_then(formats::native).ok_or_else(|| foreign("code"))?;
+        return Ok(wgpu::BindingType::StorageTexture { access, format, view_dimension });
+    }
+    let sample_type = match declared.texel {
+        _ if declared.depth => wgpu::TextureSampleType::Depth,
+        Texel::Sint => wgpu::TextureSampleType::Sint,
+        Texel::Uint => wgpu::TextureSampleType::Uint,
+        _ => wgpu::TextureSampleType::Float { filterable: slot.image_use.has_sampler() },
+    };
+    Ok(wgpu::BindingType::Texture { sample_type, view_dimension, multisampled: false })
 }

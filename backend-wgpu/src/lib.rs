@@ -8,6 +8,7 @@
 //! - wgpu cannot replay commands, so a batch keeps its bind groups and is encoded anew for each submission. wgpu also
 //!   places the barriers, one before each dispatch that binds a writable buffer again.
 //! - wgpu moves only whole words. Other copies, and fills with anything but zero, run a small kernel.
+//! - wgpu copies nothing into a texture of 32-bit depths, so a buffer stands in for one of ours.
 //!
 //! wgpu's own environment variables, such as `WGPU_BACKEND` and `WGPU_VALIDATION`, apply. wgpu passes labels on to a
 //! debugger under `WGPU_DEBUG=1`.
@@ -27,9 +28,12 @@ mod device;
 mod discovery;
 mod error;
 mod fence;
+mod formats;
 mod guarded;
+mod image;
 mod kernel;
+mod samplers;
 
-pub use adopt::{adopt, adopt_buffer};
+pub use adopt::{adopt, adopt_buffer, adopt_texture};
 pub use discovery::{FEATURES, devices, open};
 pub use {spirv_core, wgpu};

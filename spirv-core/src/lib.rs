@@ -52,7 +52,9 @@ pub use abi::{LevelLayout, Slot, SlotSource, TableEntry, TableEntryKind, TexelLa
 #[cfg(feature = "runtime")]
 pub use device::backend::{Backend, DeviceInfo, DeviceKind};
 #[cfg(feature = "runtime")]
-pub use device::{Batch, Buffer, Dispatch, Extent, Fence, Gpu, Kernel, Recorder, Replay, Snapshot, backend};
+pub use device::{
+    Batch, Buffer, Dispatch, Extent, Fence, Gpu, Image, ImageShape, Kernel, Recorder, Replay, Snapshot, backend,
+};
 pub use error::{Error, Result};
 pub use float8::{E4M3, E5M2};
 pub use image::{AddressMode, Border, Compare, Filter, Sampler};

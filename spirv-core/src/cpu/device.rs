@@ -170,6 +170,9 @@ impl Device for Cpu {
                 Command::Fill { destination, word } => Task::Fill { destination: bytes(destination)?, word: *word },
                 Command::Timestamp => Task::Timestamp,
                 Command::Barrier => continue,
+                Command::CopyImage { .. } | Command::ClearImage { .. } => {
+                    return Err(Error::internal("cpu", "an image of another backend"));
+                }
             });
         }
         Ok(Arc::new(Batch(tasks)))

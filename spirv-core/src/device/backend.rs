@@ -9,6 +9,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +19,7 @@ use bytemuck::Pod;
 use super::buffer::Span;
 pub use super::exit::DriverGuard;
 use super::pool::Allocation;
-use crate::{Buffer, Error, Gpu, Legalized, Result, Target};
+use crate::{Buffer, Error, Feature, Format, FormatUses, Gpu, Image, ImageShape, Legalized, Result, Sampler, Target};
 
 /// One device with one in-order queue: each submission sees the effects of all earlier ones.
 pub trait Device: Any + Send + Sync {
@@ -35,6 +36,17 @@ pub trait Device: Any + Send + Sync {
 
     /// A buffer with any contents. `size` is a positive multiple of 16.
     fn allocate(&self, size: u64, memory: Memory) -> Result<Arc<dyn RawBuffer>>;
+
+    /// An image with every use that the target claims for its format, among which is [`FormatUses::FETCH`]. Its first
+    /// command is a [`Command::ClearImage`]. `None` says that the device has no such image, and a buffer stands in.
+    fn create_image(&self, _format: Format, _shape: ImageShape) -> Result<Option<Arc<dyn RawImage>>> {
+        Ok(None)
+    }
+
+    /// What the `row_pitch` of a [`Command::CopyImage`] must be a multiple of: a power of two.
+    fn row_alignment(&self) -> u32 {
+        1
+    }
 
     /// Builds a kernel from code that was legalized for this device's target.
     ///
@@ -79,6 +91,35 @@ pub unsafe fn wrap_buffer<T: Pod>(gpu: &Gpu, raw: Arc<dyn RawBuffer>, capacity: 
     ))
 }
 
+/// Makes an image of a backend's own. One that `is_new` has no contents yet, and is zeroed as
+/// [`Device::create_image`] describes.
+///
+/// # Safety
+/// `raw` must be an image of the device under `gpu` with that format and shape, and share its texels with no other.
+#[expect(unsafe_code, reason = "declares an obligation; there is no unsafe block")]
+pub unsafe fn wrap_image(
+    gpu: &Gpu,
+    raw: Arc<dyn RawImage>,
+    format: Format,
+    shape: ImageShape,
+    is_new: bool,
+) -> Result<Image> {
+    let target = &gpu.info().target;
+    if !target.has(Feature::Images) || !target.formats.of(format).contains(FormatUses::FETCH) {
+        return Err(Error::unsupported(format!("an image of {format}"), "this device and queue cannot use one", None));
+    }
+    shape.check()?;
+    shape.packed(format, 1)?;
+    let image = Image::native(&gpu.queue, raw, format, shape);
+    if is_new {
+        super::image_plan::initialize(&image)?;
+    }
+    Ok(image)
+}
+
+/// A backend's image. It keeps its device alive.
+pub trait RawImage: Any + Send + Sync {}
+
 /// A backend's buffer. It keeps its device alive.
 pub trait RawBuffer: Any + Send + Sync {
     /// The address of its first byte, on a device with [`Feature::PhysicalAddresses`](crate::Feature).
@@ -94,6 +135,11 @@ pub trait RawBuffer: Any + Send + Sync {
     /// Whether the host can [`write`](Self::write) it, though reading may be slow.
     fn is_writable(&self) -> bool {
         self.is_mapped()
+    }
+
+    /// Whether so many texels from this byte can be a [`RawHandle::Texels`], in a format that the target claims for it.
+    fn has_texel_view(&self, _offset: u64, _texels: u32, _is_storage: bool) -> bool {
+        false
     }
 
     /// Copies from a mapped or a [`Memory::Readback`] buffer. No work in flight uses it, and no thread writes it.
@@ -165,6 +211,47 @@ impl RawRange {
     }
 }
 
+/// Some levels and layers of an image. Neither range is empty.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct RawView {
+    /// The image.
+    pub image: Arc<dyn RawImage>,
+    /// The levels.
+    pub levels: Range<u32>,
+    /// The layers. A volume has one.
+    pub layers: Range<u32>,
+}
+
+impl RawView {
+    /// The backend's own image, if it is an `I`.
+    pub fn downcast<I: RawImage>(&self) -> Option<&I> {
+        (&*self.image as &dyn Any).downcast_ref()
+    }
+}
+
+/// What is bound at a descriptor that is no buffer.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum RawHandle {
+    /// An image, to be viewed as its slot declares. A storage image has one level.
+    Image(RawView),
+    /// A texel buffer.
+    Texels(RawRange, Format),
+    /// A sampler with normalized coordinates, levels from 0 to 32, and only the modes that the target claims. It has a
+    /// comparison exactly if its slot compares.
+    Sampler(Sampler),
+}
+
+/// Which way a [`Command::CopyImage`] goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// The buffer is read, and the image written.
+    ToImage,
+    /// The image is read, and the buffer written.
+    ToBuffer,
+}
+
 /// A checked command.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -174,9 +261,11 @@ pub enum Command {
     Dispatch {
         /// The kernel.
         kernel: Arc<dyn RawKernel>,
-        /// A range for each of [`Legalized::slots`] in order, and for each element of a slot that is an array. Each
-        /// is aligned as the limits ask, and is at least its slot's `min_size`.
+        /// A range for each buffer among [`Legalized::slots`] in order, and for each element of a slot that is an array.
+        /// Each is aligned as the limits ask, and is at least its slot's `min_size`.
         buffers: Vec<RawRange>,
+        /// The same for the other slots. Only a target with [`Feature::Images`] has any.
+        handles: Vec<RawHandle>,
         /// [`Legalized::push_size`] bytes.
         push: Vec<u8>,
         /// How many workgroups.
@@ -199,6 +288,26 @@ pub enum Command {
         destination: RawRange,
         /// The word.
         word: u32,
+    },
+    /// Copies between one whole level of some layers of an image, and a buffer.
+    #[non_exhaustive]
+    CopyImage {
+        /// The rows, with no gap between layers or slices. It starts on a multiple of four bytes and of a texel.
+        buffer: RawRange,
+        /// The bytes from one row to the next: a multiple of a texel and of [`Device::row_alignment`].
+        row_pitch: u32,
+        /// The texels in the image.
+        view: RawView,
+        /// Which of the two is written.
+        direction: Direction,
+    },
+    /// Sets texels to zero.
+    #[non_exhaustive]
+    ClearImage {
+        /// What is written.
+        view: RawView,
+        /// Whether this is the first command on the image, and the view all of it.
+        is_new: bool,
     },
     /// Later commands depend on earlier ones. Commands with no barrier between them may overlap or be reordered.
     /// Order between batches is the backend's to keep.

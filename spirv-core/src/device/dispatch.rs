@@ -1,5 +1,6 @@
 //! The arguments of one run of a kernel.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use super::buffer::Span;
+use super::handles::Handle;
 use super::{Buffer, Kernel, element};
 use crate::{Error, Number, PushConstant, Result};
 
@@ -21,6 +23,8 @@ pub struct Dispatch {
     pub(super) kernel: Kernel,
     /// The buffers given for each of the reflection's bindings.
     pub(super) bound: Vec<Option<SmallVec<[Span; 1]>>>,
+    /// The images and samplers, by the index of their binding.
+    pub(super) handles: BTreeMap<usize, Vec<Handle>>,
     /// The module's own block of constants.
     pub(super) block: Vec<u8>,
     /// Whether each of the reflection's push constants was given.
@@ -62,6 +66,7 @@ impl Dispatch {
         let reflection = kernel.reflection();
         Self {
             bound: vec![None; reflection.bindings.len()],
+            handles: BTreeMap::new(),
             block: vec![0; reflection.push_size as usize],
             pushed: vec![false; reflection.push_constants.len()],
             size: None,
@@ -88,7 +93,11 @@ impl Dispatch {
     pub fn bind_array<'a, T: Pod>(self, name: impl ToString, buffers: impl IntoIterator<Item = &'a Buffer<T>>) -> Self {
         self.attempt(|this| {
             let index = this.kernel.reflection().binding_index(&name.to_string())?;
-            element::check::<T>(&this.kernel.reflection().bindings[index])?;
+            let binding = &this.kernel.reflection().bindings[index];
+            if !binding.takes_buffers() {
+                return Err(binding.refuse_kind("a buffer"));
+            }
+            element::check::<T>(binding)?;
             this.bound[index] = Some(buffers.into_iter().map(|buffer| buffer.span.clone()).collect());
             Ok(())
         })
@@ -200,7 +209,7 @@ impl Dispatch {
         })
     }
 
-    fn attempt(mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Self {
+    pub(super) fn attempt(mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Self {
         if self.mistake.is_none() {
             self.mistake = step(&mut self).err();
         }

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use half::{bf16, f16};
 
 use crate::scalar::Scalar;
-use crate::{Binding, E4M3, E5M2, Error, Result, ScalarType};
+use crate::{Binding, E4M3, E5M2, Encoding, Error, Format, Result, ScalarType};
 
 /// The type of the numbers in `T`, if it is a number, or a vector or matrix of them as an array.
 fn scalar_of<T: Pod>() -> Option<ScalarType> {
@@ -51,4 +51,18 @@ pub(super) fn check<T: Pod>(binding: &Binding) -> Result<()> {
         None => size == stride,
     };
     if fits { Ok(()) } else { refuse(format!("elements of {stride} bytes"), format!(", of {size} bytes")) }
+}
+
+/// Refuses floats that are not the format's own, as whoever gives them expects a conversion.
+pub(super) fn check_texels<T: Pod>(format: Format) -> Result<()> {
+    let is_own = |given: ScalarType| {
+        let is_ieee = matches!(given, ScalarType::F16 | ScalarType::F32);
+        is_ieee && format.encoding() == Encoding::Float && usize::from(format.channel_bits()[0]) == 8 * given.size()
+    };
+    match scalar_of::<T>() {
+        Some(given) if given.is_float() && !is_own(given) => {
+            Err(Error::Argument(format!("the channels of {format} are not {given}, and texels are never converted")))
+        }
+        _ => Ok(()),
+    }
 }

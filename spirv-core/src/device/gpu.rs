@@ -11,8 +11,8 @@ use super::buffer::Span;
 use super::kernel::Program;
 use super::plan::{self, Step};
 use super::queue::Queue;
-use super::{Buffer, Dispatch, Fence, Kernel, Recorder, lock};
-use crate::{Error, Module, Options, Result};
+use super::{Buffer, Dispatch, Fence, Image, ImageShape, Kernel, Recorder, lock};
+use crate::{Error, Format, Module, Options, Result};
 
 /// How many kernels stay compiled after their last handle is dropped.
 const CACHED_KERNELS: usize = 64;
@@ -120,6 +120,11 @@ impl Gpu {
         Ok(Buffer::from_span(Span::zeroed(&self.queue, Buffer::<T>::bytes(len), memory)?, len))
     }
 
+    /// An image of zeroed texels. Any format and shape suit every device, and every use.
+    pub fn image(&self, format: Format, shape: impl Into<ImageShape>) -> Result<Image> {
+        Image::zeroed(&self.queue, format, shape.into())
+    }
+
     /// Queues one dispatch, without waiting. Reading a buffer waits for it, so the fence may be dropped.
     pub fn run(&self, dispatch: Dispatch) -> Result<Fence> {
         plan::run(&self.queue, &Step::Dispatch(dispatch))
@@ -133,6 +138,26 @@ impl Gpu {
     /// Queues one [`Recorder::fill`].
     pub fn fill<T: Pod>(&self, destination: &Buffer<T>, value: T) -> Result<Fence> {
         plan::run(&self.queue, &Step::fill(destination, value))
+    }
+
+    /// Queues one [`Recorder::copy_to_image`].
+    pub fn copy_to_image<T: Pod>(&self, source: &Buffer<T>, destination: &Image) -> Result<Fence> {
+        plan::run(&self.queue, &Step::copy_to_image(source, destination)?)
+    }
+
+    /// Queues one [`Recorder::copy_from_image`].
+    pub fn copy_from_image<T: Pod>(&self, source: &Image, destination: &Buffer<T>) -> Result<Fence> {
+        plan::run(&self.queue, &Step::copy_from_image(source, destination)?)
+    }
+
+    /// Queues one [`Recorder::copy_image`].
+    pub fn copy_image(&self, source: &Image, destination: &Image) -> Result<Fence> {
+        plan::run(&self.queue, &Step::copy_image(source, destination)?)
+    }
+
+    /// Queues one [`Recorder::fill_image`].
+    pub fn fill_image<T: Pod>(&self, destination: &Image, texel: T) -> Result<Fence> {
+        plan::run(&self.queue, &Step::fill_image(destination, texel)?)
     }
 
     /// Starts a [`Batch`](crate::Batch): commands that are checked once and can be submitted many times.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::backend::RawRange;
+use super::backend::{RawRange, RawView};
 
 /// The words of a buffer that a command reads or writes. Words, since a backend may write a byte by rewriting its word.
 #[derive(Clone, Copy)]
@@ -19,6 +19,13 @@ impl Touch {
     pub fn new(range: &RawRange, written: bool) -> Self {
         let (start, end) = (range.offset / 4, (range.offset + range.size).div_ceil(4));
         Self { buffer: Arc::as_ptr(&range.buffer).addr(), start, end, written }
+    }
+
+    /// Each layer of each level of an image counts as a word. A view touches all from its first to its last.
+    pub fn of_view(view: &RawView, written: bool) -> Self {
+        let word = |level: u32, layer: u32| u64::from(level) << 32 | u64::from(layer);
+        let (start, end) = (word(view.levels.start, view.layers.start), word(view.levels.end - 1, view.layers.end));
+        Self { buffer: Arc::as_ptr(&view.image).addr(), start, end, written }
     }
 }
 

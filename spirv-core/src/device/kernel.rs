@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 
 use super::backend::RawKernel;
 use super::queue::Queue;
-use super::{Buffer, Dispatch, cache, lock};
+use super::{Buffer, Dispatch, cache, handles, lock};
 use crate::abi::Variant;
-use crate::{BindingKind, Error, Feature, Legalized, Module, Options, Reflection, Result};
+use crate::{Error, Feature, Legalized, Module, Options, Reflection, Result, Target};
 
 /// One entry point, compiled for one device. Cloning is cheap.
 #[derive(Clone)]
@@ -24,6 +24,8 @@ pub struct Kernel {
 pub(super) struct Program {
     module: Module,
     options: Options,
+    /// The device's, less what the options take away.
+    target: Target,
     default: Arc<Compiled>,
     others: Mutex<FxHashMap<(Variant, Constants), Arc<Compiled>>>,
 }
@@ -52,8 +54,10 @@ impl Compiled {
             target.limits.push_constant_size = 0;
         }
         let code = module.legalize_variant(&target, options, variant);
-        if let Err(Error::Unsupported { missing: Some(Feature::DescriptorArrays), .. }) = code {
-            // Only an array without a length cannot be emulated, and every device should say so in the same words.
+        if let Err(Error::Unsupported { missing: Some(feature), .. }) = code
+            && matches!(feature, Feature::DescriptorArrays | Feature::ImageArrays | Feature::Images)
+        {
+            // What cannot be emulated cannot be bound either, and every device should say so in the same words.
             check_runnable(&module.reflect(options)?, options)?;
         }
         let code = code?;
@@ -70,9 +74,7 @@ impl Compiled {
 /// Refuses what can be legalized but not run.
 fn check_runnable(reflection: &Reflection, options: &Options) -> Result<()> {
     for binding in reflection.bindings.iter().filter(|binding| binding.is_used()) {
-        if binding.kind == BindingKind::Image {
-            return Err(Error::unsupported(binding.label(), "devices bind buffers only", Some(Feature::Images)));
-        }
+        handles::check_bindable(binding)?;
         if binding.count.is_none() {
             return Err(Error::Argument(format!(
                 "{} is an array without a length; give one with `Options::descriptor_count`",
@@ -91,7 +93,14 @@ fn check_runnable(reflection: &Reflection, options: &Options) -> Result<()> {
 impl Program {
     pub fn load(queue: &Queue, module: &Module, options: &Options) -> Result<Arc<Self>> {
         let default = Arc::new(Compiled::new(queue, module, options, &Variant::default(), Constants::Pushed)?);
-        Ok(Arc::new(Self { module: module.clone(), options: options.clone(), default, others: Mutex::default() }))
+        let target = options.narrowed(&queue.info().target);
+        Ok(Arc::new(Self {
+            module: module.clone(),
+            options: options.clone(),
+            target,
+            default,
+            others: Mutex::default(),
+        }))
     }
 }
 
@@ -106,9 +115,13 @@ impl Kernel {
         own == options && self.program.module == *module && format!("{:?}", own.spec) == format!("{:?}", options.spec)
     }
 
+    pub(super) fn target(&self) -> &Target {
+        &self.program.target
+    }
+
     /// Compiles a variant if no dispatch has needed it yet.
     pub(super) fn variant(&self, variant: Variant, constants: Constants) -> Result<Arc<Compiled>> {
-        let Program { module, options, default, others } = &*self.program;
+        let Program { module, options, default, others, .. } = &*self.program;
         let has_constants = self.reflection().push_constants.iter().any(|constant| constant.used);
         let key = (variant, if has_constants { constants } else { Constants::Pushed });
         if key == Default::default() {

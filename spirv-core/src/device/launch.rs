@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Dispatch;
-use super::backend::{Memory, RawRange};
+use super::backend::{Memory, RawHandle, RawRange};
 use super::buffer::{Span, check_owner};
 use super::dispatch::Size;
+use super::image_launch::Images;
 use super::kernel::{Compiled, Constants};
 use super::overlaps::{self, Member};
 use super::queue::Queue;
+use super::{Dispatch, handles};
 use crate::abi::{Descriptor, Hidden, Variant};
 use crate::{Binding, BindingKind, Error, Flavour, Legalized, Limits, Result, Slot, SlotSource};
 
@@ -18,10 +19,13 @@ use crate::{Binding, BindingKind, Error, Flavour, Legalized, Limits, Result, Slo
 const MAX_PIECES: u64 = 1 << 17;
 
 /// A dispatch that has passed every check.
-pub(super) struct Launch<'a> {
+pub(super) struct Launch {
     pub compiled: Arc<Compiled>,
     /// One for each buffer that the code takes, in order.
-    pub arguments: Vec<Argument<'a>>,
+    pub arguments: Vec<Argument>,
+    /// One for each image and sampler that it takes natively, in order.
+    pub handles: Vec<RawHandle>,
+    pub images: Images,
     /// The block of constants, complete but for the origin of each piece.
     block: Vec<u8>,
     groups: [u32; 3],
@@ -29,7 +33,7 @@ pub(super) struct Launch<'a> {
 }
 
 /// What is bound at one descriptor.
-pub(super) enum Argument<'a> {
+pub(super) enum Argument {
     Buffer {
         range: RawRange,
         written: bool,
@@ -39,8 +43,10 @@ pub(super) enum Argument<'a> {
         buffer: Span,
         written: bool,
         /// The user's range, where it is too near the end of its allocation to be padded.
-        copy_of: Option<&'a Span>,
+        copy_of: Option<Span>,
     },
+    /// The table that describes emulated images and samplers.
+    Table(Vec<u8>),
     /// The buffer in which the kernel reports a failure.
     Log,
     /// The buffer that it prints to.
@@ -58,12 +64,22 @@ struct Place<'a, 's> {
     span: &'a Span,
 }
 
-impl<'a> Launch<'a> {
+/// The ranges for the buffers of the code: those that the user gave, and the texels of images.
+#[derive(Clone, Copy)]
+struct Given<'a> {
+    dispatch: &'a Dispatch,
+    images: &'a Images,
+}
+
+impl Launch {
     /// `None` is a valid dispatch of no workgroups.
-    pub fn new(dispatch: &'a Dispatch, queue: &Arc<Queue>, how: Constants) -> Result<Option<Self>> {
+    pub fn new(dispatch: &Dispatch, queue: &Arc<Queue>, how: Constants) -> Result<Option<Self>> {
         let groups = check_complete(dispatch, queue)?;
         let limits = &queue.info().target.limits;
-        let places: SmallVec<[_; 8]> = places(dispatch, dispatch.kernel.legalized()).collect();
+        let mut variant = Variant::default();
+        let images = Images::new(dispatch, &mut variant)?;
+        let given = Given { dispatch, images: &images };
+        let places: SmallVec<[_; 8]> = given.buffers(dispatch.kernel.legalized()).collect();
         places.iter().try_for_each(Place::check_size)?;
         if groups.contains(&0) {
             return Ok(None);
@@ -75,21 +91,21 @@ impl<'a> Launch<'a> {
             return Err(Error::limit("the number of pieces that the dispatch must be split into", pieces, MAX_PIECES));
         }
         let size = dispatch.kernel.reflection().workgroup_size;
-        let aliased = is_aliased(&places);
+        let ranges = || places.iter().map(|it| (it.descriptor(), it.span, it.slot.access.write)).chain(images.spans());
+        let aliased = is_aliased(ranges());
         let cannot_alias = aliased && queue.info().target.flavour == Flavour::Wgsl;
-        let joined =
-            if cannot_alias { overlaps::find(places.iter().map(|it| (it.descriptor(), it.span))) } else { Vec::new() };
+        let joined = if cannot_alias { overlaps::find(ranges().map(|(at, span, _)| (at, span))) } else { Vec::new() };
         let variant = Variant {
             split: pieces > 1 || (0..3).any(|axis| groups[axis].checked_mul(size[axis]).is_none()),
             exact_sizes: !joined.is_empty() || places.iter().any(Place::needs_exact_size),
-            aliased,
+            aliased: aliased || variant.aliased,
             overlaps: joined.iter().map(|member| (member.descriptor, member.leader)).collect(),
-            ..Variant::default()
+            ..variant
         };
         let compiled = dispatch.kernel.variant(variant, how)?;
         let code = &compiled.code;
 
-        let mut arguments = Vec::with_capacity(code.slots().len());
+        let (mut arguments, mut handles) = (Vec::with_capacity(code.slots().len()), Vec::new());
         for slot in code.slots() {
             if let SlotSource::Log | SlotSource::Prints = slot.source {
                 arguments.push(if slot.source == SlotSource::Log { Argument::Log } else { Argument::Prints });
@@ -99,8 +115,16 @@ impl<'a> Launch<'a> {
                 arguments.push(Argument::Constants { size: slot.min_size });
                 continue;
             }
+            if slot.source == SlotSource::ImageTable {
+                arguments.push(Argument::Table(images.table(dispatch, code, slot.min_size)?));
+                continue;
+            }
             for element in 0..slot.count.unwrap_or(1) {
-                arguments.push(match place(dispatch, slot, element) {
+                if matches!(slot.kind, BindingKind::Image | BindingKind::Sampler) {
+                    handles.push(images.handle(dispatch, slot, element)?);
+                    continue;
+                }
+                arguments.push(match given.place(slot, element) {
                     Some(place) => match joined.iter().find(|member| member.descriptor == place.descriptor()) {
                         Some(member) => member.bind(place.span, place.binding, limits)?,
                         None => place.fit(limits, &places)?,
@@ -109,8 +133,9 @@ impl<'a> Launch<'a> {
                 });
             }
         }
-        let block = constants(dispatch, code, groups, &joined)?;
-        Ok(Some(Self { compiled, arguments, block, groups, piece }))
+        let block = constants(given, code, groups, &joined)?;
+        drop(places);
+        Ok(Some(Self { compiled, arguments, handles, images, block, groups, piece }))
     }
 
     pub fn invocations(&self) -> u64 {
@@ -141,7 +166,8 @@ fn check_complete(dispatch: &Dispatch, queue: &Arc<Queue>) -> Result<[u32; 3]> {
         return Err(mistake.clone());
     }
     let reflection = dispatch.kernel.reflection();
-    for (binding, spans) in reflection.bindings.iter().zip(&dispatch.bound) {
+    handles::check_complete(dispatch, queue)?;
+    for (binding, spans) in reflection.bindings.iter().zip(&dispatch.bound).filter(|(it, _)| it.takes_buffers()) {
         let Some(spans) = spans else {
             if binding.is_used() {
                 return Err(Error::Argument(format!("{} is not bound", binding.label())));
@@ -170,27 +196,33 @@ fn check_complete(dispatch: &Dispatch, queue: &Arc<Queue>) -> Result<[u32; 3]> {
     }
 }
 
-/// What was given for one element of a slot. Only an unused binding can have nothing.
-fn place<'a, 's>(dispatch: &'a Dispatch, slot: &'s Slot, element: u32) -> Option<Place<'a, 's>> {
-    let SlotSource::Binding { index, element: first } = slot.source else { return None };
-    let span = dispatch.bound[index].as_ref()?.get((first + element) as usize)?;
-    Some(Place { slot, binding: &dispatch.kernel.reflection().bindings[index], span })
-}
+impl<'a> Given<'a> {
+    /// What was given for one element of a slot. Only an unused binding can have nothing.
+    fn place<'s>(self, slot: &'s Slot, element: u32) -> Option<Place<'a, 's>> {
+        let SlotSource::Binding { index, element: first } = slot.source else { return None };
+        let span = match &self.dispatch.bound[index] {
+            Some(spans) => spans.get((first + element) as usize)?,
+            None => self.images.span((index, first + element))?,
+        };
+        Some(Place { slot, binding: &self.dispatch.kernel.reflection().bindings[index], span })
+    }
 
-fn places<'a>(dispatch: &'a Dispatch, code: &'a Legalized) -> impl Iterator<Item = Place<'a, 'a>> {
-    let elements = move |slot: &'a Slot| (0..slot.count.unwrap_or(1)).filter_map(move |n| place(dispatch, slot, n));
-    code.slots().iter().flat_map(elements)
+    /// The places of the module's own buffers, which every variant has.
+    fn buffers(self, code: &'a Legalized) -> impl Iterator<Item = Place<'a, 'a>> {
+        let elements = move |slot: &'a Slot| (0..slot.count.unwrap_or(1)).filter_map(move |n| self.place(slot, n));
+        code.slots().iter().flat_map(elements).filter(|place| place.binding.takes_buffers())
+    }
 }
 
 /// Whether one allocation is bound twice and written. Some devices forbid that even for ranges that do not overlap.
-fn is_aliased(places: &[Place]) -> bool {
+fn is_aliased<'a>(ranges: impl Iterator<Item = (Descriptor, &'a Span, bool)>) -> bool {
     let mut uses: SmallVec<[_; 8]> =
-        places.iter().map(|place| (Arc::as_ptr(&place.span.allocation).addr(), place.slot.access.write)).collect();
+        ranges.map(|(_, span, is_written)| (Arc::as_ptr(&span.allocation).addr(), is_written)).collect();
     uses.sort_unstable();
     uses.windows(2).any(|pair| pair[0].0 == pair[1].0 && pair[1].1)
 }
 
-impl<'a> Place<'a, '_> {
+impl Place<'_, '_> {
     fn descriptor(&self) -> Descriptor {
         match self.slot.source {
             SlotSource::Binding { index, element } => (index, element),
@@ -222,7 +254,7 @@ impl<'a> Place<'a, '_> {
     }
 
     /// The range to bind: whole words, and at least what the slot declares.
-    fn fit(&self, limits: &Limits, all: &[Place]) -> Result<Argument<'a>> {
+    fn fit(&self, limits: &Limits, all: &[Place]) -> Result<Argument> {
         let Self { slot, binding, span } = *self;
         let least = u64::from(slot.min_size.max(1)).next_multiple_of(4);
         let is_byte_exact = is_byte_exact(span);
@@ -236,7 +268,7 @@ impl<'a> Place<'a, '_> {
         check_alignment(span, binding, alignment)?;
         let limit = u64::from(limit.min(slot.max_size));
         let mut size = span.size.next_multiple_of(4);
-        if size > limit && binding.stride.is_none() {
+        if size > limit && binding.stride.is_none() && binding.image.is_none() {
             // The code cannot reach past a type of fixed size.
             size = least;
         } else if size > limit {
@@ -275,22 +307,22 @@ fn is_byte_exact(span: &Span) -> bool {
     span.queue.info().target.flavour == Flavour::Reference
 }
 
-fn stand_in<'a>(queue: &Arc<Queue>, size: u64, copy_of: Option<&'a Span>, written: bool) -> Result<Argument<'a>> {
+fn stand_in(queue: &Arc<Queue>, size: u64, copy_of: Option<&Span>, written: bool) -> Result<Argument> {
     let buffer = Span::zeroed(queue, size.max(1).next_multiple_of(4), Memory::Device)?;
-    Ok(Argument::StandIn { buffer, written, copy_of })
+    Ok(Argument::StandIn { buffer, written, copy_of: copy_of.cloned() })
 }
 
 /// The module's constants followed by the words that the launcher owes the code.
-fn constants(dispatch: &Dispatch, code: &Legalized, groups: [u32; 3], joined: &[Member]) -> Result<Vec<u8>> {
-    let mut block = dispatch.block.clone();
+fn constants(given: Given, code: &Legalized, groups: [u32; 3], joined: &[Member]) -> Result<Vec<u8>> {
+    let mut block = given.dispatch.block.clone();
     block.resize(code.layout.block_size as usize, 0);
-    let span = |slot: u32| place(dispatch, &code.slots()[slot as usize], 0).map(|place| place.span);
+    let span = |slot: u32| given.place(&code.slots()[slot as usize], 0).map(|place| place.span);
     let address = |slot| span(slot).map_or(Ok(0), Span::address);
     for &(offset, hidden) in &code.layout.hidden {
         let word = match hidden {
             Hidden::ByteSize(slot) => span(slot).map_or(0, |span| span.size.min(u32::MAX.into()) as u32),
             Hidden::FirstWord(slot) => {
-                let descriptor = place(dispatch, &code.slots()[slot as usize], 0).map(|place| place.descriptor());
+                let descriptor = given.place(&code.slots()[slot as usize], 0).map(|place| place.descriptor());
                 joined.iter().find(|member| Some(member.descriptor) == descriptor).map_or(0, |member| member.first_word)
             }
             Hidden::AddressLow(slot) => address(slot)? as u32,

@@ -2,7 +2,8 @@
 //!
 //! A [`Dispatch`] gathers arguments, `launch` checks them and fits them to the compiled code, and `plan` turns that
 //! into a backend's commands, with a barrier wherever `hazards` finds a conflict. `queue` gathers commands into
-//! submissions and `completion` ends them, on the thread that waits or else on the `worker`.
+//! submissions and `completion` ends them, on the thread that waits or else on the `worker`. `handles`, `image_launch`
+//! and `image_plan` do the first three steps for images.
 
 pub mod backend;
 mod batch;
@@ -14,7 +15,11 @@ mod element;
 mod exit;
 mod fence;
 mod gpu;
+mod handles;
 mod hazards;
+mod image;
+mod image_launch;
+mod image_plan;
 mod indirect;
 mod kernel;
 mod launch;
@@ -27,6 +32,7 @@ mod prints;
 mod queue;
 mod recorder;
 mod replay;
+mod shape;
 mod snapshot;
 mod transfer;
 mod worker;
@@ -38,9 +44,11 @@ pub use buffer::Buffer;
 pub use dispatch::{Dispatch, Extent};
 pub use fence::Fence;
 pub use gpu::Gpu;
+pub use image::Image;
 pub use kernel::Kernel;
 pub use recorder::Recorder;
 pub use replay::Replay;
+pub use shape::ImageShape;
 pub use snapshot::Snapshot;
 
 /// No lock here guards an invariant that a panic could leave broken.

@@ -15,7 +15,7 @@ use super::launch::{Argument, Launch};
 use super::log::{Log, status};
 use super::pool::Allocation;
 use super::queue::{Operation, Queue, Reach, Turn};
-use super::{Buffer, Dispatch, Fence, indirect};
+use super::{Buffer, Dispatch, Fence, Image, indirect};
 use crate::printing::{self, Format};
 use crate::{Error, Feature, Result};
 
@@ -31,6 +31,8 @@ pub(super) enum Step {
     Dispatch(Dispatch),
     Copy { source: Span, destination: Span },
     Fill { destination: Span, element: Vec<u8> },
+    CopyImage { source: Image, destination: Image },
+    FillImage { destination: Image, texel: Vec<u8> },
 }
 
 /// Where a copy of a dispatch's block of constants lies.
@@ -42,9 +44,9 @@ pub(super) enum Site {
     Data(usize),
 }
 
-struct Planner<'a> {
-    queue: &'a Arc<Queue>,
-    plan: &'a mut Plan,
+pub(super) struct Planner<'a> {
+    pub queue: &'a Arc<Queue>,
+    pub plan: &'a mut Plan,
 }
 
 /// Commands, with all that they need. A step that is refused adds none that has any effect.
@@ -138,6 +140,8 @@ impl Plan {
             Step::Dispatch(dispatch) => planner.dispatch(dispatch),
             Step::Copy { source, destination } => planner.copy(source, destination),
             Step::Fill { destination, element } => planner.fill(destination, element),
+            Step::CopyImage { source, destination } => planner.copy_image(source, destination),
+            Step::FillImage { destination, texel } => planner.fill_image(destination, texel),
         }
     }
 
@@ -157,7 +161,8 @@ impl Plan {
         let ranges = self.operation.commands.iter_mut().flat_map(|command| match command {
             Command::Dispatch { buffers, .. } => buffers.as_mut_slice(),
             Command::Copy { source, .. } => std::slice::from_mut(source),
-            Command::Fill { .. } | Command::Barrier | Command::Timestamp => &mut [],
+            Command::Fill { .. } | Command::CopyImage { .. } | Command::ClearImage { .. } => &mut [],
+            Command::Barrier | Command::Timestamp => &mut [],
         });
         for range in ranges.filter(|range| range.downcast::<Pending>().is_some()) {
             range.buffer = data.allocation.raw.clone();
@@ -173,7 +178,7 @@ impl Plan {
     }
 
     /// Adds a barrier if a command with these touches needs one.
-    fn order(&mut self, touches: &[Touch], is_unbounded: bool) {
+    pub fn order(&mut self, touches: &[Touch], is_unbounded: bool) {
         if self.hazards.add(touches, is_unbounded) {
             self.operation.commands.push(Command::Barrier);
         }
@@ -209,7 +214,15 @@ impl Planner<'_> {
             self.push_copy(original, copy);
         }
 
-        let mut touches = SmallVec::<[Touch; 8]>::new();
+        for span in launch.images.buffers() {
+            self.plan.reach.add(&span.allocation);
+        }
+        // Even an image that is only written is copied in, as the code may leave some texels as they are.
+        for (image, mirror, _) in launch.images.mirrors() {
+            self.copy_image(image, mirror)?;
+        }
+
+        let mut touches: SmallVec<[Touch; 8]> = launch.images.touches().collect();
         touches.extend(log.iter().chain(&prints).map(|log| Touch::new(log, true)));
         touches.extend(counted.iter().map(|counts| Touch::new(counts, false)));
         for argument in &launch.arguments {
@@ -219,7 +232,7 @@ impl Planner<'_> {
                     touches.push(Touch::new(&buffer.whole(), *written));
                     self.hold(buffer);
                 }
-                Argument::Constants { .. } | Argument::Log | Argument::Prints => {}
+                Argument::Constants { .. } | Argument::Table(_) | Argument::Log | Argument::Prints => {}
             }
         }
         let is_unbounded = code.reflection().features.contains(Feature::PhysicalAddresses);
@@ -233,6 +246,7 @@ impl Planner<'_> {
             let buffers = launch.arguments.iter().filter_map(|argument| match argument {
                 Argument::Buffer { range, .. } => Some(range.clone()),
                 Argument::StandIn { buffer, .. } => Some(buffer.whole()),
+                Argument::Table(table) => Some(self.stage(table, 0)),
                 Argument::Log => log.clone(),
                 Argument::Prints => prints.clone(),
                 Argument::Constants { size } => {
@@ -241,16 +255,19 @@ impl Planner<'_> {
                     Some(range)
                 }
             });
-            let buffers = buffers.collect();
+            let (buffers, handles) = (buffers.collect(), launch.handles.clone());
             push.truncate(code.push_size() as usize);
             let (kernel, label) = (launch.compiled.raw.clone(), dispatch.label.clone());
             let groups = counted.clone().map_or(Groups::Direct(groups), Groups::Indirect);
-            self.plan.operation.commands.push(Command::Dispatch { kernel, buffers, push, groups, label });
+            self.plan.operation.commands.push(Command::Dispatch { kernel, buffers, handles, push, groups, label });
             self.plan.sites.push(site);
         }
 
         for (original, copy, _) in copies.filter(|&(.., written)| written) {
             self.push_copy(copy, original);
+        }
+        for (image, mirror, _) in launch.images.mirrors().filter(|&(.., written)| written) {
+            self.copy_image(mirror, image)?;
         }
         Ok(())
     }
@@ -304,7 +321,8 @@ impl Planner<'_> {
         Ok(self.plan.prints.insert(log).span.whole())
     }
 
-    fn hold(&mut self, span: &Span) {
+    pub fn hold(&mut self, span: &Span) {
+        self.plan.reach.add(&span.allocation);
         self.plan.temporaries.push(span.allocation.clone());
     }
 
@@ -322,7 +340,7 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn fill(&mut self, span: &Span, element: &[u8]) -> Result<()> {
+    pub fn fill(&mut self, span: &Span, element: &[u8]) -> Result<()> {
         check_owner(&span.queue, self.queue, "the buffer to fill")?;
         if span.size == 0 {
             return Ok(());
@@ -360,7 +378,7 @@ impl Planner<'_> {
         RawRange { buffer: Arc::new(Pending), offset: offset as u64, size: size as u64 }
     }
 
-    fn push_copy(&mut self, source: RawRange, destination: RawRange) {
+    pub fn push_copy(&mut self, source: RawRange, destination: RawRange) {
         self.plan.order(&[Touch::new(&source, false), Touch::new(&destination, true)], false);
         self.plan.operation.is_large |= source.size >= LARGE_BYTES;
         self.plan.operation.commands.push(Command::Copy { source, destination });

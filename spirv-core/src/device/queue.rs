@@ -13,7 +13,7 @@ use std::task::Waker;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use super::backend::{Backend, Command, Device, DeviceInfo, DeviceKind, Memory, RawBatch, RawBuffer, Reuse};
+use super::backend::{Backend, Command, Device, DeviceInfo, DeviceKind, Memory, RawBatch, Reuse};
 use super::completion::{Outcome, Resources, Submission, Wait, Work};
 use super::hazards::{Hazards, Touch};
 use super::kernel::Program;
@@ -456,25 +456,30 @@ impl Shared {
         if let Some(allocation) = reused {
             return Ok(allocation);
         }
-        let raw = self.allocate_raw(size, memory).or_else(|error| match error {
+        Ok(self.pool.manage(self.with_room(size, |device| device.allocate(size, memory))?, size, memory))
+    }
+
+    /// Makes something that takes about `size` bytes. If there is no room, frees what it can and tries once more.
+    pub fn with_room<T>(&self, size: u64, create: impl Fn(&dyn Device) -> Result<T>) -> Result<T> {
+        let attempt = || self.probe_heap(size).and_then(|()| create(self.device()));
+        attempt().or_else(|error| match error {
             Error::OutOfMemory(_) => {
                 self.drain()?;
                 self.pool.clear();
-                self.allocate_raw(size, memory)
+                attempt()
             }
             other => Err(other),
-        })?;
-        Ok(self.pool.manage(raw, size, memory))
+        })
     }
 
-    fn allocate_raw(&self, size: u64, memory: Memory) -> Result<Arc<dyn RawBuffer>> {
-        // A software driver takes the process's own memory, and lavapipe crashes when it gets none.
+    /// A software driver takes the process's own memory, and lavapipe crashes when it gets none.
+    fn probe_heap(&self, size: u64) -> Result<()> {
         if self.info().kind == DeviceKind::Software && size >= PROBED_SIZE {
             let with_margin = usize::try_from(size).unwrap_or(usize::MAX).saturating_add(DRIVER_BLOCK);
             if std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(with_margin).is_err() {
                 return Err(Error::OutOfMemory(format!("the process has no room for a buffer of {size} bytes")));
             }
         }
-        self.device.allocate(size, memory)
+        Ok(())
     }
 }

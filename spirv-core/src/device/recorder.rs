@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use super::kernel::Constants;
 use super::plan::{self, Plan, Site, Step};
 use super::queue::Queue;
-use super::{Batch, Buffer, Dispatch, Fence, Gpu};
+use super::{Batch, Buffer, Dispatch, Fence, Gpu, Image};
 use crate::Result;
 
 /// Commands on their way to becoming a [`Batch`].
@@ -75,6 +75,31 @@ impl Recorder {
     /// Sets every element of a buffer or range to `value`.
     pub fn fill<T: Pod>(&mut self, destination: &Buffer<T>, value: T) -> Result<&mut Self> {
         self.add(Step::fill(destination, value))
+    }
+
+    /// Replaces every texel of an image or a view with those in a buffer, which lie as [`Image::write`] takes them.
+    pub fn copy_to_image<T: Pod>(&mut self, source: &Buffer<T>, destination: &Image) -> Result<&mut Self> {
+        self.add(Step::copy_to_image(source, destination)?)
+    }
+
+    /// The same the other way.
+    pub fn copy_from_image<T: Pod>(&mut self, source: &Image, destination: &Buffer<T>) -> Result<&mut Self> {
+        self.add(Step::copy_from_image(source, destination)?)
+    }
+
+    /// Copies between two images or views of one format and size that do not overlap.
+    pub fn copy_image(&mut self, source: &Image, destination: &Image) -> Result<&mut Self> {
+        self.add(Step::copy_image(source, destination)?)
+    }
+
+    /// Sets every texel of an image or a view to `texel`, which has the bytes of one in the image's format.
+    pub fn fill_image<T: Pod>(&mut self, destination: &Image, texel: T) -> Result<&mut Self> {
+        self.add(Step::fill_image(destination, texel)?)
+    }
+
+    /// Sets every texel of an image or a view to zero.
+    pub fn clear_image(&mut self, destination: &Image) -> Result<&mut Self> {
+        self.add(Step::clear_image(destination))
     }
 
     fn add(&mut self, step: Step) -> Result<&mut Self> {
