@@ -50,7 +50,7 @@ impl Legalized {
     #[cfg(feature = "naga")]
     pub fn wgsl(&self) -> crate::Result<String> {
         match &self.code {
-            Code::Naga(code) => code.wgsl(self.slots(), &self.draw_constants, &self.reflection, &self.report),
+            Code::Naga(code) => code.wgsl(&self.layout, &self.draw_constants, &self.reflection, &self.report),
             _ => Err(crate::Error::Argument("the module was not legalized for WGSL".into())),
         }
     }

@@ -30,6 +30,8 @@ pub const PRIVATE_BYTES: usize = 64 << 20;
 pub const PUSH_BYTES: usize = 64 << 10;
 /// Buffers in a descriptor array, and variables that one pointer may choose among.
 pub const POINTER_TARGETS: usize = 1024;
+/// Images or samplers in an array.
+pub const IMAGE_ARRAY: usize = 1 << 20;
 /// The location of an input or an output, and the scalars and vectors in one. A device allows far fewer.
 pub const LOCATIONS: usize = 4096;
 /// Depth of operators, brackets and `else`s in WGSL.

@@ -150,7 +150,7 @@ impl Feature {
 
     pub(crate) fn is_emulated(self) -> bool {
         use Feature::*;
-        let of_devices = [Int64Atomics, FloatControls, PhysicalAddresses, CooperativeMatrices, Images];
+        let of_devices = [Int64Atomics, FloatControls, PhysicalAddresses, CooperativeMatrices];
         let of_groups = [WorkgroupInt64Atomics, Subgroups, SubgroupUniformControlFlow, MaximalReconvergence];
         !of_devices.contains(&self) && !of_groups.contains(&self)
     }
@@ -387,7 +387,7 @@ impl Target {
     pub fn wgsl() -> Self {
         use Feature::*;
         // The last has no effect until `Int64Atomics` is added.
-        let features = [Float16, Storage16, Subgroups, SubgroupQuad, WorkgroupInt64Atomics];
+        let features = [Float16, Storage16, Subgroups, SubgroupQuad, Images, CubeArrays, WorkgroupInt64Atomics];
         let of_drawing = [ClipDistances, PrimitiveIndex, DualSourceBlending, SampleShading, FragmentStores];
         let mut target = Self::new(Flavour::Wgsl, 0, features.into_iter().chain(of_drawing).collect());
         target.limits.push_constant_size = 0;

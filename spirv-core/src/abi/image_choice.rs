@@ -92,7 +92,10 @@ impl ImageChoice {
             (false, false, ..) => FormatUses::FETCH,
         };
         needed.set(FormatUses::ATOMIC, binding.image_use.atomics);
-        let in_buffer = !target.has(Feature::Images) || !uses.contains(needed);
+        // WGSL can keep accesses coherent only by making them atomics.
+        let hands_over = binding.image_use.coherent && binding.access.read && binding.access.write;
+        let in_buffer =
+            !target.has(Feature::Images) || !uses.contains(needed) || hands_over && target.flavour == Flavour::Wgsl;
         let lacks_cubes = binding.image.is_some_and(|image| image.dimension == Dimension::Cube && image.arrayed)
             && !target.has(Feature::CubeArrays);
         Self {

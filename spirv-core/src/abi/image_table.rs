@@ -98,7 +98,7 @@ pub struct TableEntry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum TableEntryKind {
-    /// An image that lies in a buffer.
+    /// An image that lies in a buffer. With no levels it is a native image, of which only the format is read.
     Image {
         /// The most levels that the code can reach.
         levels: u32,

@@ -11,7 +11,7 @@ use super::queue::Queue;
 pub enum FindingKind {
     /// Two invocations access the same bytes, one of them writes, and nothing orders them.
     DataRace,
-    /// An access lies outside its variable, its bound range or the array that it indexes.
+    /// An access lies outside its variable, its bound range, the array that it indexes, or its image.
     OutOfRange,
     /// A value from memory that was never written decides a branch or an address, or is stored in a buffer.
     UninitialisedRead,
@@ -51,7 +51,8 @@ pub struct Finding {
     pub invocations: Vec<[u32; 3]>,
     /// The name of the variable, or of its block, where the module gives one.
     pub variable: Option<String>,
-    /// The index into each array and vector on the way from the variable to the bytes, outermost first.
+    /// The index into each array and vector on the way from the variable to the bytes, outermost first. Of an
+    /// image: the coordinates, then any layer, then any level but the first.
     pub indices: Vec<i64>,
     /// The line of the access or the barrier, where the module has lines.
     pub line: Option<SourceLine>,

@@ -97,6 +97,40 @@ impl<'e> Emitter<'e> {
         locals.map(|local| self.build(|b| b.get(local)))
     }
 
+    /// `then` if the scalar `condition` holds, else `otherwise`. Only the chosen code runs, and for a constant condition
+    /// only that is emitted.
+    pub fn either(
+        self,
+        condition: Expr<'e>,
+        then: impl FnOnce() -> Expr<'e>,
+        otherwise: impl FnOnce() -> Expr<'e>,
+    ) -> Expr<'e> {
+        if let Some(holds) = condition.as_constant() {
+            return if holds != 0 { then() } else { otherwise() };
+        }
+        let mut local = None;
+        let mut keep = |result: Expr<'e>| {
+            let ty = result.ty();
+            self.with(|b| {
+                let local = *local.get_or_insert_with(|| b.local(ty));
+                b.set(local, result.value);
+            });
+        };
+        let (then, otherwise) = (self.nested(|| keep(then())), self.nested(|| keep(otherwise())));
+        self.with(|b| b.list.push(Stmt::branch(condition.value, then, otherwise)));
+        local.map_or(condition, |local| self.build(|b| b.get(local)))
+    }
+
+    /// Runs `action` only where the scalar `condition` holds. Elsewhere its result, of type `ty`, is zero.
+    pub fn only_if(self, condition: Expr<'e>, ty: Type, action: impl FnOnce() -> Expr<'e>) -> Expr<'e> {
+        if ty != Type::Void || condition.as_constant().is_some() {
+            return self.either(condition, action, || self.constant(ty, 0));
+        }
+        let then = self.nested(|| _ = action());
+        self.with(|b| b.list.push(Stmt::branch(condition.value, then, Vec::new())));
+        condition
+    }
+
     /// Applies `step` to a state until the scalar `done` holds of it.
     pub fn iterate<const N: usize>(
         self,
@@ -296,6 +330,11 @@ impl<'e> Expr<'e> {
 
     pub fn lanes(self) -> impl Iterator<Item = Self> {
         (0..self.ty().lanes()).map(move |lane| self.lane(lane))
+    }
+
+    /// Whether any lane of this condition holds.
+    pub fn any(self) -> Self {
+        self.lanes().skip(1).fold(self.lane(0), |any, lane| any | lane)
     }
 
     /// Repeats a scalar in as many lanes as `other` has. A vector is left as it is.

@@ -4,6 +4,7 @@
 //! except that it may compute in 32 bits what arrives in fewer.
 
 pub mod convert;
+mod cube;
 pub mod double;
 pub mod exponential;
 mod expr;
@@ -11,7 +12,9 @@ pub mod float;
 pub mod integer;
 pub mod precision;
 pub mod remainder;
+pub mod sampling;
 pub mod special;
+pub mod texel;
 pub mod trigonometric;
 
 pub use expr::{Emitter, Expr};

@@ -154,3 +154,17 @@ impl FromStr for Format {
         })
     }
 }
+
+/// The formats that naga has for storage textures.
+#[cfg(feature = "naga")]
+pub const NAGA_FORMATS: &[(Format, naga::StorageFormat)] = {
+    macro_rules! pairs {
+        ($($name:ident)*) => { &[$((Format::$name, naga::StorageFormat::$name)),*] };
+    }
+    pairs! {
+        R16Float R16Sint R16Snorm R16Uint R16Unorm R32Float R32Sint R32Uint R8Sint R8Snorm R8Uint R8Unorm
+        Rg11b10Ufloat Rg16Float Rg16Sint Rg16Snorm Rg16Uint Rg16Unorm Rg32Float Rg32Sint Rg32Uint Rg8Sint Rg8Snorm
+        Rg8Uint Rg8Unorm Rgb10a2Uint Rgb10a2Unorm Rgba16Float Rgba16Sint Rgba16Snorm Rgba16Uint Rgba16Unorm
+        Rgba32Float Rgba32Sint Rgba32Uint Rgba8Sint Rgba8Snorm Rgba8Uint Rgba8Unorm Bgra8Unorm
+    }
+};

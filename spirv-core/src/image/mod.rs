@@ -6,9 +6,12 @@ mod support;
 
 use std::fmt;
 
+#[cfg(feature = "naga")]
+pub use self::format::NAGA_FORMATS;
 pub use self::format::{Encoding, Format};
 pub use self::sampler::{AddressMode, Border, Compare, Filter, Sampler};
 pub use self::support::{FormatSupport, FormatUses};
+use crate::scalar::Scalar;
 
 /// How the texels of an image are arranged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,6 +73,15 @@ pub enum Texel {
 }
 
 impl Texel {
+    /// The scalar of each channel.
+    pub(crate) fn scalar(self) -> Scalar {
+        match self {
+            Self::Float | Self::Any => Scalar::F32,
+            Self::Sint | Self::Uint | Self::Int => Scalar::I32,
+            Self::Sint64 | Self::Uint64 => Scalar::I64,
+        }
+    }
+
     /// Whether an image of this format may be bound.
     pub fn admits(self, format: Format) -> bool {
         match self {
@@ -189,6 +201,8 @@ pub struct ImageUse {
     pub compares: bool,
     /// It applies atomics.
     pub atomics: bool,
+    /// It declares the image coherent or volatile, so other workgroups may hand data over through it.
+    pub coherent: bool,
 }
 
 impl ImageUse {
@@ -202,6 +216,7 @@ impl ImageUse {
             samples: self.samples || other.samples,
             compares: self.compares || other.compares,
             atomics: self.atomics || other.atomics,
+            coherent: self.coherent || other.coherent,
         }
     }
 }

@@ -89,6 +89,12 @@
 //! A vertex or a fragment shader also has an [`Interface`], which [`StageOp`]s read and write. An operation that
 //! [takes derivatives](Op::takes_derivatives) is convergent, so no pass copies it or puts it under a new condition.
 //!
+//! # Images
+//!
+//! An image or a sampler is a variable that holds a [`Handle`]. The readers pass it around as a pointer to that variable,
+//! so it crosses calls, choices and memory as any pointer does. `resolve_handles` then gives each [`Op::Image`] the one
+//! variable that it uses, and `lower_images` either keeps the operation or turns it into accesses to a buffer.
+//!
 //! # Changing a program
 //!
 //! A program is always in one [`Phase`], and [`verify`] holds it to that phase's promises. A lowering calls
@@ -138,11 +144,13 @@ pub use interface::{Axis, Input, Interface, Output, Point, Precision, StageOp};
 pub use matrix::{Matrices, MatrixAccess, MatrixOp, MatrixType};
 pub(crate) use op::lowered;
 pub use op::{AccessFlags, Alu, Atomic, AtomicOp, Bound, Builtin, Math, Op, Specials};
+pub use op::{Handle, ImageArgs, ImageKind, ImageOp};
 pub use op::{Subgroup, SubgroupOp, Traits};
 pub use opaque::{Opaque, OpaqueId, OpaqueOperand};
 pub use phase::Phase;
 pub use program::{
-    Args, FormatId, Inst, Local, Origin, OriginId, Program, RefusalId, Resource, Space, Value, Var, Variable, args,
+    Args, FormatId, Inst, Local, LocalDecl, Origin, OriginId, Program, RefusalId, Resource, Space, Value, Var,
+    Variable, args,
 };
 pub use rewrite::Rewrite;
 pub use scopes::repair_scopes;
@@ -150,7 +158,6 @@ pub use shape::{Member, Shape, ShapeKind};
 pub use source::{Repairs, Source};
 pub use stmt::{Case, Label, LoopHint, LoopParts, Stmt, walk};
 pub use types::{OpaqueType, Type};
-#[cfg(test)]
 pub use typing::well_typed;
 
 pub use crate::scalar::Scalar;

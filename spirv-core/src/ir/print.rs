@@ -5,7 +5,8 @@ use std::fmt::{self, Write};
 use rustc_hash::FxHashMap;
 
 use super::{
-    AccessFlags, Bound, Func, Inst, Key, Local, MatrixOp, Op, Program, Role, Shape, ShapeKind, Specials, Stmt,
+    AccessFlags, Bound, Func, Handle, ImageKind, Inst, Key, Local, MatrixOp, Op, Program, Role, Shape, ShapeKind,
+    Specials, Stmt,
 };
 use super::{Type, Value, Var, eval};
 
@@ -131,6 +132,12 @@ impl<'a> Printer<'a> {
                 text
             }
             Op::Stage(op) => return op.immediate(self.program),
+            Op::Image(op) => match op.kind {
+                ImageKind::Gather(channel) => format!("channel {channel}"),
+                ImageKind::Read(flags) | ImageKind::Write(flags) => return access(flags),
+                ImageKind::Atomic(atomic) => return self.immediate(Op::Atomic(atomic)),
+                _ => return None,
+            },
             Op::Opaque(id) => format!("{:?}", self.program.opaque[id].opcode),
             Op::Matrix(MatrixOp::Load(id) | MatrixOp::Store(id)) => {
                 let tile = self.program.matrices.accesses[id];
@@ -145,8 +152,10 @@ impl<'a> Printer<'a> {
     fn instruction(&mut self, value: Value) -> String {
         let inst = &self.program[value];
         let (row, mut operands) = (inst.op.row(), self.operands(inst));
-        // From three operands on, their order is no longer obvious.
-        if operands.len() > 2 && operands.len() == row.operands.len() {
+        if let Some((_, args)) = inst.as_image() {
+            operands = args.named().zip(operands).map(|((name, _), operand)| format!("{name} {operand}")).collect();
+        } else if operands.len() > 2 && operands.len() == row.operands.len() {
+            // From three operands on, their order is no longer obvious.
             operands = row.operands.iter().zip(operands).map(|(name, operand)| format!("{name} {operand}")).collect();
         }
         let items: Vec<String> = self.immediate(inst.op).into_iter().chain(operands).collect();
@@ -212,6 +221,10 @@ fn shape(whole: &Shape) -> String {
             let members: Vec<_> = members.iter().map(|it| format!("{}: {}", it.offset, shape(&it.shape))).collect();
             format!("{{{}}}", members.join(", "))
         }
+        ShapeKind::Handle(Handle::Image(image)) => image.to_string(),
+        ShapeKind::Handle(Handle::Sampler { compares: true }) => "comparison sampler".into(),
+        ShapeKind::Handle(Handle::Sampler { compares: false }) => "sampler".into(),
+        ShapeKind::Handle(Handle::Literal(sampler)) => format!("sampler {:#x}", sampler.words()[0]),
         ShapeKind::Opaque { .. } => "opaque".into(),
     }
 }

@@ -11,11 +11,11 @@ use spirv::{Capability, ExecutionMode, Scope};
 use super::analysis::{Cache, Census};
 use super::arena::key;
 use super::{
-    AccessFlags, Arena, AtomicOp, Func, Function, Interface, Key, Label, Matrices, Op, Opaque, OpaqueId, OpaqueType,
-    Phase, Role, Shape, ShapeKind, SideTable, Source, Specials, Stmt, Type,
+    AccessFlags, Arena, AtomicOp, Func, Function, Handle, Interface, Key, Label, Matrices, Op, Opaque, OpaqueId,
+    OpaqueType, Phase, Role, Shape, ShapeKind, SideTable, Source, Specials, Stmt, Type,
 };
 use crate::printing::Format;
-use crate::{Error, Feature, Stage};
+use crate::{Error, Feature, ImageType, Stage};
 
 key! {
     /// An instruction, and its result.
@@ -182,6 +182,8 @@ pub struct Variable {
     pub atomic: bool,
     /// It is held in words wider than some of its accesses, so its last word may be only partly bound.
     pub padded: bool,
+    /// It is the buffer that stands in for this image.
+    pub emulates: Option<ImageType>,
 }
 
 impl Variable {
@@ -203,6 +205,7 @@ impl Variable {
             readable: true,
             atomic: false,
             padded: false,
+            emulates: None,
         }
     }
 
@@ -215,6 +218,11 @@ impl Variable {
     pub fn is_polled_by(&self, flags: AccessFlags) -> bool {
         let leaves_workgroup = flags.coherent.is_some_and(|scope| matches!(scope, Scope::Device | Scope::QueueFamily));
         flags.volatile || self.volatile || self.space == Space::Storage && (self.coherent || leaves_workgroup)
+    }
+
+    /// The image or the sampler that it holds, unless its type is only passed through.
+    pub fn handle(&self) -> Option<Handle> {
+        if let ShapeKind::Handle(handle) = self.shape.kind { Some(handle) } else { None }
     }
 
     pub fn is_descriptor_array(&self) -> bool {
@@ -436,6 +444,7 @@ impl Program {
                 ShapeKind::Array { element, .. } => element,
                 ShapeKind::Struct { members, .. } => &members.get(self.constant(index)? as usize)?.shape,
                 ShapeKind::Opaque { component, .. } => component.as_deref()?,
+                ShapeKind::Handle(_) => return None,
             };
         }
         Some((shape.value_type()?, shape.is_signed()))

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::{OpaqueType, Scalar, Type};
+use super::{Handle, OpaqueType, Scalar, Type};
 
 #[derive(Debug)]
 pub struct Shape {
@@ -31,6 +31,8 @@ pub enum ShapeKind {
         name: Option<String>,
         members: Vec<Member>,
     },
+    /// An image or a sampler, which is no memory.
+    Handle(Handle),
     /// A cooperative matrix is indexed as a list of `component`s whose length only the driver knows.
     Opaque {
         ty: OpaqueType,
@@ -48,6 +50,10 @@ pub struct Member {
 impl Shape {
     pub fn data(ty: Type, signed: bool) -> Arc<Self> {
         Arc::new(Self { kind: ShapeKind::Data { ty, signed }, size: ty.bytes() })
+    }
+
+    pub fn handle(handle: Handle) -> Arc<Self> {
+        Arc::new(Self { kind: ShapeKind::Handle(handle), size: 0 })
     }
 
     /// Sizes saturate; the reader refuses a variable that large.
@@ -69,6 +75,7 @@ impl Shape {
         match self.kind {
             ShapeKind::Data { ty, .. } => Some(ty),
             ShapeKind::Opaque { ty, .. } => Some(Type::Opaque(ty)),
+            ShapeKind::Handle(_) => Some(Type::Handle),
             _ => None,
         }
     }
@@ -96,6 +103,7 @@ impl Shape {
             ShapeKind::Array { element, .. } => Some(element.clone()),
             ShapeKind::Struct { members, .. } => members.get(index? as usize).map(|member| member.shape.clone()),
             ShapeKind::Opaque { component, .. } => component.clone(),
+            ShapeKind::Handle(_) => None,
         }
     }
 
@@ -109,7 +117,7 @@ impl Shape {
             ShapeKind::Struct { members, .. } => {
                 members.iter().fold(0, |all, member| all.saturating_add(member.shape.scalars()))
             }
-            ShapeKind::Opaque { .. } => u64::MAX,
+            ShapeKind::Opaque { .. } | ShapeKind::Handle(_) => u64::MAX,
         }
     }
 

@@ -18,7 +18,9 @@ pub enum Type {
     Data(Scalar, u8),
     /// A byte in a variable or at a physical address, or null.
     Pointer,
-    /// An image, a sampler or a cooperative matrix.
+    /// What [`Op::Handle`](super::Op::Handle) gives. No local or memory holds one.
+    Handle,
+    /// A cooperative matrix, or another type that is only passed through.
     Opaque(OpaqueType),
 }
 
@@ -77,6 +79,7 @@ impl fmt::Display for Type {
             Self::Data(scalar, 1) => scalar.declared(true).fmt(f),
             Self::Data(scalar, lanes) => write!(f, "vec{lanes}<{}>", scalar.declared(true)),
             Self::Pointer => f.write_str("pointer"),
+            Self::Handle => f.write_str("handle"),
             Self::Opaque(_) => f.write_str("opaque"),
         }
     }

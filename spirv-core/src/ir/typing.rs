@@ -70,6 +70,9 @@ pub fn well_typed(program: &Program, op: Op, ty: Type, args: &[Value]) -> bool {
         Op::Matrix(op) => op.admits(program, ty, types),
         Op::Stage(op) => op.admits(program, ty, types),
         Op::Print(_) => ty == Void && types.iter().all(|ty| matches!(ty, Type::Data(scalar, 1) if scalar.bits() >= 32)),
+        Op::Handle(var) => ty == Type::Handle && picks_descriptor(var) && program[var].handle().is_some(),
+        Op::Image(op) => op.admits(program, ty, args),
+        Op::Visit { .. } => ty == Void && types == [Type::I32, Type::I32, Type::I32, Type::I32, Type::BOOL],
         Op::Opaque(_) => true,
     }
 }

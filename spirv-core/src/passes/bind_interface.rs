@@ -9,14 +9,16 @@
 use std::collections::BTreeMap;
 
 use super::Context;
-use super::reflect::{effect, kind_of};
+use super::reflect::{effect, image_type, kind_of};
 use crate::abi::layout;
 use crate::abi::{Hidden, Layout};
+use crate::ir::Handle;
 use crate::ir::{
     AccessFlags, Builder, Builtin, Member, Op, Program, Resource, Rewrite, Scalar, Shape, ShapeKind, repair_scopes,
 };
 use crate::ir::{SideTable, Space, Type, Value, Var, Variable};
 use crate::{Access, BindingKind, Error, Flavour, Result, Slot, SlotSource, Stage};
+use crate::{ImageClass, ImageType, ImageUse};
 
 /// The bind groups, and the bindings in each, that every WebGPU implementation has.
 const WEBGPU_BINDINGS: (u32, u32) = (4, 1000);
@@ -70,7 +72,9 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         }
     }
     check_counts(&slots, cx)?;
-    cx.layout = Layout { slots, block_size, hidden: block.hidden, ..Layout::default() };
+    let has_table = slots.iter().any(|slot| slot.source == SlotSource::ImageTable);
+    let image_table = if has_table { std::mem::take(&mut cx.layout.image_table) } else { Vec::new() };
+    cx.layout = Layout { slots, block_size, hidden: block.hidden, image_table, ..Layout::default() };
     Ok(())
 }
 
@@ -194,16 +198,23 @@ impl Block {
 
 /// The slots, still with the module's own numbers, and the variables that view each.
 fn slots(program: &Program, cx: &Context) -> (Vec<Slot>, Vec<Vec<Var>>) {
-    let accesses = accesses(program);
-    let mut found: BTreeMap<(usize, u32), (Slot, Vec<Var>)> = BTreeMap::new();
+    let (accesses, uses) = accesses(program);
+    let mut found: BTreeMap<(usize, u32, View), (Slot, Vec<Var>)> = BTreeMap::new();
     for var in program.used_variables() {
         let variable = &program[var];
         let Some(Resource { set, binding, reflected: Some(index), first_element, array, max_size }) = variable.resource
         else {
             continue;
         };
-        let (slot, views) = found.entry((index, first_element)).or_insert_with(|| {
-            let (kind, source) = (kind_of(variable.space), SlotSource::Binding { index, element: first_element });
+        // Ahead of time, Vulkan lets variables of any types share a descriptor.
+        let shares = cx.launcher.is_none() && cx.target.flavour == Flavour::Shader;
+        let view = match variable.handle().filter(|_| !shares) {
+            Some(Handle::Image(image)) => View::Image(array.is_none(), image),
+            Some(Handle::Sampler { compares }) => View::Sampler(array.is_none(), compares),
+            _ => View::Whole,
+        };
+        let (slot, views) = found.entry((index, first_element, view)).or_insert_with(|| {
+            let (kind, source) = (kind_of(variable), SlotSource::Binding { index, element: first_element });
             let access = Access {
                 read: false,
                 write: kind == BindingKind::Storage && cx.launcher.is_some_and(|variant| variant.aliased),
@@ -214,9 +225,39 @@ fn slots(program: &Program, cx: &Context) -> (Vec<Slot>, Vec<Vec<Var>>) {
         slot.access =
             Access { read: slot.access.read || accesses[var].read, write: slot.access.write || accesses[var].write };
         (slot.min_size, slot.max_size) = (slot.min_size.max(declared_size(variable, cx)), slot.max_size.min(max_size));
+        slot.image_use = slot.image_use.or(uses[var]);
         views.push(var);
     }
-    found.into_values().unzip()
+    for (slot, views) in found.values_mut() {
+        let variables: Vec<&Variable> = views.iter().map(|&var| &program[var]).collect();
+        slot.image = image_type(&variables).or(variables[0].emulates);
+        if variables[0].space == Space::Handle {
+            slot.kind = if slot.image.is_some() { BindingKind::Image } else { slot.kind };
+            // To be asked for its size, an image must be declared with some access.
+            slot.access.read |= !slot.access.write;
+        }
+    }
+    let (mut slots, mut variables): (Vec<_>, Vec<_>) = found.into_values().unzip();
+    if let Some(table) = cx.image_table.filter(|table| program.used_variables().contains(table)) {
+        slots.push(image_table_slot(&program[table]));
+        variables.push(vec![table]);
+    }
+    (slots, variables)
+}
+
+/// Tells apart the slots of one binding. An array comes before its elements, and an image before its sampler.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum View {
+    Whole,
+    Image(bool, ImageType),
+    Sampler(bool, bool),
+}
+
+pub fn image_table_slot(table: &Variable) -> Slot {
+    Slot {
+        min_size: table.size,
+        ..Slot::new(BindingKind::Uniform, Access { read: true, write: false }, SlotSource::ImageTable)
+    }
 }
 
 /// The size of the declared type, with one element of a run-time array. WebGPU rounds a struct up to its alignment.
@@ -233,12 +274,22 @@ fn declared_size(variable: &Variable, cx: &Context) -> u32 {
     size.checked_next_multiple_of(align).unwrap_or(size)
 }
 
-fn accesses(program: &Program) -> SideTable<Var, Access> {
-    let mut accesses = SideTable::<Var, Access>::default();
+fn accesses(program: &Program) -> (SideTable<Var, Access>, SideTable<Var, ImageUse>) {
+    let (mut accesses, mut uses): (SideTable<Var, Access>, SideTable<Var, ImageUse>) = Default::default();
     for value in program.instructions() {
         let inst = &program[value];
         match inst.op {
             Op::Length(var) | Op::ByteSize(var) => accesses[var].read = true,
+            Op::Image(op) => {
+                for var in inst
+                    .args
+                    .iter()
+                    .take(2)
+                    .filter_map(|&arg| program[arg].op.variable().filter(|_| program[arg].ty == Type::Handle))
+                {
+                    uses[var] = uses[var].or(op.uses());
+                }
+            }
             Op::BufferAddress(var) => accesses[var] = Access { read: true, write: true },
             _ => {}
         }
@@ -246,14 +297,16 @@ fn accesses(program: &Program) -> SideTable<Var, Access> {
         if !effect.read && !effect.write {
             continue;
         }
-        for var in
-            inst.args.iter().filter_map(|&arg| if let Op::Element(var) = program[arg].op { Some(var) } else { None })
+        for var in inst
+            .args
+            .iter()
+            .filter_map(|&arg| if let Op::Element(var) | Op::Handle(var) = program[arg].op { Some(var) } else { None })
         {
             accesses[var] =
                 Access { read: accesses[var].read || effect.read, write: accesses[var].write || effect.write };
         }
     }
-    accesses
+    (accesses, uses)
 }
 
 fn move_to_buffer(program: &mut Program, cx: &Context, var: Var, size: u32) -> Slot {
@@ -268,16 +321,21 @@ fn move_to_buffer(program: &mut Program, cx: &Context, var: Var, size: u32) -> S
     }
     variable.resource =
         Some(Resource { set: 0, binding: 0, reflected: None, first_element: 0, array: None, max_size: u32::MAX });
-    let (kind, access) = (kind_of(variable.space), Access { read: true, write: false });
+    let (kind, access) = (kind_of(variable), Access { read: true, write: false });
     let min_size = declared_size(variable, cx).max(size).next_multiple_of(16);
     Slot { min_size, ..Slot::new(kind, access, SlotSource::PushConstants) }
 }
 
 /// Keeps the module's numbers where a user binds the buffers, and gives new slots the first free ones.
 fn number(slots: &mut [Slot], cx: &Context) {
-    let is_new = |slot: &Slot| !matches!(slot.source, SlotSource::Binding { element: 0, .. });
+    // The first slot of a binding keeps its number.
+    let mut last_index = None;
+    let mut is_new = |slot: &Slot| match slot.source {
+        SlotSource::Binding { index, element } => last_index.replace(index) == Some(index) || element != 0,
+        _ => true,
+    };
     let mut next_free = BTreeMap::<u32, u32>::new();
-    for slot in slots.iter().filter(|slot| slot.source != SlotSource::PushConstants) {
+    for slot in slots.iter().filter(|slot| matches!(slot.source, SlotSource::Binding { .. })) {
         let next = next_free.entry(slot.set).or_default();
         *next = slot.binding.saturating_add(1).max(*next);
     }
@@ -327,5 +385,14 @@ pub fn check_counts(slots: &[Slot], cx: &Context) -> Result<()> {
     Error::check_limit("the number of storage buffers", count(BindingKind::Storage), limits.storage_buffers as usize)?;
     let both = count(BindingKind::Storage) + count(BindingKind::Uniform);
     Error::check_limit("the number of storage and uniform buffers together", both, limits.buffers as usize)?;
+    let images = |storage: bool| -> usize {
+        let is_wanted = |slot: &&Slot| {
+            slot.kind == BindingKind::Image && slot.image.is_some_and(|it| (it.class == ImageClass::Storage) == storage)
+        };
+        slots.iter().filter(is_wanted).map(|slot| slot.count.unwrap_or(1) as usize).sum()
+    };
+    Error::check_limit("the number of sampled images", images(false), limits.sampled_images as usize)?;
+    Error::check_limit("the number of storage images", images(true), limits.storage_images as usize)?;
+    Error::check_limit("the number of samplers", count(BindingKind::Sampler), limits.samplers as usize)?;
     Error::check_limit("the number of uniform buffers", count(BindingKind::Uniform), limits.uniform_buffers as usize)
 }

@@ -2,9 +2,9 @@
 
 use crate::abi::{Descriptor, Layout, Variant};
 use crate::ir::analysis::ranges::Known;
-use crate::ir::{Resource, SideTable, Value};
+use crate::ir::{Resource, SideTable, Value, Var};
 use crate::options::Drawing;
-use crate::{Change, Error, Features, Flavour, Reflection, Result, Target};
+use crate::{Change, Error, Features, Flavour, Format, Reflection, Result, Target};
 
 pub struct Context<'a> {
     pub target: &'a Target,
@@ -20,6 +20,10 @@ pub struct Context<'a> {
     pub may_find_more: bool,
     /// From `reflect` on.
     pub reflection: Option<Reflection>,
+    /// The formats that the options give, by index of binding.
+    pub image_formats: Vec<(usize, Format)>,
+    /// The table of emulated images and samplers, if `lower_images` has made one.
+    pub image_table: Option<Var>,
     /// From `bind_interface` on.
     pub layout: Layout,
     /// The ranges of operands, from `guard_bounds` on. A lowering keeps each value, so they stay true.
@@ -39,6 +43,8 @@ impl<'a> Context<'a> {
             report: Vec::new(),
             may_find_more: true,
             reflection: None,
+            image_formats: Vec::new(),
+            image_table: None,
             layout: Layout::default(),
             ranges: SideTable::default(),
             features: Features::default(),

@@ -9,7 +9,7 @@ use crate::ir::analysis::provenance::Provenance;
 use crate::ir::{
     Alu, AtomicOp, Func, Op, Program, Scalar, SideTable, Space, Stmt, SubgroupOp, Traits, Type, Value, Variable, walk,
 };
-use crate::{Error, Feature, Features, Flavour, Result, Target, limits};
+use crate::{Dimension, Error, Feature, Features, Flavour, Result, Target, limits};
 
 const NEED_NO_FEATURE: Census = Census::UNWRITTEN
     .union(Census::BARRIER)
@@ -83,7 +83,15 @@ fn needed_by_instructions(
             Op::Atomic(atomic) if atomic.op == AtomicOp::FAdd => need(Feature::Float32AtomicAdd),
             op if op.is(Traits::WIDE) => need(Feature::WideArithmetic),
             Op::PackedDot { .. } => need(Feature::DotProduct),
-            Op::Address(var) | Op::Element(var) if program[var].space == Space::Handle => need(Feature::Images),
+            Op::Handle(var) => {
+                need(Feature::Images);
+                if program[var].is_descriptor_array() {
+                    need(Feature::ImageArrays);
+                }
+                if program.image_type(value).is_some_and(|image| image.dimension == Dimension::Cube && image.arrayed) {
+                    need(Feature::CubeArrays);
+                }
+            }
             Op::Address(var) | Op::Element(var) if program[var].is_descriptor_array() => {
                 need(Feature::DescriptorArrays)
             }
@@ -172,7 +180,7 @@ pub fn admit(program: &mut Program, cx: &mut Context) -> Result<()> {
         && let Some(value) =
             program.instructions().into_iter().find(|&value| matches!(program[value].op, Op::Opaque(_)))
     {
-        return Err(program.refuse(value, "images and extension instructions can be written only for Vulkan"));
+        return Err(program.refuse(value, "instructions of this extension can be written only for Vulkan"));
     }
     if !cx.target.has(Feature::SubgroupUniformControlFlow) && cx.target.has(Feature::MaximalReconvergence) {
         // The stronger promise keeps the weaker one.

@@ -19,6 +19,7 @@ pub mod guard_bounds;
 pub mod guard_functions;
 #[cfg(test)]
 mod guard_tests;
+pub mod images;
 pub mod inline;
 pub mod join_overlaps;
 pub mod keep_ieee;

@@ -7,11 +7,13 @@ use smallvec::SmallVec;
 use super::pointers::{Linear, linearize};
 use super::{Context, features};
 use crate::ir::analysis::provenance::Provenance;
+use crate::ir::{Handle, ImageKind};
 use crate::ir::{
     MatrixOp, Op, OpaqueOperand, Program, Scalar, Shape, ShapeKind, SideTable, Source, Space, Type, Value, Var,
     Variable,
 };
 use crate::{Access, Binding, BindingKind, Error, Features, Member, PushConstant, Reflection, Result, ScalarType};
+use crate::{ImageClass, ImageType, ImageUse};
 
 const MAX_MEMBERS: usize = 1024;
 
@@ -20,6 +22,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let provenance = program.provenance()?;
     let mut accesses = SideTable::<Var, Access>::default();
     let mut moved = SideTable::<Var, SmallVec<[Scalar; 2]>>::default();
+    let mut uses = SideTable::<Var, ImageUse>::default();
     let mut needs_trust = None;
     for value in program.instructions() {
         let inst = &program[value];
@@ -27,6 +30,13 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
             continue;
         }
         let Access { read, write } = effect(program, inst.op);
+        for (at, &handle) in inst.args.iter().enumerate() {
+            let Op::Handle(var) = program[handle].op else { continue };
+            accesses[var] = Access { read: accesses[var].read || read, write: accesses[var].write || write && at == 0 };
+            let coherent = program[var].coherent || program[var].volatile || is_polled(program, var, inst.op);
+            let own = if let Op::Image(op) = inst.op { op.uses() } else { ImageUse::default() };
+            uses[var] = uses[var].or(ImageUse { coherent, ..own });
+        }
         for &pointer in inst.args.iter().filter(|&&arg| program[arg].ty == Type::Pointer) {
             let fact = &provenance.facts[pointer];
             // A pointer that is only compared or turned into an address still needs its buffer.
@@ -74,7 +84,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         subgroup_size: program.subgroup_size,
         workgroup_memory: features::memory(program, Space::Workgroup).try_into().unwrap_or(u32::MAX),
         unsized_local_arguments: super::size_local_arguments::left_open(program),
-        bindings: bindings(program, &accesses, &moved, source.is_kernel)?,
+        bindings: bindings(program, &accesses, &moved, &uses, source.is_kernel)?,
         push_constants,
         push_size,
         spec_constants: source.spec_constants,
@@ -88,6 +98,7 @@ fn bindings(
     program: &mut Program,
     accesses: &SideTable<Var, Access>,
     moved: &SideTable<Var, SmallVec<[Scalar; 2]>>,
+    uses: &SideTable<Var, ImageUse>,
     is_kernel: bool,
 ) -> Result<Vec<Binding>> {
     let mut is_named = SideTable::<Var, bool>::default();
@@ -127,6 +138,7 @@ fn bindings(
             |&scalar: &Scalar| declared.is_some_and(|it| it != scalar.declared(false) && it != scalar.declared(true));
         let has_several_views = deciding.iter().any(|other| stride(other) != stride(first))
             || is_buffer && used.iter().flat_map(|&var| &moved[var]).any(is_cast);
+        let image = image_type(&deciding);
         let mut members = Vec::new();
         list_members(&first.shape, "", 0, &mut members);
         bindings.push(Binding {
@@ -134,7 +146,7 @@ fn bindings(
             binding,
             argument: is_kernel.then_some(binding),
             names: names(used.iter().chain(&all).map(|&var| &program[var])),
-            kind: kind_of(first.space),
+            kind: if image.is_some() { BindingKind::Image } else { kind_of(first) },
             access: Access { read: any(|access| access.read) || (!used.is_empty() && !write), write },
             count: deciding.iter().try_fold(0, |most, variable| Some(count(variable)?.max(most))),
             element: element(deciding.iter().map(|variable| &*variable.shape)),
@@ -142,11 +154,25 @@ fn bindings(
             stride: deciding.iter().find_map(|variable| stride(variable)),
             members: if members.len() > 1 { members } else { Vec::new() },
             has_several_views,
-            image: None,
-            image_use: Default::default(),
+            image,
+            image_use: used.iter().fold(ImageUse::default(), |all, &var| all.or(uses[var])),
         });
     }
     Ok(bindings)
+}
+
+fn is_polled(program: &Program, var: Var, op: Op) -> bool {
+    matches!(op, Op::Image(op) if matches!(op.kind, ImageKind::Read(flags) | ImageKind::Write(flags) if program[var].is_polled_by(flags)))
+}
+
+/// The image that the variables of one binding hold. DXC declares a combined one as an image and a sampler.
+pub fn image_type(variables: &[&Variable]) -> Option<ImageType> {
+    let handles = || variables.iter().filter_map(|variable| variable.handle());
+    let mut image = handles().find_map(|handle| if let Handle::Image(image) = handle { Some(image) } else { None })?;
+    if image.class == ImageClass::Sampled && handles().any(|handle| matches!(handle, Handle::Sampler { .. })) {
+        image.class = ImageClass::Combined;
+    }
+    Some(image)
 }
 
 fn list_members(shape: &Shape, path: &str, offset: u32, out: &mut Vec<Member>) {
@@ -271,15 +297,16 @@ fn read_bytes(program: &Program, provenance: &Provenance, block: Var) -> Vec<boo
     is_read
 }
 
-pub fn kind_of(space: Space) -> BindingKind {
-    match space {
+pub fn kind_of(variable: &Variable) -> BindingKind {
+    match variable.space {
         Space::Uniform => BindingKind::Uniform,
+        Space::Handle if matches!(variable.handle(), Some(Handle::Sampler { .. })) => BindingKind::Sampler,
         Space::Handle => BindingKind::Image,
         _ => BindingKind::Storage,
     }
 }
 
-/// What an instruction does through its pointers.
+/// What an instruction does through its pointers, or to its image.
 #[inline]
 pub fn effect(program: &Program, op: Op) -> Access {
     let (read, write) = match op {
@@ -288,13 +315,11 @@ pub fn effect(program: &Program, op: Op) -> Access {
         Op::Matrix(op) => (matches!(op, MatrixOp::Load(_)), matches!(op, MatrixOp::Store(_))),
         // WGSL has atomics only in writable memory, even to load.
         Op::Atomic(_) => (true, true),
+        Op::Image(op) => return op.access(),
         Op::Opaque(id) => {
             let opaque = &program.opaque[id];
             let through_pointer = opaque.operands.iter().any(|operand| matches!(operand, OpaqueOperand::Pointer(_)));
-            let writes = opaque.opcode == spirv::Op::ImageWrite || through_pointer && opaque.result.is_none();
-            // A size can be asked of an image that cannot be read.
-            let asks_size = matches!(opaque.opcode, spirv::Op::ImageQuerySize | spirv::Op::ImageQuerySamples);
-            (opaque.opcode != spirv::Op::ImageWrite && !asks_size, writes)
+            (true, through_pointer && opaque.result.is_none())
         }
         _ => (false, false),
     };

@@ -3,6 +3,7 @@
 //! This follows WGSL's uniformity analysis on the code as the writer prints it, and errs on the side of "no": a local
 //! varies everywhere if it varies anywhere. So does every function's result. To speak for a browser it needs `lower_exits`.
 
+use crate::ImageClass;
 use crate::ir::{Atomic, Builtin, Key, Label, LoopParts, Op, Program, Role, Space, Stmt, Value};
 
 pub fn barriers_are_uniform(program: &Program) -> bool {
@@ -110,6 +111,13 @@ impl Graph<'_> {
             Op::Get(local) => Some(locals + local.index()),
             Op::Builtin(Builtin::WorkgroupId | Builtin::NumWorkgroups) => None,
             Op::Builtin(_) | Op::Atomic(_) | Op::Subgroup(_) | Op::Opaque(_) => Some(VARYING),
+            // WGSL takes only what can be written for varying.
+            Op::Image(op)
+                if op.access().read
+                    && self.program.image_type(inst.args[0]).is_some_and(|it| it.class == ImageClass::Storage) =>
+            {
+                Some(VARYING)
+            }
             Op::Element(var) => {
                 let variable = &self.program[var];
                 let is_constant = match variable.space {

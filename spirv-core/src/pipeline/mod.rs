@@ -11,7 +11,7 @@ use crate::abi::Variant;
 use crate::front::{Input, Launch};
 use crate::ir::{Program, verify};
 use crate::legalized::Code;
-use crate::passes::{Context, size_local_arguments};
+use crate::passes::{Context, images, size_local_arguments};
 use crate::{Error, Feature, Flavour, Legalized, Options, Reflection, Result, Target, back, stack};
 
 /// Is shown the program after each pass.
@@ -52,7 +52,8 @@ pub fn legalize(
         let needs_int64 = [Feature::Int64, Feature::Float64].into_iter().any(|it| reflection.features.contains(it));
         let is_spared = launcher.is_none() && target.flavour == Flavour::Shader && !needs_int64;
         let target = if is_spared { target.clone().without(Feature::Int64) } else { target.clone() };
-        let mut cx = Context { target: &target, reflection: Some(reflection), ..cx };
+        let image_formats = images::named_formats(options, &reflection.bindings)?;
+        let mut cx = Context { target: &target, reflection: Some(reflection), image_formats, ..cx };
         let steps = if target.flavour == Flavour::Reference { table::REFERENCE } else { table::LOWER };
         run(steps, &mut program, &mut cx, observer)?;
         // A driver may crash on an invalid module, so release builds verify too, though only once.
@@ -135,7 +136,9 @@ fn write(program: Program, mut cx: Context) -> Result<Legalized> {
     };
     let leaves_bounds = cx.guards && target.flavour == Flavour::Shader && cx.device_bounds_buffers();
     cx.features.set(Feature::RobustBuffers, leaves_bounds);
-    let guarded = cx.guards && !leaves_bounds && reflection.needs_trust.is_none();
+    let leaves_images = cx.guards && cx.features.contains(Feature::Images) && target.has(Feature::RobustImages);
+    cx.features.set(Feature::RobustImages, leaves_images);
+    let guarded = cx.guards && !leaves_bounds && !leaves_images && reflection.needs_trust.is_none();
     let Context { layout, features, report, .. } = cx;
     Ok(Legalized { code, entry_point, workgroup_size, reflection, layout, draw_constants, features, guarded, report })
 }

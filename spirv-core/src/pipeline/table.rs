@@ -3,7 +3,7 @@
 use crate::ir::analysis::Census;
 use crate::ir::{Phase, Program, Space};
 use crate::passes::{
-    self, Context, emulate, features, flatten, outline_callbacks, pointers, stages, wgsl, zero_memory,
+    self, Context, emulate, features, flatten, images, outline_callbacks, pointers, stages, wgsl, zero_memory,
 };
 use crate::{Feature, Flavour, Result, Stage};
 
@@ -67,6 +67,7 @@ const LOWER_MATRICES: Pass =
 const ADMIT: Pass = pass("admit", features::admit, Checked);
 const CHECK: Pass = pass("check", features::check, Checked);
 const LOWER_PRINTS: Pass = pass("lower_prints", passes::lower_prints::run, Checked).acts_on(&[Census::PRINT]);
+const LOWER_IMAGES: &[Pass] = &[pass("lower_images", images::lower, Checked), SIMPLIFY, DCE];
 const LOWER_EXITS: Pass = pass("lower_exits", passes::lower_exits::run, Native).establishes(Structured);
 
 /// What is the same for every target. It ends with the reflection.
@@ -79,6 +80,7 @@ pub static UNDERSTAND: &[Step] = &[
     Run(pass("diagnose", passes::diagnose::run, Inlined)
         .acts_on(&[Census::REFUSAL, Census::BARRIER, Census::SUBGROUP, Census::OPAQUE])
         .establishes(Checked)),
+    Repeat(1, has_handles, &[pass("resolve_handles", images::resolve::run, Checked), DCE]),
     Run(pass("constant_tables", passes::constant_tables::run, Checked).when(has_private_memory)),
     Run(pass("size_local_arguments", passes::size_local_arguments::run, Checked)
         .when(|program, _| program.source.is_kernel)),
@@ -86,12 +88,13 @@ pub static UNDERSTAND: &[Step] = &[
     Run(pass("reflect", passes::reflect::run, Checked)),
 ];
 
-/// The CPU device takes the program as it is.
+/// The CPU device takes the program as it is, with its images in buffers.
 pub static REFERENCE: &[Step] = &[
     Run(ADMIT_STAGE),
     Run(LOWER_MATRICES),
     Repeat(1, may_find_more, &[MEM2REG, SIMPLIFY, DCE]),
     Run(ADMIT),
+    Repeat(1, has_handles, LOWER_IMAGES),
     Run(pass("bind_reference", passes::bind_reference::run, Checked)),
     Run(LOWER_PRINTS),
     Run(CHECK),
@@ -104,8 +107,9 @@ pub static LOWER: &[Step] = &[
     Run(FOLD_UNWRITTEN),
     Run(ADMIT_STAGE),
     Run(ADMIT),
-    // Vertex and fragment shaders.
+    // Stages and images.
     Run(pass("keep_helpers", stages::helpers::run, Checked).when(|program, _| program.stage == Stage::Fragment)),
+    Repeat(1, has_handles, LOWER_IMAGES),
     Run(pass("lower_builtins", stages::builtins::run, Checked).when(draws)),
     Run(pass("fit_locations", stages::locations::run, Checked).when(draws)),
     // Memory.
@@ -227,6 +231,10 @@ fn may_unmask_dead_code(program: &Program, cx: &Context) -> bool {
 
 fn has_private_memory(program: &Program, _: &Context) -> bool {
     program.used_variables().iter().any(|&var| program[var].space == Space::Private)
+}
+
+fn has_handles(program: &Program, _: &Context) -> bool {
+    program.census.contains(Census::IMAGE) || program.variables.iter().any(|(_, variable)| variable.handle().is_some())
 }
 
 fn has_descriptor_arrays(program: &Program, _: &Context) -> bool {

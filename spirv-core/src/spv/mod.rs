@@ -4,6 +4,7 @@ pub mod assembler;
 mod binary;
 mod disassembly;
 pub mod grammar;
+pub mod image;
 
 pub use binary::{Binary, EntryPoint, Instruction};
 pub use disassembly::disassemble;

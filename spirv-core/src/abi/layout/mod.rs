@@ -94,7 +94,7 @@ fn vulkan_alignment(shape: &Shape, least: u32, is_block: bool) -> Option<u32> {
             }
             Some(whole)
         }
-        ShapeKind::Opaque { .. } => None,
+        ShapeKind::Opaque { .. } | ShapeKind::Handle(_) => None,
     }
 }
 
@@ -107,7 +107,7 @@ fn scalar_alignment(shape: &Shape) -> Option<u32> {
         ShapeKind::Struct { members, .. } => {
             members.iter().try_fold(1, |widest: u32, member| Some(widest.max(placed(&member.shape, member.offset)?)))
         }
-        ShapeKind::Opaque { .. } => Some(1),
+        ShapeKind::Opaque { .. } | ShapeKind::Handle(_) => Some(1),
     }
 }
 

@@ -136,7 +136,7 @@ impl Rules<'_> {
                 Declared::array(element, *length).filter(|_| valid)
             }
             ShapeKind::Struct { name, members } => self.structure(name, members, depth, stride),
-            ShapeKind::Opaque { .. } => None,
+            ShapeKind::Opaque { .. } | ShapeKind::Handle(_) => None,
         }
     }
 

@@ -195,7 +195,8 @@ impl<'a> Writer<'a> {
         let inst = &program[value];
         let first_new = self.function.expressions.len();
         let written = match inst.op {
-            Op::Element(_) => return Ok(()),
+            Op::Element(_) | Op::Handle(_) => return Ok(()),
+            Op::Image(_) => self.image(value)?,
             Op::Physical => return Err(program.refuse_without(value, Feature::PhysicalAddresses)),
             Op::Builtin(builtin) => Some(self.builtin(value, builtin)?.into()),
             Op::Stage(op) => self.stage_op(value, op)?,
@@ -218,6 +219,7 @@ impl<'a> Writer<'a> {
                 let mut memory = naga::Barrier::empty();
                 memory.set(naga::Barrier::STORAGE, semantics.contains(MemorySemantics::UNIFORM_MEMORY));
                 memory.set(naga::Barrier::WORK_GROUP, semantics.contains(MemorySemantics::WORKGROUP_MEMORY));
+                memory.set(naga::Barrier::TEXTURE, self.globals.reads_back_textures);
                 self.push(Statement::ControlBarrier(memory));
                 None
             }

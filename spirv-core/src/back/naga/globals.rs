@@ -3,7 +3,7 @@
 use naga::{AddressSpace, ArraySize, Expression, Handle, ScalarKind, Span, StorageAccess, TypeInner, VectorSize};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{constants, names};
+use super::{constants, images, names};
 use crate::abi::layout::wgsl::{self, Declared, DeclaredKind};
 use crate::ir::{AtomicOp, Program, Scalar, Shape, ShapeKind, Space, Type, Var, Variable};
 use crate::{Error, Feature, Result, Target};
@@ -11,6 +11,10 @@ use crate::{Error, Feature, Result, Target};
 pub struct Globals {
     pub module: naga::Module,
     pub variables: FxHashMap<Var, Global>,
+    /// Those that hold an image or a sampler.
+    pub handles: FxHashMap<Var, Handle<naga::GlobalVariable>>,
+    /// Whether a storage texture is both written and read, so that barriers must order it.
+    pub reads_back_textures: bool,
     /// Parts of initializers that no WGSL constant can hold, for the function to store first.
     pub late_values: Vec<LateValue>,
     entry_point: String,
@@ -47,7 +51,14 @@ pub fn vector_size(lanes: u8) -> Option<VectorSize> {
 impl Globals {
     pub fn declare(program: &Program, target: &Target, entry_point: &str) -> Result<Self> {
         let (module, entry_point) = (naga::Module::default(), entry_point.into());
-        let mut globals = Self { module, variables: FxHashMap::default(), late_values: Vec::new(), entry_point };
+        let mut globals = Self {
+            module,
+            variables: FxHashMap::default(),
+            handles: FxHashMap::default(),
+            reads_back_textures: false,
+            late_values: Vec::new(),
+            entry_point,
+        };
         let signed = program.variables_with_atomics([AtomicOp::SMin, AtomicOp::SMax]);
         for var in program.used_variables() {
             globals.variable(var, &program[var], target, signed[var])?;
@@ -85,7 +96,7 @@ impl Globals {
             Space::Storage => (AddressSpace::Storage { access }, "buffer"),
             Space::Uniform => (AddressSpace::Uniform, "uniforms"),
             Space::Push => (AddressSpace::Immediate, "constants"),
-            Space::Handle => return Err(Error::missing(variable.describe(), Feature::Images)),
+            Space::Handle => return self.handle(var, variable),
         };
         let declared = wgsl::declare(variable, target)
             .ok_or_else(|| Error::unsupported(variable.describe(), "WGSL cannot declare its type", None))?;
@@ -106,6 +117,24 @@ impl Globals {
         };
         let handle = self.module.global_variables.append(global, Span::UNDEFINED);
         self.variables.insert(var, Global { handle, declared, signed });
+        Ok(())
+    }
+
+    fn handle(&mut self, var: Var, variable: &Variable) -> Result<()> {
+        let inner = variable.handle().and_then(|handle| images::handle_type(variable, handle));
+        let inner =
+            inner.ok_or_else(|| Error::unsupported(variable.describe(), "WGSL cannot declare its type", None))?;
+        let fallback = if let TypeInner::Sampler { .. } = inner { "sampling" } else { "image" };
+        self.reads_back_textures |= variable.readable && variable.writable;
+        let global = naga::GlobalVariable {
+            name: variable.name.as_deref().and_then(names::identifier).or_else(|| Some(fallback.into())),
+            space: AddressSpace::Handle,
+            binding: variable.resource.map(|at| naga::ResourceBinding { group: at.set, binding: at.binding }),
+            ty: self.insert(None, inner),
+            init: None,
+            memory_decorations: naga::MemoryDecorations::empty(),
+        };
+        self.handles.insert(var, self.module.global_variables.append(global, Span::UNDEFINED));
         Ok(())
     }
 

@@ -8,6 +8,7 @@ mod calls;
 mod constants;
 mod function;
 mod globals;
+mod images;
 mod memory;
 mod names;
 mod stage;

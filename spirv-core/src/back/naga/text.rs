@@ -4,7 +4,9 @@ use naga::back::wgsl::{WriterFlags, write_string};
 use naga::{Binding, BuiltIn, Expression};
 
 use super::{Code, names};
+use crate::abi::Layout;
 use crate::{BindingKind, Change, Error, Reflection, Result, Slot, SlotSource, StageBuiltin};
+use crate::{Dimension, ImageClass, ImageType, TableEntry, TableEntryKind, Texel};
 
 /// What browsers ask for and naga does not write. Subgroup operations in divergent code act on the active invocations.
 const SUBGROUPS: &str = "enable subgroups;\ndiagnostic(off, subgroup_uniformity);\n\n";
@@ -18,7 +20,7 @@ const STACK_BYTES: usize = 64 << 20;
 impl Code {
     pub fn wgsl(
         &self,
-        slots: &[Slot],
+        layout: &Layout,
         draw_constants: &[(StageBuiltin, u32)],
         reflection: &Reflection,
         report: &[Change],
@@ -31,7 +33,8 @@ impl Code {
             code = code.replacen(&format!("fn {name}_("), &format!("fn {name}("), 1);
         }
         let directives = if self.uses_subgroups() { SUBGROUPS } else { "" };
-        let slots: String = slots.iter().map(|slot| describe(slot, reflection)).collect();
+        let entries = layout.image_table.iter().map(|entry| describe_entry(entry, reflection));
+        let slots: String = layout.slots.iter().map(|slot| describe(slot, reflection)).chain(entries).collect();
         let hidden = |(builtin, offset): &(_, _)| {
             format!("// Write the draw's {builtin:?} at byte {offset} of the push constants\n")
         };
@@ -61,20 +64,75 @@ impl Code {
     }
 }
 
-/// A line of comment with the slot's `GPUBufferBindingLayout`, and what belongs in it.
+/// A binding of the module, or one element of it.
+fn origin(reflection: &Reflection, index: usize, element: u32) -> String {
+    let binding = &reflection.bindings[index];
+    let unnamed = match binding.kind {
+        BindingKind::Image => "image",
+        BindingKind::Sampler => "sampler",
+        BindingKind::Storage | BindingKind::Uniform => "buffer",
+    };
+    let name = binding.names.iter().find_map(|name| names::identifier(name)).unwrap_or_else(|| unnamed.into());
+    let element = if binding.count == Some(1) { String::new() } else { format!("[{element}]") };
+    format!("{name}{element}, from {}:{}", binding.set, binding.binding)
+}
+
+fn describe_entry(entry: &TableEntry, reflection: &Reflection) -> String {
+    let what = match entry.kind {
+        TableEntryKind::Image { levels: 0 } => "the format",
+        TableEntryKind::Image { .. } => "the size, format and layout",
+        TableEntryKind::Sampler => "the sampler",
+    };
+    format!("// At byte {} of the table: {what} of {}\n", entry.offset, origin(reflection, entry.index, entry.element))
+}
+
+/// A `GPUTextureBindingLayout` or a `GPUStorageTextureBindingLayout`.
+fn texture_layout(slot: &Slot, image: ImageType) -> String {
+    let dimension = match image.dimension {
+        Dimension::D1 | Dimension::Buffer => "1d",
+        Dimension::D2 => "2d",
+        Dimension::D3 => "3d",
+        Dimension::Cube => "cube",
+    };
+    let view = format!(
+        "{dimension}{}{}",
+        if image.arrayed { "-array" } else { "" },
+        if image.multisampled { ", multisampled" } else { "" }
+    );
+    if let (ImageClass::Storage, Some(format)) = (image.class, image.format) {
+        let access = match (slot.access.read, slot.access.write) {
+            (true, true) => "read-write",
+            (false, true) => "write-only",
+            (_, false) => "read-only",
+        };
+        return format!("storage texture, {view}, {format}, {access}");
+    }
+    let sample_type = match image.texel {
+        _ if image.depth => "depth",
+        Texel::Sint => "sint",
+        Texel::Uint => "uint",
+        _ if slot.image_use.has_sampler() => "float",
+        _ => "unfilterable-float",
+    };
+    format!("texture, {view}, {sample_type}")
+}
+
+/// A line of comment with the slot's entry of a `GPUBindGroupLayout`, and what belongs in it.
 fn describe(slot: &Slot, reflection: &Reflection) -> String {
-    let kind = match slot.kind {
-        BindingKind::Uniform => "uniform",
-        _ if slot.access.write => "storage",
-        _ => "read-only-storage",
+    let buffer = |kind| format!("{kind}, at least {} bytes", slot.min_size);
+    let layout = match (slot.kind, slot.image) {
+        (BindingKind::Image, Some(image)) => texture_layout(slot, image),
+        (BindingKind::Sampler, _) if slot.image_use.compares => "comparison sampler".into(),
+        (BindingKind::Sampler, _) => "sampler".into(),
+        (BindingKind::Uniform, _) => buffer("uniform"),
+        _ if slot.access.write => buffer("storage"),
+        _ => buffer("read-only-storage"),
     };
     let holds = match slot.source {
-        SlotSource::Binding { index, element } => {
-            let binding = &reflection.bindings[index];
-            let name = binding.names.iter().find_map(|name| names::identifier(name)).unwrap_or_else(|| "buffer".into());
-            let element = if binding.count == Some(1) { String::new() } else { format!("[{element}]") };
-            format!("{name}{element}, from {}:{}", binding.set, binding.binding)
+        SlotSource::Binding { index, element } if slot.kind == BindingKind::Storage && slot.image.is_some() => {
+            format!("the texels of {}", origin(reflection, index, element))
         }
+        SlotSource::Binding { index, element } => origin(reflection, index, element),
         SlotSource::ImageTable => "the table of emulated images and samplers".into(),
         SlotSource::Log | SlotSource::Prints => "the launcher's log".into(),
         SlotSource::PushConstants => {
@@ -84,5 +142,5 @@ fn describe(slot: &Slot, reflection: &Reflection) -> String {
             })
         }
     };
-    format!("// @group({}) @binding({}): {kind}, at least {} bytes: {holds}\n", slot.set, slot.binding, slot.min_size)
+    format!("// @group({}) @binding({}): {layout}: {holds}\n", slot.set, slot.binding)
 }

@@ -17,7 +17,9 @@ use rustc_hash::FxHashMap;
 use spirv::{MemorySemantics, Op as Spv, Scope, StorageClass};
 
 use crate::ir::analysis::{Signature, signatures};
-use crate::ir::{AccessFlags, Alu, Builtin, Func, Inst, Local, Math, OpaqueId, Program, SideTable, Type, Value, Var};
+use crate::ir::{
+    AccessFlags, Alu, Builtin, Func, ImageOp, Inst, Local, Math, OpaqueId, Program, SideTable, Type, Value, Var,
+};
 use crate::spv::assembler::{Assembler, Id, Section};
 use crate::{Result, Target};
 
@@ -65,6 +67,11 @@ trait Dialect {
 
     /// Writes back an instruction that no pass models, and gives any result. Only Vulkan's flavour is sent one.
     fn opaque(&mut self, _: &mut Writer, _: OpaqueId, _: &Inst) -> Option<Id> {
+        None
+    }
+
+    /// An operation on an image. Only Vulkan's flavour is sent one.
+    fn image(&mut self, _: &mut Writer, _: ImageOp, _: &Inst) -> Option<Id> {
         None
     }
 

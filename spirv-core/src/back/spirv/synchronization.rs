@@ -4,20 +4,39 @@ use spirv::{Capability, MemorySemantics, Op as Spv, Scope};
 
 use super::values::Ids;
 use super::{Dialect, Ordering, Writer};
-use crate::ir::{Atomic, AtomicOp, Inst, Scalar, Subgroup, SubgroupOp, Type};
+use crate::ir::{Atomic, AtomicOp, Inst, Scalar, Subgroup, SubgroupOp};
 use crate::spv::assembler::Id;
 
 impl Writer<'_> {
     pub fn atomic(&mut self, dialect: &mut dyn Dialect, atomic: Atomic, inst: &Inst) -> Option<Id> {
         let ty = self.program.accessed_type(inst);
-        if ty.scalar() == Scalar::I64 {
+        let (pointer, signed) = dialect.atomic_pointer(self, inst.args[0], ty);
+        let values: Ids = inst.args[1..].iter().map(|&operand| self.value_as(operand, signed)).collect();
+        let (declared, unsigned) = (self.declared(ty, signed), self.ty(ty));
+        let old = self.atomic_at(dialect, atomic, (pointer, declared), ty.scalar(), &values)?;
+        Some(if declared == unsigned { old } else { self.asm.emit(Spv::Bitcast, unsigned, &[old]) })
+    }
+
+    /// An atomic through a pointer to a `scalar` of the type `pointee`, which the values and the result have too.
+    pub fn atomic_at(
+        &mut self,
+        dialect: &mut dyn Dialect,
+        atomic: Atomic,
+        (pointer, pointee): (Id, Id),
+        scalar: Scalar,
+        values: &[Id],
+    ) -> Option<Id> {
+        if scalar == Scalar::I64 {
             self.asm.require(Capability::Int64Atomics);
         }
         if atomic.op == AtomicOp::FAdd {
             self.asm.require(Capability::AtomicFloat32AddEXT);
             self.asm.extend("SPV_EXT_shader_atomic_float_add", None);
         }
-        let (pointer, signed) = dialect.atomic_pointer(self, inst.args[0], ty);
+        if let AtomicOp::FMin | AtomicOp::FMax = atomic.op {
+            self.asm.require(Capability::AtomicFloat32MinMaxEXT);
+            self.asm.extend("SPV_EXT_shader_atomic_float_min_max", None);
+        }
         let ordering = Ordering { scope: atomic.scope, semantics: atomic.semantics, is_control_barrier: false };
         let mut operands: Ids = [pointer].into_iter().chain(dialect.ordering(self, ordering)).collect();
         if atomic.op == AtomicOp::CompareExchange {
@@ -31,12 +50,12 @@ impl Writer<'_> {
             }
             operands.push(dialect.ordering(self, Ordering { semantics, ..ordering })[1]);
         }
-        operands.extend(inst.args[1..].iter().map(|&operand| self.value_as(operand, signed)));
-        if inst.ty == Type::Void {
+        operands.extend_from_slice(values);
+        if atomic.op == AtomicOp::Store {
             self.asm.code.push(atomic.op.to_spirv(), &[&operands]);
             return None;
         }
-        Some(self.emit_as(atomic.op.to_spirv(), ty, signed, &operands))
+        Some(self.asm.emit(atomic.op.to_spirv(), pointee, &operands))
     }
 
     pub fn barrier(

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use spirv::{Capability, Op as Spv, PackedVectorFormat};
 
 use super::{Dialect, Writer};
-use crate::ir::{Alu, Inst, Op, OpaqueOperand, OpaqueType, Scalar, Shape, Traits, Type, Value, lowered};
+use crate::ir::{Alu, Inst, Op, OpaqueOperand, OpaqueType, Scalar, Shape, ShapeKind, Traits, Type, Value, lowered};
 use crate::spv::assembler::Id;
 
 pub type Ids = SmallVec<[Id; 4]>;
@@ -27,12 +27,15 @@ impl Writer<'_> {
         match ty {
             Type::Data(scalar, lanes) => self.asm.data(scalar, lanes, signed),
             Type::Opaque(opaque) => self.opaque_type(opaque),
-            Type::Void | Type::Pointer => self.asm.ty(Spv::TypeVoid, &[]),
+            Type::Void | Type::Pointer | Type::Handle => self.asm.ty(Spv::TypeVoid, &[]),
         }
     }
 
-    /// The type of a scalar, a vector or an opaque value.
+    /// The type of a scalar, a vector, a handle or an opaque value.
     pub fn leaf_type(&mut self, shape: &Shape) -> Id {
+        if let ShapeKind::Handle(handle) = shape.kind {
+            return self.handle_type(handle);
+        }
         self.declared(shape.value_type().unwrap_or(Type::Void), shape.is_signed())
     }
 
@@ -157,8 +160,9 @@ impl Writer<'_> {
             }
             Op::Stage(op) => dialect.stage(self, op, inst),
             Op::Opaque(id) => dialect.opaque(self, id, inst),
-            // A pointer is written by the access that uses it, which knows its type.
-            Op::Element(_) | Op::Physical => None,
+            Op::Image(op) => dialect.image(self, op, inst),
+            // A pointer or a handle is written by the instruction that uses it, which knows its type.
+            Op::Element(_) | Op::Physical | Op::Handle(_) => None,
             lowered!() => unreachable!("the verifier admits no {:?} this late", inst.op),
         };
         if let Some(id) = result {

@@ -36,6 +36,8 @@ pub struct Checker {
     buffers: History,
     workgroup_memory: History,
     shadow: Shadow,
+    /// The texel that each lane visited last.
+    texels: Vec<[i32; 4]>,
     causes: Vec<Cause>,
     cause_ids: FxHashMap<Cause, CauseId>,
 }
@@ -48,6 +50,7 @@ impl Checker {
             buffers: History::default(),
             workgroup_memory: History::default(),
             shadow: Shadow::new(&code),
+            texels: vec![[0; 4]; code.lanes],
             causes: Vec::new(),
             cause_ids: FxHashMap::default(),
             code,
@@ -89,8 +92,19 @@ impl Checker {
             Action::JumpUnless(_) | Action::Switch(_) => lanes.iter().for_each(|&lane| {
                 self.require_initialised(self.shadow.get(step.args[0], lane), Site { place, lane }, "decides a branch");
             }),
+            Action::Visit { region, writes } => {
+                for &lane in lanes {
+                    self.visit(
+                        Site { place, lane },
+                        region,
+                        if writes { Touch::Write } else { Touch::Read },
+                        registers,
+                    );
+                }
+            }
             Action::Unwritten { region, offset, scalar } => {
-                let spot = Spot { region: region.into(), offset: offset.into(), bytes: scalar.bytes(), stray: None };
+                let spot =
+                    Spot { region: region.into(), offset: offset.into(), bytes: scalar.bytes(), ..Spot::default() };
                 let taint = Taint { bits: scalar.mask(), cause: self.blame((place, spot)) };
                 for &lane in lanes.iter() {
                     self.shadow.set(step.out, lane, taint);
@@ -125,8 +139,21 @@ impl Checker {
         if taint != Taint::CLEAN {
             return taint;
         }
-        let spot = Spot { region, offset: offset as i64, bytes: 1, stray: Some((stride, index)) };
+        let spot = Spot { region, offset: offset as i64, bytes: 1, stray: Some((stride, index)), texel: None };
         Taint { bits: 0, cause: self.blame((site.place, spot)) }
+    }
+
+    fn visit(&mut self, site: Site, region: u32, touch: Touch, registers: &Registers) {
+        let args = self.code.steps[site.place].args;
+        for &arg in &args[..4] {
+            self.require_initialised(self.shadow.get(arg, site.lane), site, "decides a texel");
+        }
+        let [x, y, z, level, inside] = args.map(|arg| registers[arg].get(site.lane) as i32);
+        self.texels[site.lane] = [x, y, z, level];
+        if inside == 0 {
+            let spot = Spot { region: region.into(), texel: Some([x, y, z, level]), ..Spot::default() };
+            self.reporter.out_of_range(site, spot, touch, || "the image".into());
+        }
     }
 
     pub fn clear(&mut self, region: &Region, lane: usize) {
@@ -197,7 +224,8 @@ impl Checker {
 
             let ((number, offset), scalar) = (operands.place(lane), access.scalar);
             let (region, bytes) = (memory.region(number), scalar.bytes());
-            let spot = Spot { region: number, offset: offset as i64, bytes, stray: None };
+            let spot =
+                Spot { region: number, offset: offset as i64, bytes, stray: None, texel: Some(self.texels[lane]) };
             let (old, value) = (operands.load_lane(lane), registers[step.args[2]].get(lane));
             let touch = match step.action {
                 Action::Atomic(_, atomic) if operands.atomic_result(atomic.op, lane, old).is_some() => {

@@ -1,15 +1,18 @@
 //! Names bytes as the module's source would: `tile[3][17].x`.
 
+use crate::ImageType;
 use crate::cpu::code::Code;
 use crate::ir::{Shape, ShapeKind, Variable};
 
 /// Bytes of a region, and for an index that has left its array, that array's stride and the index.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Spot {
     pub region: u64,
     pub offset: i64,
     pub bytes: u32,
     pub stray: Option<(u32, i64)>,
+    /// If the region is an image: x, y, z or the layer, and the level.
+    pub texel: Option<[i32; 4]>,
 }
 
 pub struct Name {
@@ -65,12 +68,27 @@ fn variable(code: &Code, region: u64) -> Option<&Variable> {
     code.regions.list.get(region as usize)?.var.map(|var| &code.program[var])
 }
 
+fn name_texel(variable: &Variable, image: ImageType, [x, y, z, level]: [i32; 4]) -> Name {
+    let mut indices: Vec<i64> = [x, y, z].into_iter().take(image.dimension.axes().into()).map(i64::from).collect();
+    let mut text = format!("texel {indices:?}");
+    for (_, what, index) in
+        [(image.has_layers(), "layer", z), (level != 0, "level", level)].into_iter().filter(|it| it.0)
+    {
+        text += &format!(" of {what} {index}");
+        indices.push(index.into());
+    }
+    Name { variable: variable.name.clone(), indices, text: format!("{text} of {}", variable.describe()) }
+}
+
 impl Spot {
     pub fn name(self, code: &Code) -> Name {
         let Some(variable) = variable(code, self.region) else {
             let base = if self.region == 0 { "a null pointer" } else { "a physical address" };
             return Name { variable: None, indices: Vec::new(), text: format!("byte {} from {base}", self.offset) };
         };
+        if let (Some(image), Some(texel)) = (variable.emulates, self.texel) {
+            return name_texel(variable, image, texel);
+        }
         let element = code.regions.list[self.region as usize].element;
         let mut indices: Vec<i64> = element.into_iter().map(i64::from).collect();
         let mut path: String = element.map(|element| format!("[{element}]")).unwrap_or_default();

@@ -95,6 +95,11 @@ pub enum Action {
     },
     /// Zeroes the active lanes' copies of this region.
     Clear(u32),
+    /// `[x, y, z, level, inside]`: tells the checker of a texel in this region.
+    Visit {
+        region: u32,
+        writes: bool,
+    },
     /// `[region, offset]`, or `[integer]`.
     Query(Query),
     /// `[region, offset]`.

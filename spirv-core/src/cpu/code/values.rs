@@ -152,6 +152,13 @@ impl Decoder<'_> {
                 self.effect(Action::Clear(self.regions.of_variable(var).0), &[]);
                 smallvec![]
             }
+            Op::Visit { var, writes } => {
+                if self.checking {
+                    let operands: SmallVec<[Reg; 5]> = args.iter().map(|arg| arg[0]).collect();
+                    self.effect(Action::Visit { region: self.regions.of_variable(var).0, writes }, &operands);
+                }
+                smallvec![]
+            }
             Op::Address(var) => smallvec![self.region(var, args.first().map(|element| element[0])), Reg::ZERO],
             Op::ToInteger => smallvec![query(self, Query::ToInteger { wide: is_wide(to) }, to, &args[0])],
             Op::FromInteger => smallvec![
@@ -175,7 +182,8 @@ impl Decoder<'_> {
             Op::Offset { .. } | Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Constant(_) | Op::ConstantVector
             // These belong to later phases, or are refused.
             | Op::InBounds | Op::Element(_) | Op::Physical | Op::Length(_) | Op::ByteSize(_) | Op::BufferAddress(_)
-            | Op::FirstWord(_) | Op::Stage(_) | Op::Print(_) | Op::Matrix(_) | Op::Opaque(_) | Op::Refusal(_) => {
+            | Op::FirstWord(_) | Op::Stage(_) | Op::Handle(_) | Op::Image(_) | Op::Print(_) | Op::Matrix(_)
+            | Op::Opaque(_) | Op::Refusal(_) => {
                 self.effect(Action::Unreachable, &[]);
                 scalars(inst.ty).into_iter().map(|scalar| self.number(scalar, 0)).collect()
             }

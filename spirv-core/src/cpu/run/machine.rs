@@ -107,6 +107,8 @@ impl<'a> Machine<'a> {
                     registers[step.out].set(lane, 0);
                 }
             }
+            // The checker has seen it.
+            Action::Visit { .. } => {}
             Action::Clear(region) => {
                 let region = memory.region(region.into());
                 for &lane in schedule.active() {

@@ -1,4 +1,4 @@
-//! A Kernel entry point's parameters: pointers become bindings, and values become push constants.
+//! A Kernel entry point's parameters: pointers, images and samplers become bindings, and values become push constants.
 
 use std::rc::Rc;
 
@@ -103,6 +103,9 @@ impl<'m> Reader<'m, '_> {
         block: &mut (Var, Vec<Member>),
     ) -> Result<Val> {
         let ty = self.type_at(inst, 0)?;
+        if let Some(handle) = ty.handle() {
+            return self.handle_argument(inst, number, name, handle);
+        }
         let class = match ty.kind {
             Kind::Pointer { class, .. } if !self.is_by_value(inst) => class,
             _ => return self.value_argument(inst, number, name, ty, block),

@@ -21,6 +21,7 @@ impl Reader<'_, '_> {
             }
             Op::ConstantComposite | Op::SpecConstantComposite => self.construct(inst),
             Op::ConstantCompositeReplicateEXT | Op::SpecConstantCompositeReplicateEXT => self.replicate(inst),
+            Op::ConstantSampler => self.literal_sampler(inst),
             Op::SpecConstantOp => {
                 let op = inst.enumerant(2, Op::from_u32)?;
                 let operands = [&inst.operands[..2], inst.rest(3)].concat();

@@ -7,6 +7,7 @@ use rspirv::grammar::{
 use spirv::{Decoration, FPRoundingMode, NonsemanticShaderDebuginfo100Op as DebugOp, Op, OpenclStd100Op};
 
 use super::Reader;
+use super::images::is_image_instruction;
 use super::synchronization::{is_atomic, subgroup_opcode};
 use super::types::Kind;
 use super::values::Val;
@@ -42,6 +43,9 @@ impl<'m> Reader<'m, '_> {
             Op::FunctionCall => Some(self.call(inst)?),
             Op::ArrayLength | Op::UntypedArrayLengthKHR => Some(self.array_length(inst)?),
             op if Self::is_fragment_instruction(op) => self.fragment_instruction(inst)?,
+            // The atomic that uses it reads its operands, and anything else finds it null.
+            Op::ImageTexelPointer => Some(self.zero(self.type_at(inst, 0)?)?),
+            op if is_image_instruction(op) => self.image_instruction(inst)?,
             _ if self.is_collective(inst) => self.collective(inst)?,
             op if is_atomic(op) => self.atomic(inst)?,
             op => match subgroup_opcode(op) {

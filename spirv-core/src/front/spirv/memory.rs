@@ -207,6 +207,9 @@ impl Reader<'_, '_> {
 
     /// The type to access through `pointer`: its pointee, or `value`'s own if it is untyped.
     fn accessed_type(&mut self, inst: &Instruction, pointer: &Val, value: &Rc<Ty>) -> Result<Rc<Ty>> {
+        if class_of(&pointer.ty) == Some(StorageClass::Image) {
+            return Err(inst.malformed("points at a texel, as only an atomic may"));
+        }
         let ty = match pointer.ty.kind {
             Kind::Pointer { pointee: None, .. } => value.clone(),
             _ => self.pointee(inst, &pointer.ty)?,
@@ -223,15 +226,22 @@ impl Reader<'_, '_> {
             return self.retyped(inst, value, result);
         }
         let parts: Parts = match ty.kind {
-            Kind::Handle { .. } if class_of(&pointer.ty) == Some(StorageClass::UniformConstant) => {
-                [pointer.parts[0], self.b.constant(Type::Pointer, 0)][..ty.parts].into()
-            }
+            Kind::Handle { .. } => self.handles_at(inst, &pointer)?,
             _ => {
                 let (flags, _) = self.access_flags(inst, 3, &pointer)?;
                 access::load(&mut self.b, Place::new(pointer.parts[0], pointer.view, flags), &ty)
             }
         };
         self.typed(inst, result, parts)
+    }
+
+    /// The parts of the image or the sampler that `pointer` points at.
+    pub fn handles_at(&mut self, inst: &Instruction, pointer: &Val) -> Result<Parts> {
+        let ty = self.pointee(inst, &pointer.ty)?;
+        Ok(match class_of(&pointer.ty) {
+            Some(StorageClass::UniformConstant) => std::iter::repeat_n(pointer.parts[0], ty.parts).collect(),
+            _ => access::load(&mut self.b, Place::new(pointer.parts[0], pointer.view, AccessFlags::default()), &ty),
+        })
     }
 
     pub fn store(&mut self, inst: &Instruction, pointer: &Val, value: Val, flags: AccessFlags) -> Result<()> {

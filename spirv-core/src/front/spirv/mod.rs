@@ -14,6 +14,8 @@ mod control;
 mod coverage;
 mod execution_modes;
 mod function;
+mod image_types;
+mod images;
 mod index;
 mod instruction;
 mod large;

@@ -1,9 +1,9 @@
-//! Instructions that are passed through: images, NVIDIA's matrices, and extensions that no pass models.
+//! Instructions that are passed through: NVIDIA's matrices, and extensions that no pass models.
 
 use std::rc::Rc;
 
 use rspirv::grammar::{OperandKind, OperandQuantifier};
-use spirv::{Capability, MemoryAccess, Op as Spv};
+use spirv::{Capability, MemoryAccess};
 
 use super::Reader;
 use super::types::{Kind, Ty};
@@ -13,14 +13,6 @@ use crate::front::expand::Parts;
 use crate::ir::{Op, Opaque, OpaqueOperand, Type};
 use crate::spv::Instruction;
 use crate::spv::grammar;
-
-/// Whether a compute shader can use the instruction on an image.
-fn is_image_instruction(op: Spv) -> bool {
-    use Spv::*;
-    matches!(op, ImageSampleExplicitLod | ImageSampleDrefExplicitLod | ImageSampleProjExplicitLod | ImageFetch)
-        || matches!(op, ImageGather | ImageDrefGather | ImageRead | ImageWrite)
-        || matches!(op, ImageQuerySizeLod | ImageQuerySize | ImageQueryLevels | ImageQuerySamples)
-}
 
 /// Capabilities whose instructions mean the same in any compute shader, so that they can be written back unread.
 fn passes_through(capability: Capability) -> bool {
@@ -54,20 +46,11 @@ impl Reader<'_, '_> {
         let capabilities = grammar::entry(inst.op).map_or(&[][..], |entry| entry.capabilities);
         let is_enabled =
             |capability: &Capability| passes_through(*capability) && self.index.capabilities.contains(capability);
-        if is_image_instruction(inst.op) || capabilities.iter().any(is_enabled) {
+        if capabilities.iter().any(is_enabled) {
             self.opaque(inst)
         } else {
             Err(self.unsupported("a compute kernel on buffers cannot use it"))
         }
-    }
-
-    /// `OpSampledImage` and `OpImage` only regroup handles; the writer makes the real ones where they are used.
-    pub fn regroup_handles(&mut self, inst: &Instruction) -> Result<Val> {
-        let mut parts: Parts = self.value_at(inst, 2)?.parts.into_iter().take(1).collect();
-        if inst.op == Spv::SampledImage {
-            parts.push(self.single_at(inst, 3)?);
-        }
-        self.typed(inst, self.type_at(inst, 0)?, parts)
     }
 
     fn opaque(&mut self, inst: &Instruction) -> Result<Option<Val>> {
@@ -123,11 +106,8 @@ impl Reader<'_, '_> {
             return self.callback(inst, id);
         }
         let value = self.value(inst, id)?;
-        let is_null = |part| self.b.program.constant(part).is_some();
         let (operand, taken): (Option<OpaqueOperand>, usize) = match &value.ty.kind {
-            Kind::Handle { shape, sampled: true } if !is_null(value.parts[1]) => {
-                (Some(OpaqueOperand::Sampled(shape.clone())), 2)
-            }
+            Kind::Handle { shape, sampled: true } => (Some(OpaqueOperand::Sampled(shape.clone())), 2),
             Kind::Handle { shape, .. } => (Some(OpaqueOperand::Handle(shape.clone())), 1),
             Kind::Pointer { .. } if value.view.is_portable() => {
                 let mut pointee = self.pointee(inst, &value.ty)?;

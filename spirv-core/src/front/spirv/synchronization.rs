@@ -1,8 +1,9 @@
 //! Atomics, barriers and subgroup operations. Scopes and semantics leave here in one form, whatever the flavour.
 
-use spirv::{GroupOperation, MemorySemantics as Semantics, Op as Spv, Scope};
+use spirv::{GroupOperation, MemorySemantics as Semantics, Op as Spv, Scope, StorageClass};
 
 use super::Reader;
+use super::types::Kind;
 use super::values::Val;
 use crate::Result;
 use crate::front::expand::Parts;
@@ -128,7 +129,10 @@ impl Reader<'_, '_> {
         use Spv::*;
         let result = (!matches!(inst.op, AtomicStore | AtomicFlagClear)).then(|| self.type_at(inst, 0)).transpose()?;
         let at = if result.is_some() { 2 } else { 0 };
-        let pointer = self.pointer_at(inst, at)?.parts[0];
+        let (pointer, texel) = (self.pointer_at(inst, at)?, self.pointed_texel(inst.word(at)?)?);
+        if texel.is_none() && matches!(pointer.ty.kind, Kind::Pointer { class: StorageClass::Image, .. }) {
+            return Err(self.unsupported("its pointer must come straight from an OpImageTexelPointer"));
+        }
         // The translator gives OpenCL 1.2's atomics workgroup scope, though they are atomic across the device.
         let scope = if self.is_kernel { Scope::Device } else { self.scope_at(inst, at + 1)? };
         let mut given = self.semantics_at(inst, at + 2)?;
@@ -162,9 +166,12 @@ impl Reader<'_, '_> {
             return Err(self.unsupported("atomics work on 32- and 64-bit scalars"));
         }
         let semantics = canonical(given, scope, op != AtomicOp::Store, op != AtomicOp::Load);
-        values.insert(0, pointer);
-        let atomic = Op::Atomic(Atomic { op, scope, semantics: semantics | given & Semantics::VOLATILE });
-        let old = self.b.emit(atomic, if result.is_some() { accessed } else { Type::Void }, &values);
+        let atomic = Atomic { op, scope, semantics: semantics | given & Semantics::VOLATILE };
+        let given_back = if result.is_some() { accessed } else { Type::Void };
+        let old = match texel {
+            Some(texel) => self.texel_atomic(atomic, given_back, texel, &values),
+            None => self.b.emit(Op::Atomic(atomic), given_back, &[&pointer.parts[..1], &values].concat()),
+        };
         let Some(result) = result else { return Ok(None) };
         let old = if inst.op == AtomicFlagTestAndSet {
             self.b.with_constant(Builder::ne, old, 0)

@@ -64,7 +64,7 @@ pub enum Kind {
         stride: Option<u32>,
         stored: Scalar,
     },
-    /// An image or a sampler. Its value is a pointer to its variable; a sampled image is one of each, or one and null.
+    /// An image or a sampler. Its value is a pointer to its variable; a sampled image is one of each.
     Handle {
         shape: Arc<Shape>,
         sampled: bool,
@@ -285,6 +285,7 @@ impl Reader<'_, '_> {
             Op::TypeStruct => self.struct_type(inst)?,
             Op::TypePointer | Op::TypeUntypedPointerKHR => self.pointer_type(inst)?,
             Op::TypeCooperativeMatrixKHR => self.read_matrix_type(inst)?,
+            Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage => self.handle_type(inst)?,
             _ => self.opaque_type(inst)?,
         };
         ty.within_limits()
@@ -381,16 +382,15 @@ impl Reader<'_, '_> {
     }
 
     fn opaque_type(&mut self, inst: &Instruction) -> Result<Ty> {
-        let is_handle = matches!(inst.op, Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage);
         let is_matrix = inst.op == Op::TypeCooperativeMatrixNV;
         if inst.op == Op::TypeEvent {
             // Every asynchronous copy is done by the time that it is waited for, so an event carries nothing.
             return Ok(Ty::leaf(Kind::Scalar { scalar: Scalar::I32, stored: Scalar::I32, signed: false }, 4, 1));
         }
         if self.is_kernel && !is_matrix {
-            return Err(unsupported(inst, "Kernel modules cannot use images, samplers, pipes or device-side enqueue"));
+            return Err(unsupported(inst, "Kernel modules cannot use pipes or device-side enqueue"));
         }
-        if !is_handle && !is_matrix && !matches!(inst.op, Op::TypeTensorLayoutNV | Op::TypeTensorViewNV) {
+        if !is_matrix && !matches!(inst.op, Op::TypeTensorLayoutNV | Op::TypeTensorViewNV) {
             return Err(unsupported(inst, "compute on buffers has no such type"));
         }
         let (mut operands, mut component) = (Vec::new(), None);
@@ -413,12 +413,7 @@ impl Reader<'_, '_> {
         let component = component.filter(|_| is_matrix);
         let kind = ShapeKind::Opaque { ty, component: component.as_ref().map(|component| component.shape(None)) };
         let shape = Arc::new(Shape { kind, size: OPAQUE_BYTES });
-        let sampled = inst.op == Op::TypeSampledImage;
-        let leaf = match is_handle {
-            true => Ty::leaf(Kind::Handle { shape, sampled }, 8 << u32::from(sampled), 1 + usize::from(sampled)),
-            false => Ty::leaf(Kind::Opaque { shape, component }, OPAQUE_BYTES, 1),
-        };
-        Ok(Ty { depth, ..leaf })
+        Ok(Ty { depth, ..Ty::leaf(Kind::Opaque { shape, component }, OPAQUE_BYTES, 1) })
     }
 }
 

@@ -8,9 +8,9 @@ use super::Reader;
 use super::access::{self, Place};
 use super::types::{Kind, Ty, unsupported};
 use super::values::{Val, View};
-use crate::ir::{AccessFlags, Builtin, Member, Op, Resource, Scalar, Shape, Space, Type, Value, Var, Variable};
+use crate::ir::{AccessFlags, Builtin, Handle, Member, Op, Resource, Scalar, Shape, Space, Type, Value, Var, Variable};
 use crate::spv::Instruction;
-use crate::{Error, Result, limits};
+use crate::{Error, ImageClass, ImageType, Result, limits};
 
 /// Makes a shape fit to be a whole buffer, which must be a struct.
 pub fn as_block(shape: std::sync::Arc<Shape>) -> std::sync::Arc<Shape> {
@@ -216,14 +216,21 @@ impl Reader<'_, '_> {
             Error::check_limit(
                 "the length of an array of descriptors",
                 length.unwrap_or(0) as usize,
-                limits::POINTER_TARGETS,
+                if element.handle().is_some() { limits::IMAGE_ARRAY } else { limits::POINTER_TARGETS },
             )?;
             (resource.array, data) = (Some(length), element);
         }
         let (block, members) =
             if let Kind::Struct { id, fields, .. } = &data.kind { (*id, fields.len() as u32) } else { (0, 0) };
         let (space, shape) = match (declaration.class, &data.kind) {
-            (StorageClass::UniformConstant, Kind::Handle { shape, .. }) => (Space::Handle, shape.clone()),
+            (StorageClass::UniformConstant, Kind::Handle { shape, .. }) => match data.image() {
+                Some(image @ ImageType { class: ImageClass::Attachment(_), .. }) => {
+                    let attachment = index.decoration(id, None, Decoration::InputAttachmentIndex).unwrap_or(0);
+                    let image = ImageType { class: ImageClass::Attachment(attachment), ..image };
+                    (Space::Handle, Shape::handle(Handle::Image(image)))
+                }
+                _ => (Space::Handle, shape.clone()),
+            },
             (StorageClass::UniformConstant, _) => return Err(unsupported(inst, "put loose uniforms in a block")),
             (StorageClass::Uniform, _) if !index.has(block, Decoration::BufferBlock) => {
                 (Space::Uniform, as_block(data.shape(None)))

@@ -191,6 +191,9 @@ impl<'m> Reader<'m, '_> {
             ImageStore { image, coordinate, array_index, value } => {
                 return self.image_store(image, coordinate, array_index, value).map(|()| Flow::Continues);
             }
+            ImageAtomic { image, coordinate, array_index, fun, value } => {
+                return self.image_atomic(image, (coordinate, array_index), fun, value).map(|()| Flow::Continues);
+            }
             CooperativeStore { target, ref data } => {
                 return self.cooperative_store(target, data).map(|()| Flow::Continues);
             }
@@ -214,7 +217,6 @@ impl<'m> Reader<'m, '_> {
                 self.discard();
                 return Ok(Flow::Continues);
             }
-            ImageAtomic { .. } => return Err(self.not_for_compute("an atomic on a texture")),
             RayQuery { .. } | RayPipelineFunction(_) | HitObject { .. } => {
                 return Err(self.not_for_compute("ray tracing"));
             }

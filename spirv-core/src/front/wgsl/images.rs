@@ -1,223 +1,126 @@
-//! Textures and samplers, as the opaque instructions that pass through to Vulkan.
+//! Textures and samplers.
 
-use std::sync::Arc;
+use naga::{AtomicFunction, Expression, ImageDimension, ImageQuery, SampleLevel, ScalarKind, TypeInner};
+use spirv::{MemorySemantics, Scope};
 
-use naga::{Expression, ImageClass, ImageDimension, ImageQuery, SampleLevel, ScalarKind, StorageFormat, TypeInner};
-use spirv::{Capability, Dim, ImageFormat, ImageOperands};
-
-use super::types::scalar_of;
 use super::{Expr, Reader};
-use crate::Result;
-use crate::front::spirv::types::Kind;
-use crate::ir::{Alu, Math, Op, Opaque, OpaqueOperand, Scalar, Shape, ShapeKind, Type, Value};
+use crate::front::spirv::types::Ty;
+use crate::image::NAGA_FORMATS;
+use crate::ir::{AccessFlags, Alu, Atomic, Handle, ImageArgs, ImageKind, Scalar, Type, Value};
+use crate::{Dimension, ImageClass, ImageType, Result, Texel};
 
-/// A texture that an instruction uses.
-struct Image {
-    pointer: Value,
-    shape: Arc<Shape>,
-    dim: ImageDimension,
-    arrayed: bool,
-    class: ImageClass,
-}
-
-impl Image {
-    fn operands(&self) -> Operands {
-        Operands { declared: vec![OpaqueOperand::Handle(self.shape.clone())], values: vec![self.pointer] }
-    }
-
-    fn axes(&self) -> u8 {
-        match self.dim {
-            ImageDimension::D1 => 1,
-            ImageDimension::D2 | ImageDimension::Cube => 2,
-            ImageDimension::D3 => 3,
-        }
-    }
-}
-
-/// The operands of an opaque instruction, as it declares them and as the IR holds them.
-#[derive(Default)]
-pub struct Operands {
-    pub declared: Vec<OpaqueOperand>,
-    pub values: Vec<Value>,
-}
-
-/// The scalar that a texel is read as.
-fn texel(class: ImageClass) -> naga::Scalar {
-    match class {
-        ImageClass::Sampled { kind, .. } => naga::Scalar { kind, width: 4 },
-        ImageClass::Storage { format, .. } => format.into(),
-        ImageClass::Depth { .. } | ImageClass::External => naga::Scalar::F32,
-    }
-}
-
-fn texel_shape(class: ImageClass, lanes: u8) -> Arc<Shape> {
-    Shape::data(Type::Data(scalar_of(texel(class)), lanes), texel(class).kind == ScalarKind::Sint)
+fn texel_type(image: ImageType) -> Type {
+    Type::Data(image.texel.scalar(), 4)
 }
 
 impl Reader<'_, '_> {
-    pub fn need(&mut self, capability: Capability) {
-        if !self.b.program.declared_capabilities.contains(&capability) {
-            self.b.program.declared_capabilities.push(capability);
-        }
-    }
-
-    fn opaque_shape(&mut self, opcode: spirv::Op, operands: Vec<OpaqueOperand>) -> Arc<Shape> {
-        let ty = self.b.program.opaque_types.push(Opaque { opcode, result: None, operands });
-        Arc::new(Shape { kind: ShapeKind::Opaque { ty, component: None }, size: 8 })
-    }
-
-    /// The shape of a texture or of a sampler.
-    pub fn handle_shape(&mut self, inner: &TypeInner) -> Result<Arc<Shape>> {
+    /// The type of a texture or of a sampler.
+    pub fn handle_type(&self, inner: &TypeInner) -> Result<Ty> {
         let TypeInner::Image { dim, arrayed, class } = *inner else {
-            return Ok(self.opaque_shape(spirv::Op::TypeSampler, Vec::new()));
+            return Ok(Ty::of_handle(Handle::Sampler { compares: false }, false));
         };
-        let (is_storage, format) = match class {
-            ImageClass::External => return Err(self.not_for_compute("an external texture")),
-            ImageClass::Storage { format, .. } => (true, image_format(format)),
-            _ => (false, ImageFormat::Unknown),
+        let dimension = match dim {
+            ImageDimension::D1 => Dimension::D1,
+            ImageDimension::D2 => Dimension::D2,
+            ImageDimension::D3 => Dimension::D3,
+            ImageDimension::Cube => Dimension::Cube,
         };
-        let dim = match dim {
-            ImageDimension::D1 => Dim::Dim1D,
-            ImageDimension::D2 => Dim::Dim2D,
-            ImageDimension::D3 => Dim::Dim3D,
-            ImageDimension::Cube => Dim::DimCube,
+        let sampled = |texel| ImageType::new(ImageClass::Sampled, dimension, texel);
+        let image = match class {
+            naga::ImageClass::External => {
+                return Err(self.unsupported("an external texture", "only a browser has them"));
+            }
+            naga::ImageClass::Storage { format, .. } => match NAGA_FORMATS.iter().find(|pair| pair.1 == format) {
+                Some(&(format, _)) => ImageType::storage(dimension, format),
+                None => ImageType::new(ImageClass::Storage, dimension, Texel::Uint64),
+            },
+            naga::ImageClass::Sampled { kind: ScalarKind::Sint, .. } => sampled(Texel::Sint),
+            naga::ImageClass::Sampled { kind: ScalarKind::Uint, .. } => sampled(Texel::Uint),
+            naga::ImageClass::Sampled { .. } | naga::ImageClass::Depth { .. } => sampled(Texel::Float),
         };
-        match (dim, is_storage) {
-            (Dim::Dim1D, false) => self.need(Capability::Sampled1D),
-            (Dim::Dim1D, true) => self.need(Capability::Image1D),
-            (Dim::DimCube, _) if arrayed => self.need(Capability::SampledCubeArray),
-            _ => {}
-        }
-        for capability in rspirv::dr::Operand::ImageFormat(format).required_capabilities() {
-            self.need(capability);
-        }
-        let (is_depth, is_multisampled) = (class.is_depth().into(), class.is_multisampled().into());
-        let literals =
-            [dim as u32, is_depth, arrayed.into(), is_multisampled, 1 + u32::from(is_storage), format as u32];
-        let operands = [OpaqueOperand::Type(texel_shape(class, 1))].into_iter();
-        Ok(self.opaque_shape(spirv::Op::TypeImage, operands.chain(literals.map(OpaqueOperand::Literal)).collect()))
+        let image = ImageType { arrayed, multisampled: class.is_multisampled(), depth: class.is_depth(), ..image };
+        Ok(Ty::of_handle(Handle::Image(image), false))
     }
 
-    fn image(&mut self, expression: Expr) -> Result<Image> {
-        let (pointer, ty) = (self.single(expression)?, self.type_of(expression)?);
-        let (&TypeInner::Image { dim, arrayed, class }, Kind::Handle { shape, .. }) =
-            (self.inner(expression), &ty.kind)
-        else {
-            return Err(self.ill_typed());
-        };
-        if let (Op::Address(_), &[element]) = (self.b.program[pointer].op, &self.b.program[pointer].args[..])
-            && self.b.program.constant(element).is_none()
-        {
-            let is_storage = matches!(class, ImageClass::Storage { .. });
-            let indexing =
-                [Capability::SampledImageArrayNonUniformIndexing, Capability::StorageImageArrayNonUniformIndexing];
-            self.need(indexing[usize::from(is_storage)]);
-        }
-        Ok(Image { pointer, shape: shape.clone(), dim, arrayed, class })
+    fn image(&mut self, expression: Expr) -> Result<(ImageType, ImageArgs)> {
+        let image = self.type_of(expression)?.image().ok_or_else(|| self.ill_typed())?;
+        Ok((image, ImageArgs::new(self.single(expression)?)))
     }
 
-    fn push_value(&mut self, operands: &mut Operands, value: Value) {
-        operands.declared.push(OpaqueOperand::Value(Shape::data(self.b.ty(value), true)));
-        operands.values.push(value);
+    fn optional(&mut self, expression: Option<Expr>) -> Result<Option<Value>> {
+        expression.map(|expression| self.single(expression)).transpose()
     }
 
-    /// Appends the optional operands, which must be in the order of their bits.
-    fn push_optional(&mut self, operands: &mut Operands, optional: &[(ImageOperands, Value)]) {
-        if !optional.is_empty() {
-            operands.declared.push(OpaqueOperand::Literal(optional.iter().fold(0, |mask, (bit, _)| mask | bit.bits())));
-        }
-        for &(_, value) in optional {
-            self.push_value(operands, value);
-        }
+    fn as_float(&mut self, expression: Expr) -> Result<Value> {
+        Ok(self.convert(expression, naga::Scalar::F32)?[0])
     }
 
-    pub fn emit_opaque(&mut self, opcode: spirv::Op, result: Option<Arc<Shape>>, operands: Operands) -> Value {
-        self.blame(opcode);
-        let ty = result.as_ref().and_then(|shape| shape.value_type()).unwrap_or(Type::Void);
-        let id = self.b.program.opaque.push(Opaque { opcode, result, operands: operands.declared });
-        self.b.emit(Op::Opaque(id), ty, &operands.values)
-    }
-
-    /// A level or a layer, as a float if `scalar` is one.
-    fn number_as(&mut self, expression: Expr, scalar: Scalar) -> Result<Value> {
-        let target = if scalar.is_float() { naga::Scalar::F32 } else { naga::Scalar::I32 };
-        Ok(self.convert(expression, target)?[0])
-    }
-
-    /// SPIR-V takes the layer as a last coordinate.
-    fn coordinates(&mut self, coordinate: Expr, layer: Option<Expr>) -> Result<Value> {
-        let coordinate = self.single(coordinate)?;
-        let Some(layer) = layer else { return Ok(coordinate) };
-        let mut lanes = self.b.lanes(coordinate);
-        lanes.push(self.number_as(layer, self.b.ty(coordinate).scalar())?);
-        Ok(self.b.construct(&lanes))
+    fn texel(&mut self, image: Expr, coordinate: Expr, layer: Option<Expr>) -> Result<(ImageType, ImageArgs)> {
+        let (image, args) = self.image(image)?;
+        Ok((image, ImageArgs { coordinate: Some(self.single(coordinate)?), layer: self.optional(layer)?, ..args }))
     }
 
     pub fn image_store(&mut self, image: Expr, coordinate: Expr, layer: Option<Expr>, value: Expr) -> Result<()> {
-        let image = self.image(image)?;
-        if let ImageClass::Storage { format: StorageFormat::Bgra8Unorm, .. } = image.class {
-            self.need(Capability::StorageImageWriteWithoutFormat);
-        }
-        let (mut operands, coordinates) = (image.operands(), self.coordinates(coordinate, layer)?);
-        self.push_value(&mut operands, coordinates);
-        operands.declared.push(OpaqueOperand::Value(texel_shape(image.class, 4)));
-        operands.values.push(self.single(value)?);
-        self.emit_opaque(spirv::Op::ImageWrite, None, operands);
+        let (_, mut args) = self.texel(image, coordinate, layer)?;
+        args.value = Some(self.single(value)?);
+        self.blame(spirv::Op::ImageWrite);
+        self.b.image(ImageKind::Write(self.texel_flags()), Type::Void, &args);
         Ok(())
+    }
+
+    pub fn image_atomic(
+        &mut self,
+        image: Expr,
+        at: (Expr, Option<Expr>),
+        function: AtomicFunction,
+        operand: Expr,
+    ) -> Result<()> {
+        let ((_, args), value) = (self.texel(image, at.0, at.1)?, self.single(operand)?);
+        let op = super::synchronization::atomic_op(function, self.kind(operand)?);
+        self.blame(op.to_spirv());
+        let atomic = Atomic { op, scope: Scope::Device, semantics: MemorySemantics::empty() };
+        self.b.image(ImageKind::Atomic(atomic), self.b.ty(value), &ImageArgs { value: Some(value), ..args });
+        Ok(())
+    }
+
+    /// Under Vulkan's memory model, each access must say that barriers order it.
+    fn texel_flags(&self) -> AccessFlags {
+        AccessFlags { non_private: self.b.program.vulkan_memory_model, ..AccessFlags::default() }
     }
 
     pub fn image_expression(&mut self, expression: Expr) -> Result<Value> {
         match self.expressions()[expression] {
             Expression::ImageLoad { image, coordinate, array_index, sample, level } => {
-                let image = self.image(image)?;
-                let (mut operands, coordinates) = (image.operands(), self.coordinates(coordinate, array_index)?);
-                self.push_value(&mut operands, coordinates);
-                let mut optional = Vec::new();
-                for (bit, operand) in [(ImageOperands::LOD, level), (ImageOperands::SAMPLE, sample)] {
-                    if let Some(operand) = operand {
-                        optional.push((bit, self.single(operand)?));
-                    }
-                }
-                self.push_optional(&mut operands, &optional);
-                if let ImageClass::Storage { format: StorageFormat::Bgra8Unorm, .. } = image.class {
-                    self.need(Capability::StorageImageReadWithoutFormat);
-                }
-                let is_storage = matches!(image.class, ImageClass::Storage { .. });
-                let opcode = if is_storage { spirv::Op::ImageRead } else { spirv::Op::ImageFetch };
-                let texel = self.emit_opaque(opcode, Some(texel_shape(image.class, 4)), operands);
-                Ok(if image.class.is_depth() { self.b.extract(texel, 0) } else { texel })
+                let (image, mut args) = self.texel(image, coordinate, array_index)?;
+                (args.sample, args.level) = (self.optional(sample)?, self.optional(level)?);
+                let is_storage = image.class == ImageClass::Storage;
+                self.blame(if is_storage { spirv::Op::ImageRead } else { spirv::Op::ImageFetch });
+                let flags = if is_storage { self.texel_flags() } else { AccessFlags::default() };
+                let texel = self.b.image(ImageKind::Read(flags), texel_type(image), &args);
+                Ok(if image.depth { self.b.extract(texel, 0) } else { texel })
             }
             Expression::ImageQuery { image, query } => {
-                let image = self.image(image)?;
-                self.query(&image, query)
+                let (image, args) = self.image(image)?;
+                self.query(image, args, query)
             }
             _ => self.sample(expression),
         }
     }
 
-    fn query(&mut self, image: &Image, query: ImageQuery) -> Result<Value> {
-        self.need(Capability::ImageQuery);
-        let count = Some(Shape::data(Type::I32, false));
-        let level = match query {
-            ImageQuery::NumLevels => return Ok(self.emit_opaque(spirv::Op::ImageQueryLevels, count, image.operands())),
-            ImageQuery::NumSamples => {
-                return Ok(self.emit_opaque(spirv::Op::ImageQuerySamples, count, image.operands()));
-            }
-            ImageQuery::Size { level: Some(level) } => self.single(level)?,
-            ImageQuery::Size { level: None } | ImageQuery::NumLayers => self.b.u32(0),
-        };
-        let mut operands = image.operands();
-        let opcode = if image.class.is_mipmapped() { spirv::Op::ImageQuerySizeLod } else { spirv::Op::ImageQuerySize };
-        if image.class.is_mipmapped() {
-            self.push_value(&mut operands, level);
+    fn query(&mut self, image: ImageType, mut args: ImageArgs, query: ImageQuery) -> Result<Value> {
+        self.blame(spirv::Op::ImageQuerySize);
+        match query {
+            ImageQuery::NumLevels => return Ok(self.b.image(ImageKind::Levels, Type::I32, &args)),
+            ImageQuery::NumSamples => return Ok(self.b.image(ImageKind::Samples, Type::I32, &args)),
+            ImageQuery::Size { level } => args.level = self.optional(level)?,
+            ImageQuery::NumLayers => {}
         }
-        let result = Shape::data(Type::Data(Scalar::I32, image.axes() + u8::from(image.arrayed)), false);
-        let size = self.emit_opaque(opcode, Some(result), operands);
+        let axes = image.dimension.axes();
+        let size = self.b.image(ImageKind::Size, Type::Data(Scalar::I32, axes + u8::from(image.arrayed)), &args);
         let lanes = self.b.lanes(size);
-        let (extent, layers) = lanes.split_at(image.axes().into());
-        Ok(match (query, layers) {
-            (ImageQuery::NumLayers, &[layers]) => layers,
-            _ => self.b.construct(extent),
+        Ok(match (query, lanes.split_at(axes.into())) {
+            (ImageQuery::NumLayers, (_, &[layers])) => layers,
+            (_, (extent, _)) => self.b.construct(extent),
         })
     }
 
@@ -236,75 +139,35 @@ impl Reader<'_, '_> {
         else {
             return Err(self.ill_typed());
         };
-        let (image, sampler) = (self.image(image)?, self.single(sampler)?);
-        let combined = self.opaque_shape(spirv::Op::TypeSampledImage, vec![OpaqueOperand::Type(image.shape.clone())]);
-        let mut operands =
-            Operands { declared: vec![OpaqueOperand::Sampled(combined)], values: vec![image.pointer, sampler] };
-        let mut coordinates = self.coordinates(coordinate, array_index)?;
+        let (image, mut args) = self.image(image)?;
+        let mut coordinate = self.single(coordinate)?;
         if clamp_to_edge {
-            coordinates = self.half_a_texel_inside(&image, coordinates)?;
+            let size = self.query(image, args, ImageQuery::Size { level: None })?;
+            coordinate = self.b.formula([coordinate, size], |[coordinate, size]| {
+                let half_a_texel = 0.5 / size.convert(Alu::ConvertUToF, Scalar::F32);
+                coordinate.max(half_a_texel).min(1.0 - half_a_texel)
+            });
         }
-        self.push_value(&mut operands, coordinates);
-        let selector = match (depth_ref, gather) {
-            (Some(reference), _) => Some(self.single(reference)?),
-            (None, component) => component.map(|component| self.b.u32(component as u32)),
-        };
-        if let Some(selector) = selector {
-            self.push_value(&mut operands, selector);
+        (args.sampler, args.coordinate) = (Some(self.single(sampler)?), Some(coordinate));
+        (args.offset, args.reference) = (self.optional(offset)?, self.optional(depth_ref)?);
+        args.layer = array_index.map(|layer| self.as_float(layer)).transpose()?;
+        if let Some(channel) = gather {
+            self.blame(spirv::Op::ImageGather);
+            return Ok(self.b.image(ImageKind::Gather(channel as u8), texel_type(image), &args));
         }
-        let mut optional = match level {
-            _ if gather.is_some() => Vec::new(),
-            SampleLevel::Zero => vec![(ImageOperands::LOD, self.b.float(Type::F32, 0.0))],
-            SampleLevel::Exact(level) => vec![(ImageOperands::LOD, self.number_as(level, Scalar::F32)?)],
+        match level {
+            SampleLevel::Auto => {}
+            SampleLevel::Bias(bias) => args.bias = Some(self.single(bias)?),
+            SampleLevel::Zero => args.level = Some(self.b.float(Type::F32, 0.0)),
+            SampleLevel::Exact(level) => args.level = Some(self.as_float(level)?),
             SampleLevel::Gradient { x, y } => {
-                vec![(ImageOperands::GRAD, self.single(x)?), (ImageOperands::GRAD, self.single(y)?)]
+                (args.gradient_x, args.gradient_y) = (Some(self.single(x)?), Some(self.single(y)?))
             }
-            SampleLevel::Auto | SampleLevel::Bias(_) => return Err(self.not_for_compute("an implicit level of detail")),
-        };
-        if let Some(offset) = offset {
-            optional.push((ImageOperands::CONST_OFFSET, self.single(offset)?));
         }
-        self.push_optional(&mut operands, &optional);
-        let (opcode, lanes) = match (gather, depth_ref) {
-            (Some(_), Some(_)) => (spirv::Op::ImageDrefGather, 4),
-            (Some(_), None) => (spirv::Op::ImageGather, 4),
-            (None, Some(_)) => (spirv::Op::ImageSampleDrefExplicitLod, 1),
-            (None, None) => (spirv::Op::ImageSampleExplicitLod, 4),
-        };
-        let texel = self.emit_opaque(opcode, Some(texel_shape(image.class, lanes)), operands);
-        Ok(if image.class.is_depth() && gather.is_none() { self.b.extract(texel, 0) } else { texel })
-    }
-
-    /// The coordinates of `textureSampleBaseClampToEdge`.
-    fn half_a_texel_inside(&mut self, image: &Image, coordinates: Value) -> Result<Value> {
-        let size = self.query(image, ImageQuery::Size { level: None })?;
-        let (b, ty) = (&mut self.b, Type::Data(Scalar::F32, 2));
-        let (size, half, one) = (b.convert(Alu::ConvertUToF, size, Scalar::F32), b.float(ty, 0.5), b.float(ty, 1.0));
-        let low = b.fdiv(half, size);
-        let high = b.fsub(one, low);
-        let raised = b.math(Math::FMax, ty, &[coordinates, low]);
-        Ok(b.math(Math::FMin, ty, &[raised, high]))
-    }
-}
-
-fn image_format(format: StorageFormat) -> ImageFormat {
-    macro_rules! table {
-        ($($wgsl:ident = $spirv:ident),* $(,)?) => {
-            match format { $(StorageFormat::$wgsl => ImageFormat::$spirv,)* }
-        };
-    }
-    table! {
-        R8Unorm = R8, R8Snorm = R8Snorm, R8Uint = R8ui, R8Sint = R8i,
-        Rg8Unorm = Rg8, Rg8Snorm = Rg8Snorm, Rg8Uint = Rg8ui, Rg8Sint = Rg8i,
-        Rgba8Unorm = Rgba8, Rgba8Snorm = Rgba8Snorm, Rgba8Uint = Rgba8ui, Rgba8Sint = Rgba8i,
-        R16Unorm = R16, R16Snorm = R16Snorm, R16Uint = R16ui, R16Sint = R16i, R16Float = R16f,
-        Rg16Unorm = Rg16, Rg16Snorm = Rg16Snorm, Rg16Uint = Rg16ui, Rg16Sint = Rg16i, Rg16Float = Rg16f,
-        Rgba16Unorm = Rgba16, Rgba16Snorm = Rgba16Snorm, Rgba16Uint = Rgba16ui, Rgba16Sint = Rgba16i,
-        Rgba16Float = Rgba16f,
-        R32Uint = R32ui, R32Sint = R32i, R32Float = R32f,
-        Rg32Uint = Rg32ui, Rg32Sint = Rg32i, Rg32Float = Rg32f,
-        Rgba32Uint = Rgba32ui, Rgba32Sint = Rgba32i, Rgba32Float = Rgba32f,
-        Rgb10a2Uint = Rgb10a2ui, Rgb10a2Unorm = Rgb10A2, Rg11b10Ufloat = R11fG11fB10f, R64Uint = R64ui,
-        Bgra8Unorm = Unknown,
+        let is_implicit = matches!(level, SampleLevel::Auto | SampleLevel::Bias(_));
+        self.blame(if is_implicit { spirv::Op::ImageSampleImplicitLod } else { spirv::Op::ImageSampleExplicitLod });
+        let texel =
+            self.b.image(ImageKind::Sample, if depth_ref.is_some() { Type::F32 } else { texel_type(image) }, &args);
+        Ok(if image.depth { self.b.extract(texel, 0) } else { texel })
     }
 }

@@ -8,6 +8,21 @@ use super::{Expr, Parts, Reader};
 use crate::Result;
 use crate::ir::{Atomic, AtomicOp, Op, Scalar, Subgroup, SubgroupOp, Type, Value};
 
+/// Floats are subtracted by adding, so the caller negates them.
+pub fn atomic_op(function: AtomicFunction, kind: ScalarKind) -> AtomicOp {
+    match function {
+        AtomicFunction::Add => by_kind(kind, AtomicOp::FAdd, AtomicOp::IAdd, AtomicOp::IAdd),
+        AtomicFunction::Subtract => by_kind(kind, AtomicOp::FAdd, AtomicOp::ISub, AtomicOp::ISub),
+        AtomicFunction::And => AtomicOp::And,
+        AtomicFunction::ExclusiveOr => AtomicOp::Xor,
+        AtomicFunction::InclusiveOr => AtomicOp::Or,
+        AtomicFunction::Min => by_kind(kind, AtomicOp::FMin, AtomicOp::SMin, AtomicOp::UMin),
+        AtomicFunction::Max => by_kind(kind, AtomicOp::FMax, AtomicOp::SMax, AtomicOp::UMax),
+        AtomicFunction::Exchange { compare: None } => AtomicOp::Exchange,
+        AtomicFunction::Exchange { compare: Some(_) } => AtomicOp::CompareExchange,
+    }
+}
+
 impl Reader<'_, '_> {
     /// A barrier of WGSL orders memory no further than the invocations that it holds.
     pub fn barrier(&mut self, kinds: Barrier, is_control: bool) {
@@ -62,26 +77,16 @@ impl Reader<'_, '_> {
     /// The old value, and after a compare-exchange whether it was exchanged.
     pub fn atomic(&mut self, pointer: Expr, function: AtomicFunction, operand: Expr) -> Result<Parts> {
         let (kind, mut value) = (self.kind(operand)?, self.single(operand)?);
-        let op = match function {
-            AtomicFunction::Add => by_kind(kind, AtomicOp::FAdd, AtomicOp::IAdd, AtomicOp::IAdd),
-            AtomicFunction::Subtract if kind == ScalarKind::Float => {
-                value = self.b.fnegate(value);
-                AtomicOp::FAdd
-            }
-            AtomicFunction::Subtract => AtomicOp::ISub,
-            AtomicFunction::And => AtomicOp::And,
-            AtomicFunction::ExclusiveOr => AtomicOp::Xor,
-            AtomicFunction::InclusiveOr => AtomicOp::Or,
-            AtomicFunction::Min => by_kind(kind, AtomicOp::FMin, AtomicOp::SMin, AtomicOp::UMin),
-            AtomicFunction::Max => by_kind(kind, AtomicOp::FMax, AtomicOp::SMax, AtomicOp::UMax),
-            AtomicFunction::Exchange { compare: None } => AtomicOp::Exchange,
-            AtomicFunction::Exchange { compare: Some(expected) } => {
-                let expected = self.single(expected)?;
-                let old = self.emit_atomic(AtomicOp::CompareExchange, pointer, &[value, expected])?;
-                let [found, expected] = [old, expected].map(|value| self.b.bits(value));
-                return Ok([old, self.b.eq(found, expected)].into());
-            }
-        };
+        let op = atomic_op(function, kind);
+        if let AtomicFunction::Exchange { compare: Some(expected) } = function {
+            let expected = self.single(expected)?;
+            let old = self.emit_atomic(op, pointer, &[value, expected])?;
+            let [found, expected] = [old, expected].map(|value| self.b.bits(value));
+            return Ok([old, self.b.eq(found, expected)].into());
+        }
+        if function == AtomicFunction::Subtract && kind == ScalarKind::Float {
+            value = self.b.fnegate(value);
+        }
         Ok([self.emit_atomic(op, pointer, &[value])?].into())
     }
 

@@ -84,9 +84,7 @@ impl Reader<'_, '_> {
                 let size = u32::try_from(size).map_err(too_large)?;
                 Ty::repeating(&element.clone(), length.unwrap_or(0), size, Kind::Array { element, length, stride })
             }
-            TypeInner::Image { .. } | TypeInner::Sampler { .. } => {
-                Ty::leaf(Kind::Handle { shape: self.handle_shape(inner)?, sampled: false }, 8, 1)
-            }
+            TypeInner::Image { .. } | TypeInner::Sampler { .. } => self.handle_type(inner)?,
             TypeInner::CooperativeMatrix { .. } => self.cooperative_type(inner)?,
             TypeInner::AccelerationStructure { .. } | TypeInner::RayQuery { .. } | TypeInner::HitObject => {
                 return Err(self.not_for_compute("ray tracing"));

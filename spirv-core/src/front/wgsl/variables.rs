@@ -93,7 +93,8 @@ impl Reader<'_, '_> {
             let given = self.options.descriptor_counts.get(&(binding.group, binding.binding));
             let length = length.or(given.copied().filter(|&count| count > 0));
             let count = length.unwrap_or(0) as usize;
-            Error::check_limit("the length of an array of descriptors", count, limits::POINTER_TARGETS)?;
+            let limit = if space == Space::Handle { limits::IMAGE_ARRAY } else { limits::POINTER_TARGETS };
+            Error::check_limit("the length of an array of descriptors", count, limit)?;
             resource.array = Some(length);
         }
         let shape = match &ty.kind {

@@ -37,6 +37,7 @@ bitflags::bitflags! {
         const ENCODED_FLOAT = 1 << 31;
         const PHYSICAL = 1 << 20;
         const PRINT = 1 << 21;
+        const IMAGE = 1 << 31;
     }
 }
 
@@ -59,6 +60,7 @@ impl Census {
             Op::Physical => Self::PHYSICAL,
             Op::Atomic(_) => Self::ATOMIC,
             Op::Barrier { .. } => Self::BARRIER,
+            Op::Image(_) => Self::IMAGE,
             Op::Print(_) => Self::PRINT,
             Op::Opaque(_) => Self::OPAQUE,
             Op::Refusal(_) => Self::REFUSAL,

@@ -6,6 +6,7 @@
 mod arithmetic;
 mod attributes;
 mod builtin;
+mod image;
 mod opcodes;
 mod signature;
 mod synchronization;
@@ -17,6 +18,7 @@ use spirv::{MemorySemantics, Scope};
 pub use self::arithmetic::{Alu, Math, Traits};
 pub use self::attributes::{AccessFlags, Bound, Specials};
 pub use self::builtin::Builtin;
+pub use self::image::{Handle, ImageArgs, ImageKind, ImageOp};
 pub use self::signature::Class;
 pub use self::synchronization::{Atomic, AtomicOp, Subgroup, SubgroupOp};
 use super::{FormatId, Func, Local, MatrixOp, OpaqueId, Phase, RefusalId, Space, StageOp, Var};
@@ -106,6 +108,15 @@ pub enum Op {
     /// An operation of a vertex or a fragment shader.
     Stage(StageOp),
 
+    /// An image or a sampler, as the operand of an [`Op::Image`] that follows in the same list. `[element]` if the
+    /// variable is an array of them.
+    Handle(Var),
+    /// An operation on an image. [`ImageArgs`] names its operands.
+    Image(ImageOp),
+    /// `[x, y, z, level, inside]`: tells the checker which texel of this emulated image is accessed next, or would be if
+    /// it were inside. Only the CPU device sees it.
+    Visit { var: Var, writes: bool },
+
     /// `[each lane of each number in the format]`, as scalars of 32 or 64 bits.
     Print(FormatId),
     /// An instruction that no pass models. It has effects, is convergent, and can be written only for Vulkan.
@@ -193,6 +204,12 @@ impl Op {
             }
             Self::Stage(op) => (op.row().0, op.row().1, op.row().2, ALWAYS),
 
+            Self::Handle(_) => ("handle", &["descriptor"], Pure, Phase::Checked..=Phase::Structured),
+            Self::Image(op) => (op.name(), &["image"], op.effect(), ALWAYS),
+            Self::Visit { .. } => {
+                ("visit", &["x", "y", "z", "level", "inside"], Writes, Phase::Checked..=Phase::Checked)
+            }
+
             Self::Print(_) => ("print", &["value"], Writes, ALWAYS),
             Self::Opaque(_) => ("opaque", &["operand"], Writes, ALWAYS),
             Self::Refusal(_) => ("refusal", &[], Writes, Phase::Read..=Phase::Inlined),
@@ -208,6 +225,7 @@ impl Op {
     #[inline]
     pub fn takes_derivatives(self) -> bool {
         matches!(self, Self::Stage(StageOp::Derivative(..) | StageOp::Interpolate { .. }))
+            || matches!(self, Self::Image(op) if op.takes_derivatives())
     }
 
     pub fn is_constant(self) -> bool {
@@ -242,6 +260,7 @@ impl Op {
     pub fn variable(self) -> Option<Var> {
         match self {
             Self::Address(var) | Self::Element(var) | Self::Length(var) => Some(var),
+            Self::Handle(var) | Self::Visit { var, .. } => Some(var),
             Self::ByteSize(var) | Self::BufferAddress(var) | Self::FirstWord(var) | Self::Clear(var) => Some(var),
             _ => None,
         }
@@ -266,6 +285,7 @@ macro_rules! lowered {
             | Op::ByteSize(_)
             | Op::BufferAddress(_)
             | Op::FirstWord(_)
+            | Op::Visit { .. }
             | Op::Refusal(_)
     };
 }

@@ -91,11 +91,11 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
 /// A pointer cannot travel in a local, so each access gets its own, just before it.
 fn point_at_each_access(program: &mut Program) -> Result<usize> {
     program.rewrite(|b, value, inst| {
-        if inst.ty == Type::Pointer {
+        if matches!(inst.ty, Type::Pointer | Type::Handle) {
             return Ok(Rewrite::Remove);
         }
         for (at, &arg) in inst.args.iter().enumerate() {
-            if b.ty(arg) == Type::Pointer && !b.program[arg].op.is_constant() {
+            if matches!(b.ty(arg), Type::Pointer | Type::Handle) && !b.program[arg].op.is_constant() {
                 let pointer = b.program[arg].clone();
                 b.program[value].args[at] = b.emit(pointer.op, pointer.ty, &pointer.args);
             }

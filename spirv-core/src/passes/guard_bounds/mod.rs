@@ -202,7 +202,7 @@ fn extents(program: &Program, var: Var, indices: &[Value]) -> SmallVec<[Extent; 
                 (Extent::Unchecked, member.map(|member| &*member.shape))
             }
             Some(ShapeKind::Data { ty, .. }) => (Extent::Lanes(ty.lanes().into()), None),
-            Some(ShapeKind::Opaque { .. }) | None => (Extent::Unchecked, None),
+            Some(ShapeKind::Opaque { .. } | ShapeKind::Handle(_)) | None => (Extent::Unchecked, None),
         };
         extents.push(extent);
     }

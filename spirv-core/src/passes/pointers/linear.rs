@@ -142,6 +142,7 @@ impl Sum {
                 ShapeKind::Opaque { ty: found, .. } if ty == Type::Opaque(*found) => {
                     return at_start.then_some((path, ty));
                 }
+                ShapeKind::Handle(_) => return None,
                 ShapeKind::Opaque { component, .. } => {
                     let component = component.as_deref()?;
                     path.push(rest.take_index(component.size, None, false)?);

@@ -50,7 +50,9 @@ pub fn collect(program: &mut Program, target: &Target) -> Result<Vec<MemoryUse>>
     let mut leader_of = SideTable::<Var, Option<Var>>::default();
     for var in program.used_variables() {
         let Variable { resource, size, coherent, volatile, .. } = program[var];
-        if let (Some(resource), Flavour::Wgsl) = (resource, target.flavour) {
+        if let (Some(resource), Flavour::Wgsl) = (resource, target.flavour)
+            && program[var].space.is_buffer()
+        {
             let leader = *leaders.entry((resource.reflected, resource.first_element)).or_insert(var);
             leader_of[var] = Some(leader);
             let leader = &mut program[leader];

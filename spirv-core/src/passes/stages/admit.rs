@@ -104,7 +104,9 @@ fn drop_modes(program: &Program) -> Result<()> {
 /// Whether the instruction may write a buffer or an image.
 pub fn writes_shared_memory(program: &Program, provenance: &Provenance, value: Value) -> bool {
     let is_shared = |&arg: &Value| {
-        program[arg].ty == Type::Pointer && provenance.may_point_into(program, arg, |space| space != Space::Private)
+        program[arg].ty == Type::Handle
+            || program[arg].ty == Type::Pointer
+                && provenance.may_point_into(program, arg, |space| space != Space::Private)
     };
     effect(program, program[value].op).write && program[value].args.iter().any(is_shared)
 }

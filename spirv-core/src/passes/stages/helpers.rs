@@ -12,7 +12,7 @@
 
 use super::admit::writes_shared_memory;
 use crate::ir::{AtomicOp, Builder, Inst, Local, Op, Program, Rewrite, SideTable, Space, StageOp, Stmt, Type, Value};
-use crate::ir::{repair_scopes, walk};
+use crate::ir::{ImageKind, ImageOp, repair_scopes, walk};
 use crate::passes::Context;
 use crate::{Feature, Result, StageBuiltin};
 
@@ -82,7 +82,7 @@ struct Guard {
 /// Whether a later pass or a writer may turn it into a loop that ends once it succeeds. A helper's never does.
 fn may_be_retried(inst: &Inst) -> bool {
     use AtomicOp::*;
-    matches!(inst.op, Op::Atomic(atomic) if matches!(atomic.op, CompareExchange | FAdd | FMin | FMax | SMin | SMax))
+    matches!(inst.op, Op::Atomic(atomic) | Op::Image(ImageOp { kind: ImageKind::Atomic(atomic), .. }) if matches!(atomic.op, CompareExchange | FAdd | FMin | FMax | SMin | SMax))
 }
 
 struct Demotion<'p> {

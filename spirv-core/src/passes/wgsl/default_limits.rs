@@ -5,7 +5,7 @@
 use crate::ir::{Program, Space, Stmt, walk};
 use crate::passes::Context;
 use crate::passes::features::memory_on;
-use crate::{BindingKind, Result, Stage, Varying};
+use crate::{BindingKind, ImageClass, Result, Slot, Stage, Varying};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let layout = &cx.layout;
@@ -29,7 +29,13 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let outputs = ends(program.interface.outputs.iter().map(|(_, output)| output).collect());
     let (attributes, between, colours) =
         if program.stage == Stage::Vertex { (inputs, outputs, 0) } else { (0, inputs, outputs) };
+    let is_storage = |slot: &&Slot| slot.image.is_some_and(|image| image.class == ImageClass::Storage);
+    let stored = slots(BindingKind::Image).filter(is_storage).count();
+    let sampled = slots(BindingKind::Image).count() - stored;
     let limits = [
+        (stored, 4, "storage textures, above the default maxStorageTexturesPerShaderStage of 4"),
+        (sampled, 16, "sampled textures, above the default maxSampledTexturesPerShaderStage of 16"),
+        (slots(BindingKind::Sampler).count(), 16, "samplers, above the default maxSamplersPerShaderStage of 16"),
         (attributes, 16, "vertex attributes, above the default maxVertexAttributes of 16"),
         (between, 16, "locations between the stages, above the default maxInterStageShaderVariables of 16"),
         (colours, 8, "colour attachments, above the default maxColorAttachments of 8"),

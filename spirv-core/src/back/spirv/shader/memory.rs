@@ -2,7 +2,8 @@
 
 use spirv::{Capability, Decoration, MemoryAccess, Op as Spv, Scope, StorageClass};
 
-use super::variables::{is_storage_image, require_storage};
+use super::images::indexing_capabilities;
+use super::variables::require_storage;
 use super::{Shader, scope};
 use crate::back::spirv::Writer;
 use crate::back::spirv::values::Ids;
@@ -35,7 +36,7 @@ impl Shader {
         Pointer { id: w.asm.emit(op, pointer, &[address]), signed: false, var: None }
     }
 
-    fn chain(&mut self, w: &mut Writer, var: Var, pointee: Id, path: &[Value]) -> Id {
+    pub fn chain(&mut self, w: &mut Writer, var: Var, pointee: Id, path: &[Value]) -> Id {
         let (variable, base) = (&w.program[var], self.variable(w, var));
         if path.is_empty() {
             return base;
@@ -55,13 +56,10 @@ impl Shader {
                     w.asm.require(Capability::UniformBufferArrayDynamicIndexing);
                     w.asm.require(Capability::UniformBufferArrayNonUniformIndexing);
                 }
-                _ if is_storage_image(w.program, variable) => {
-                    w.asm.require(Capability::StorageImageArrayDynamicIndexing);
-                    w.asm.require(Capability::StorageImageArrayNonUniformIndexing);
-                }
                 _ => {
-                    w.asm.require(Capability::SampledImageArrayDynamicIndexing);
-                    w.asm.require(Capability::SampledImageArrayNonUniformIndexing);
+                    for capability in variable.handle().into_iter().flat_map(indexing_capabilities) {
+                        w.asm.require(capability);
+                    }
                 }
             }
         }

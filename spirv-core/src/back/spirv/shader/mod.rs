@@ -1,6 +1,7 @@
 //! The Vulkan flavour: its entry point, builtins, memory model and extended instructions.
 
 mod callbacks;
+mod images;
 mod memory;
 mod opaque;
 mod stage;
@@ -14,7 +15,8 @@ use spirv::{MemoryModel, MemorySemantics, Op as Spv, Scope, StorageClass};
 
 use super::{Dialect, Ordering, Writer};
 use crate::ir::{
-    AccessFlags, Builtin, Callback, Inst, Math, Op, OpaqueId, Program, Shape, SideTable, StageOp, Type, Value, Var,
+    AccessFlags, Builtin, Callback, ImageOp, Inst, Math, Op, OpaqueId, Program, Shape, SideTable, StageOp, Type, Value,
+    Var,
 };
 use crate::spv::assembler::{Id, string};
 use crate::{Result, Stage, Target};
@@ -130,6 +132,10 @@ impl Dialect for Shader {
 
     fn opaque(&mut self, w: &mut Writer, id: OpaqueId, inst: &Inst) -> Option<Id> {
         self.write_opaque(w, id, inst)
+    }
+
+    fn image(&mut self, w: &mut Writer, op: ImageOp, inst: &Inst) -> Option<Id> {
+        self.write_image(w, op, inst)
     }
 
     fn stage(&mut self, w: &mut Writer, op: StageOp, inst: &Inst) -> Option<Id> {

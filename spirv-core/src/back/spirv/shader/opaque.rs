@@ -4,9 +4,8 @@ use rspirv::dr::Operand;
 use spirv::{Capability, Op as Spv};
 
 use super::Shader;
-use super::memory::mark_non_uniform;
 use crate::back::spirv::Writer;
-use crate::ir::{Inst, Op, OpaqueId, OpaqueOperand, Shape, Space, Type, Value};
+use crate::ir::{Inst, Op, OpaqueId, OpaqueOperand, Space, Type, Value};
 use crate::spv::assembler::Id;
 use crate::spv::grammar;
 
@@ -18,18 +17,8 @@ impl Shader {
             operands.push(match operand {
                 OpaqueOperand::Value(shape) => w.value_as(args.next()?, shape.is_signed()),
                 OpaqueOperand::Pointer(shape) => self.pointer(w, args.next()?, shape.value_type()?).id,
-                OpaqueOperand::Handle(shape) => self.handle(w, args.next()?, Some(shape))?,
-                OpaqueOperand::Sampled(shape) => {
-                    let (image, sampler, ty) = (args.next()?, args.next()?, w.leaf_type(shape));
-                    let Type::Opaque(sampled) = shape.value_type()? else { return None };
-                    let wanted = w.program.opaque_types[sampled].operands.iter().find_map(OpaqueOperand::as_type);
-                    let parts = [self.handle(w, image, wanted)?, self.handle(w, sampler, None)?];
-                    let combined = w.asm.emit(Spv::SampledImage, ty, &parts);
-                    if is_non_uniform(w, image) || is_non_uniform(w, sampler) {
-                        mark_non_uniform(w, combined);
-                    }
-                    combined
-                }
+                OpaqueOperand::Handle(_) => self.handle(w, args.next()?)?,
+                OpaqueOperand::Sampled(_) => self.sampled_image(w, args.next()?, args.next()?)?,
                 OpaqueOperand::Function(callback) => self.callback(w, callback),
                 fixed => w.fixed_operand(fixed)?,
             });
@@ -51,21 +40,12 @@ impl Shader {
         }
     }
 
-    /// Loads an image or a sampler. Where only the image of a combined one is `wanted`, takes that out.
-    fn handle(&mut self, w: &mut Writer, pointer: Value, wanted: Option<&Shape>) -> Option<Id> {
-        let ty = w.program.pointee(pointer)?.0;
-        let address = self.pointer(w, pointer, ty).id;
-        let (found, wanted) = (w.ty(ty), wanted.map(|shape| w.leaf_type(shape)));
-        let loaded = w.asm.emit(Spv::Load, found, &[address]);
-        if is_non_uniform(w, pointer) {
-            mark_non_uniform(w, loaded);
-        }
-        Some(wanted.filter(|&wanted| wanted != found).map_or(loaded, |image| w.asm.emit(Spv::Image, image, &[loaded])))
+    /// Loads an image, a sampler, or a descriptor whose type is only passed through.
+    fn handle(&mut self, w: &mut Writer, handle: Value) -> Option<Id> {
+        let Some((ty, _)) = w.program.pointee(handle) else { return self.plain_handle(w, handle) };
+        let address = self.pointer(w, handle, ty).id;
+        Some(w.emit(Spv::Load, ty, &[address]))
     }
-}
-
-fn is_non_uniform(w: &Writer, handle: Value) -> bool {
-    w.program[handle].args.first().is_some_and(|&element| w.program.constant(element).is_none())
 }
 
 fn require_with_extension(w: &mut Writer, capability: Capability) {
@@ -101,26 +81,8 @@ pub fn declare_capabilities(w: &mut Writer) {
             | CooperativeMatrixReductionsNV
             | CooperativeMatrixPerElementOperationsNV
             | CooperativeMatrixBlockLoadsNV => has_matrices,
-            ImageGatherExtended
-            | StorageImageMultisample
-            | SampledImageArrayDynamicIndexing
-            | StorageImageArrayDynamicIndexing
-            | ImageCubeArray
-            | InputAttachment
-            | MinLod
-            | Sampled1D
-            | Image1D
-            | SampledCubeArray
-            | SampledBuffer
-            | ImageBuffer
-            | ImageMSArray
-            | StorageImageExtendedFormats
-            | ImageQuery
-            | StorageImageReadWithoutFormat
-            | StorageImageWriteWithoutFormat
-            | SampledImageArrayNonUniformIndexing
-            | StorageImageArrayNonUniformIndexing
-            | Int64ImageEXT => has_images,
+            // What the operands of an instruction on a sparse image may need.
+            ImageGatherExtended | MinLod | StorageImageReadWithoutFormat => has_images,
             _ => false,
         };
         if is_needed {

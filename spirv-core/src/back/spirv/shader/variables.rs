@@ -5,8 +5,9 @@ use std::sync::Arc;
 use spirv::{Capability, Decoration, Op as Spv, StorageClass};
 
 use super::Shader;
+use crate::ImageClass;
 use crate::back::spirv::Writer;
-use crate::ir::{OpaqueOperand, Program, Scalar, Shape, ShapeKind, Space, Var, Variable, eval};
+use crate::ir::{Handle, Program, Scalar, Shape, ShapeKind, Space, Var, Variable, eval};
 use crate::spv::assembler::Id;
 
 /// How a type is decorated. Vulkan wants a layout in buffers, and forbids one elsewhere.
@@ -22,13 +23,6 @@ pub enum Form {
         volatile: bool,
         aliased: bool,
     },
-}
-
-pub fn is_storage_image(program: &Program, variable: &Variable) -> bool {
-    /// The position of `Sampled` among the operands of `OpTypeImage`.
-    const SAMPLED: usize = 5;
-    matches!(variable.shape.kind, ShapeKind::Opaque { ty, .. }
-        if matches!(program.opaque_types[ty].operands.get(SAMPLED), Some(OpaqueOperand::Literal(2))))
 }
 
 /// Declares what it takes to keep `scalar` in a buffer.
@@ -114,8 +108,12 @@ impl Shader {
             });
         }
         let (is_storage, is_old_model) = (variable.space == Space::Storage, !w.program.vulkan_memory_model);
-        let is_shared = is_old_model && (is_storage || variable.space == Space::Handle);
-        let is_image = is_storage_image(w.program, variable);
+        let class = if let Some(Handle::Image(image)) = variable.handle() { Some(image.class) } else { None };
+        if let Some(ImageClass::Attachment(index)) = class {
+            w.asm.decorate(id, None, Decoration::InputAttachmentIndex, &[index]);
+        }
+        let is_image = class == Some(ImageClass::Storage);
+        let is_shared = is_old_model && (is_storage || is_image);
         let decorations = [
             ((is_storage || is_image) && !variable.writable, Decoration::NonWritable),
             (is_image && !variable.readable, Decoration::NonReadable),
@@ -180,7 +178,7 @@ impl Shader {
             ShapeKind::Data { ty, signed } => {
                 return w.asm.data_constant(ty.scalar(), &eval::from_bytes(*ty, bytes)[..ty.lanes().into()], *signed);
             }
-            ShapeKind::Opaque { .. } => return w.asm.constant(Spv::ConstantNull, ty, &[]),
+            ShapeKind::Opaque { .. } | ShapeKind::Handle(_) => return w.asm.constant(Spv::ConstantNull, ty, &[]),
         };
         w.asm.constant(Spv::ConstantComposite, ty, &constituents)
     }
