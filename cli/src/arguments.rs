@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use anyspv::{Backend, DeviceInfo, Error, Feature, Fence, Gpu, Module, Number, Options, cpu};
+use anyspv::{Backend, DeviceInfo, Error, Feature, Fence, Gpu, Module, Number, Options, Stage, cpu};
 use clap::Args;
 
 use crate::{files, report, scalar};
@@ -88,11 +88,14 @@ impl Global {
 /// A module, and the choices that settle its interface.
 #[derive(Args)]
 pub struct ModuleArgs {
-    /// A .spv, .wgsl, .spvasm (needs spirv-as) or GLSL (needs glslang) file
+    /// A .spv, .wgsl, .spvasm (needs spirv-as) or GLSL (.comp, .vert or .frag; needs glslang) file
     pub module: PathBuf,
     /// The entry point, where the module has several
     #[arg(long, value_name = "NAME")]
     pub entry: Option<String>,
+    /// Its stage, where that leaves several: compute, vertex or fragment
+    #[arg(long)]
+    pub stage: Option<Stage>,
     /// Set a specialization constant, by its id or its name
     #[arg(long, value_name = "ID=VALUE", value_parser = named_number, value_delimiter = ',')]
     spec: Vec<(String, Number)>,
@@ -107,13 +110,19 @@ pub struct ModuleArgs {
 impl ModuleArgs {
     pub fn read(&self) -> Result<(Module, Options)> {
         let module = files::module::read(&self.module)?;
-        let options = self.options(&module, self.entry.as_deref(), &self.local_memory)?;
+        let options = self.options(&module, self.entry.as_deref(), self.stage, &self.local_memory)?;
         Ok((module, options))
     }
 
     /// The options for one entry point, with those sizes of `__local` arguments that are meant for it.
-    pub fn options(&self, module: &Module, entry: Option<&str>, local_memory: &[(String, u32)]) -> Result<Options> {
-        let mut options = Options::new();
+    pub fn options(
+        &self,
+        module: &Module,
+        entry: Option<&str>,
+        stage: Option<Stage>,
+        local_memory: &[(String, u32)],
+    ) -> Result<Options> {
+        let mut options = stage.into_iter().fold(Options::new(), Options::stage);
         if let Some(entry) = entry {
             options = options.entry(entry);
         }

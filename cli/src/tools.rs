@@ -12,6 +12,8 @@ use anyspv::{Flavour, Module, Target};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Language {
     Glsl,
+    VertexGlsl,
+    FragmentGlsl,
     Hlsl { entry: String },
     Assembly,
 }
@@ -107,8 +109,13 @@ fn command(source: Source, version: u8) -> Result<(Tool, Vec<OsString>)> {
         return Ok((ASSEMBLER, vec!["--target-env".into(), format!("spv1.{version}").into()]));
     }
     let spirv = format!("spirv1.{version}");
+    let stage = match source.language {
+        Language::VertexGlsl => "vert",
+        Language::FragmentGlsl => "frag",
+        _ => "comp",
+    };
     let mut arguments: Vec<OsString> =
-        ["-S", "comp", "--target-env", vulkan_for(version), "--target-env", &spirv].map(Into::into).into();
+        ["-S", stage, "--target-env", vulkan_for(version), "--target-env", &spirv].map(Into::into).into();
     if let Language::Hlsl { entry } = source.language {
         ensure!(!entry.starts_with('-'), "`{entry}` is not a function's name");
         arguments.extend(["-D".into(), "-e".into(), entry.into()]);

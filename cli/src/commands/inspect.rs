@@ -4,9 +4,10 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use anyspv::{Access, Error, Feature, Module, Options, PushConstant, Reflection};
+use anyspv::{Access, Error, Feature, Module, Options, PushConstant, Reflection, Stage};
 use serde_json::{Value, json};
 
+use super::varyings;
 use crate::arguments::{Global, ModuleArgs};
 use crate::{files, report, scalar};
 
@@ -19,10 +20,15 @@ pub struct Inspect {
 impl Inspect {
     pub fn run(&self, global: &Global, out: &mut dyn Write) -> Result<ExitCode> {
         let module = files::module::read(&self.module.module)?;
-        let (reflections, refusals) = if self.module.entry.is_none() && module.entry_points().count() > 1 {
+        let (reflections, refusals) = if self.wanted(&module).count() > 1 {
             self.reflect_each(&module)?
         } else {
-            let options = self.module.options(&module, self.module.entry.as_deref(), &self.module.local_memory)?;
+            let options = self.module.options(
+                &module,
+                self.module.entry.as_deref(),
+                self.module.stage,
+                &self.module.local_memory,
+            )?;
             (vec![module.reflect(&options)?], Vec::new())
         };
         if global.json {
@@ -42,6 +48,14 @@ impl Inspect {
         Ok(report::status(refusals.is_empty()))
     }
 
+    /// The entry points that the flags allow.
+    fn wanted<'m>(&'m self, module: &'m Module) -> impl Iterator<Item = (&'m str, Stage)> {
+        let ModuleArgs { entry, stage, .. } = &self.module;
+        module
+            .stages()
+            .filter(|it| entry.as_ref().is_none_or(|name| name == it.0) && stage.is_none_or(|stage| stage == it.1))
+    }
+
     /// An entry point that is refused does not hide the others. Each takes the sizes of the arguments that it has.
     fn reflect_each(&self, module: &Module) -> Result<(Vec<Reflection>, Vec<anyhow::Error>)> {
         let has = |entry: &str, (argument, bytes): &(String, u32)| {
@@ -52,9 +66,9 @@ impl Inspect {
             ensure!(module.entry_points().any(|entry| has(entry, size)), "no kernel has an argument `{}`", size.0);
         }
         let (mut reflections, mut refusals) = (Vec::new(), Vec::new());
-        for entry in module.entry_points() {
+        for (entry, stage) in self.wanted(module) {
             let sizes: Vec<_> = self.module.local_memory.iter().filter(|size| has(entry, size)).cloned().collect();
-            let options = self.module.options(module, Some(entry), &sizes);
+            let options = self.module.options(module, Some(entry), Some(stage), &sizes);
             match options.and_then(|options| Ok(module.reflect(&options)?)) {
                 Ok(reflection) => reflections.push(reflection),
                 Err(error) => refusals.push(error.context(format!("the entry point `{entry}`"))),
@@ -85,17 +99,22 @@ fn scalars(constant: &PushConstant) -> String {
 fn print(out: &mut dyn Write, reflection: &Reflection) -> io::Result<()> {
     let [x, y, z] = reflection.workgroup_size;
     writeln!(out, "entry point       {}", report::one_line(&reflection.entry_point))?;
-    writeln!(out, "workgroup size    {x}, {y}, {z}")?;
-    writeln!(out, "workgroup memory  {} bytes", reflection.workgroup_memory)?;
+    if reflection.stage == Stage::Compute {
+        writeln!(out, "workgroup size    {x}, {y}, {z}")?;
+        writeln!(out, "workgroup memory  {} bytes", reflection.workgroup_memory)?;
+    } else {
+        writeln!(out, "stage             {}", reflection.stage)?;
+    }
     for name in &reflection.unsized_local_arguments {
         let name = report::one_line(name);
         writeln!(out, "needs a size      the __local argument `{name}`: --local-memory {name}=BYTES")?;
     }
     let features = reflection.features.to_string();
     writeln!(out, "features          {}", if features.is_empty() { "none" } else { &features })?;
-    if let Some(reason) = &reflection.needs_trust {
+    if let Some(reason) = reflection.needs_trust.as_ref().filter(|_| reflection.stage == Stage::Compute) {
         writeln!(out, "needs --unchecked {}", report::one_line(reason))?;
     }
+    varyings::print(out, reflection)?;
     let bindings = reflection.bindings.iter().map(|binding| {
         let kind = match binding.count {
             Some(1) => report::word(binding.kind),
@@ -160,7 +179,8 @@ fn to_json(reflection: &Reflection) -> Value {
         json!({"id": constant.id, "name": constant.name, "type": constant.ty.to_string(), "value": value})
     });
     json!({
-        "name": reflection.entry_point, "workgroup_size": reflection.workgroup_size,
+        "name": reflection.entry_point, "stage": reflection.stage.to_string(), "workgroup_size": reflection.workgroup_size,
+        "inputs": varyings::to_json(&reflection.inputs), "outputs": varyings::to_json(&reflection.outputs),
         "workgroup_memory": reflection.workgroup_memory, "bindings": bindings.collect::<Vec<_>>(),
         "push_constants": push_constants_json(reflection), "spec_constants": spec.collect::<Vec<_>>(),
         "features": reflection.features.iter().map(Feature::name).collect::<Vec<_>>(),

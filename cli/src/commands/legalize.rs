@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
-use anyspv::{Feature, Flavour, Legalized, Module, PassTrace, Slot, SlotSource, Target};
+use anyhow::{Context, Result, ensure};
+use anyspv::{Feature, Flavour, Legalized, Module, Options, PassTrace, Slot, SlotSource, Stage, Target};
 use clap::builder::PossibleValuesParser;
 use serde_json::{Value, json};
 
-use super::inspect;
+use super::{inspect, varyings};
 use crate::arguments::{Global, Lowering, ModuleArgs};
 use crate::{files, report, tools};
 
@@ -29,12 +29,40 @@ pub struct Legalize {
     with: Vec<Feature>,
     #[command(flatten)]
     lowering: Lowering,
+    #[command(flatten)]
+    drawing: Drawing,
     /// Have spirv-val, or naga for WGSL, judge the code before it is written
     #[arg(long)]
     validate: bool,
     /// Print the compiler's IR on stderr after these passes, or after `all` that run
     #[arg(long, value_name = "PASSES", value_delimiter = ',', value_parser = pass_names(), hide_possible_values = true)]
     print_after: Vec<String>,
+}
+
+/// The choices for a vertex or a fragment shader.
+#[derive(clap::Args)]
+struct Drawing {
+    /// Whether a vertex shader negates Y [default: true between SPIR-V and WGSL, which keeps the picture]
+    #[arg(long, value_name = "true|false", hide_possible_values = true)]
+    flip_y: Option<bool>,
+    /// Let WGSL, whose points have no size, draw each as one pixel
+    #[arg(long)]
+    drop_point_size: bool,
+    /// The fragment shader that this vertex shader feeds, whose inputs WGSL's outputs must match exactly
+    #[arg(long, value_name = "FILE")]
+    feeds: Option<PathBuf>,
+}
+
+impl Drawing {
+    fn apply(&self, options: Options) -> Result<Options> {
+        let mut options = self.flip_y.into_iter().fold(options, Options::flip_y);
+        if self.drop_point_size {
+            options = options.drop_point_size();
+        }
+        let Some(path) = &self.feeds else { return Ok(options) };
+        let fragment = files::module::read(path)?.reflect(&Options::new().stage(Stage::Fragment));
+        Ok(options.feeds(&fragment.with_context(|| path.display().to_string())?))
+    }
 }
 
 fn pass_names() -> PossibleValuesParser {
@@ -44,6 +72,7 @@ fn pass_names() -> PossibleValuesParser {
 impl Legalize {
     pub fn run(&self, global: &Global, out: &mut dyn Write) -> Result<ExitCode> {
         let (module, options) = self.module.read()?;
+        let options = self.drawing.apply(options)?;
         let code = module
             .legalize_traced(&self.target_with_features()?, &self.lowering.apply(options), |trace| self.show(trace))?;
         let bytes = self.encode(&code)?;
@@ -110,11 +139,18 @@ impl Legalize {
         if code.features().iter().next().is_some() {
             writeln!(out, "needs: {}", code.features())?;
         }
+        for (builtin, offset) in code.draw_constants() {
+            writeln!(out, "needs: the draw's {builtin:?} at byte {offset} of the push constants")?;
+        }
         if self.target.flavour == Flavour::Shader {
             return Ok(());
         }
         let [x, y, z] = code.reflection().workgroup_size;
-        writeln!(out, "entry point: {}, with workgroups of {x}, {y}, {z}", report::one_line(code.entry_point()))?;
+        let name = report::one_line(code.entry_point());
+        match code.reflection().stage {
+            Stage::Compute => writeln!(out, "entry point: {name}, with workgroups of {x}, {y}, {z}")?,
+            stage => writeln!(out, "entry point: {name}, a {stage} shader")?,
+        }
         if self.target.flavour == Flavour::Kernel {
             let rows = arguments(code).into_iter().enumerate().map(|(number, argument)| {
                 let (bytes, holds) = match argument {
@@ -175,7 +211,8 @@ fn holds(code: &Legalized, slot: &Slot) -> String {
     let SlotSource::Binding { index, element, .. } = slot.source else {
         let members =
             reflection.push_constants.iter().map(|constant| format!("{} at {}", constant.name, constant.offset));
-        return format!("push constants: {}", members.collect::<Vec<_>>().join(", "));
+        let hidden = code.draw_constants().iter().map(|(builtin, offset)| format!("{builtin:?} at {offset}"));
+        return format!("push constants: {}", members.chain(hidden).collect::<Vec<_>>().join(", "));
     };
     let binding = &reflection.bindings[index];
     let name = report::binding_name(binding);
@@ -213,7 +250,12 @@ fn to_json(code: &Legalized, flavour: Flavour) -> Value {
     };
     let arguments: Option<Vec<_>> =
         (flavour == Flavour::Kernel).then(|| arguments(code).into_iter().map(argument_json).collect());
+    let reflection = code.reflection();
+    let hidden = code.draw_constants().iter();
+    let hidden = hidden.map(|(builtin, offset)| json!({"builtin": format!("{builtin:?}"), "offset": offset}));
     json!({
+        "stage": reflection.stage.to_string(), "draw_constants": hidden.collect::<Vec<_>>(),
+        "inputs": varyings::to_json(&reflection.inputs), "outputs": varyings::to_json(&reflection.outputs),
         "entry_point": code.entry_point(), "workgroup_size": code.reflection().workgroup_size,
         "features": code.features().iter().map(Feature::name).collect::<Vec<_>>(),
         "changes": changes.collect::<Vec<_>>(), "layout": layout.collect::<Vec<_>>(),

@@ -9,6 +9,7 @@ mod legalize;
 mod nox;
 mod run;
 mod test;
+mod varyings;
 
 use std::io::Write;
 use std::process::ExitCode;

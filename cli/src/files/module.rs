@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use anyspv::Module;
 
 use crate::tools::{self, Language, Source};
@@ -19,6 +19,11 @@ pub fn read(path: &Path) -> Result<Module> {
     let module = match super::extension(path).as_str() {
         "wgsl" => Module::from_wgsl(&super::decode(&bytes)).map_err(Into::into),
         "spvasm" | "spvt" | "asm" => compile(Language::Assembly),
+        "vert" => compile(Language::VertexGlsl),
+        "frag" => compile(Language::FragmentGlsl),
+        "geom" | "tesc" | "tese" | "mesh" | "task" | "rgen" | "rchit" | "rahit" | "rmiss" | "rint" | "rcall" => {
+            Err(anyhow!("it is GLSL of another stage; only .comp, .vert and .frag can be read"))
+        }
         "comp" | "glsl" => compile(Language::Glsl),
         _ => Module::from_spirv(&bytes).map_err(Into::into),
     };
