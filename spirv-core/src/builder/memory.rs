@@ -83,7 +83,29 @@ impl State {
         Ok(self.unique(Spv::TypePointer, None, &[class as u32, pointee]))
     }
 
-    fn declare_global(&mut self, id: u32, class: StorageClass, pointee: u32, initializer: &[u32]) {
+    /// The next free binding of set 0.
+    pub fn free_binding(&mut self) -> u32 {
+        while self.interface.bindings.contains(&(0, self.interface.next_binding)) {
+            self.interface.next_binding += 1;
+        }
+        self.interface.next_binding
+    }
+
+    pub fn check_free(&self, name: &str, set: u32, binding: u32) -> Result<()> {
+        literal(name)?;
+        let free = !self.interface.bindings.contains(&(set, binding));
+        require(free, || format!("`{name}` has set {set}, binding {binding}, which another buffer or image has"))
+    }
+
+    pub fn bind(&mut self, variable: u32, name: &str, set: u32, binding: u32) -> Result<()> {
+        self.interface.bindings.insert((set, binding));
+        self.decorate(variable, Decoration::DescriptorSet, &[set]);
+        self.decorate(variable, Decoration::Binding, &[binding]);
+        self.asm.names.push(Spv::Name, &[&[variable], &literal(name)?]);
+        Ok(())
+    }
+
+    pub fn declare_global(&mut self, id: u32, class: StorageClass, pointee: u32, initializer: &[u32]) {
         let pointer = self.unique(Spv::TypePointer, None, &[class as u32, pointee]);
         self.asm.globals.push(Spv::Variable, &[&[pointer, id, class as u32], initializer]);
         self.interface.variables.push(id);
@@ -173,13 +195,7 @@ impl Builder {
         if layout(memory.class()).is_none() {
             return self.declare_variable(memory, name, self.value_type(ty)?, &[]);
         }
-        let binding = {
-            let interface = &mut self.state.borrow_mut().interface;
-            while interface.bindings.contains(&(0, interface.next_binding)) {
-                interface.next_binding += 1;
-            }
-            interface.next_binding
-        };
+        let binding = self.state.borrow_mut().free_binding();
         self.declare_at(memory, name, ty, 0, binding)
     }
 
@@ -192,15 +208,11 @@ impl Builder {
             self.value_type(ty)?
         };
         check_host_visible(name, ty)?;
-        let (words, mut state) = (literal(name)?, self.state.borrow_mut());
-        let free = !state.interface.bindings.contains(&(set, binding));
-        require(free, || format!("`{name}` has set {set}, binding {binding}, which another buffer has"))?;
+        let mut state = self.state.borrow_mut();
+        state.check_free(name, set, binding)?;
         let variable = state.id();
         state.declare_block(variable, memory.class(), vec![(String::new(), ty.ty)])?;
-        state.interface.bindings.insert((set, binding));
-        state.decorate(variable, Decoration::DescriptorSet, &[set]);
-        state.decorate(variable, Decoration::Binding, &[binding]);
-        state.asm.names.push(Spv::Name, &[&[variable], &words]);
+        state.bind(variable, name, set, binding)?;
         if memory == Memory::Storage {
             state.interface.unwritten.insert(variable);
         }

@@ -18,6 +18,7 @@
 //! |---|---|---|
 //! | Values | [`Val<T>`], with operators | [`Value`], with [`Builder::apply`] |
 //! | Memory | [`Ptr<T>`] | [`Pointer`] |
+//! | Images | [`SampledImage`], [`StorageImage`] | [`Descriptor`] |
 //! | Control flow | closures: [`Builder::if_`], [`Builder::for_`], ... | [`Block`], [`Phi`], [`Builder::branch`], ... |
 //! | Functions | [`Builder::function`] | [`Builder::define`], [`Builder::declare_function`] |
 //! | A mistake is | a compile error, or else the error of [`Builder::finish`] | an `Err` from the call that made it |
@@ -38,6 +39,7 @@ mod cooperative;
 mod debug;
 mod function;
 mod goldilocks;
+mod image;
 mod memory;
 mod op;
 mod parallel;
@@ -54,6 +56,7 @@ pub use blocks::{Block, Phi};
 pub use cooperative::{Order, Role};
 pub use function::{Argument, Callable, Parameter};
 pub use goldilocks::Goldilocks;
+pub use image::{Descriptor, Lookup};
 pub use memory::{Memory, Pointer};
 pub use op::Op;
 pub use parallel::{Combine, Span};

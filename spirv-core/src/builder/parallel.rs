@@ -26,6 +26,23 @@ pub enum Combine {
     Xor,
 }
 
+impl Combine {
+    pub(super) fn atomic(self, scalar: ScalarType) -> Result<Spv> {
+        Ok(match self {
+            Self::Add if scalar.is_float() => Spv::AtomicFAddEXT,
+            Self::Add => Spv::AtomicIAdd,
+            Self::Min if scalar.is_signed() => Spv::AtomicSMin,
+            Self::Min => Spv::AtomicUMin,
+            Self::Max if scalar.is_signed() => Spv::AtomicSMax,
+            Self::Max => Spv::AtomicUMax,
+            Self::And => Spv::AtomicAnd,
+            Self::Or => Spv::AtomicOr,
+            Self::Xor => Spv::AtomicXor,
+            Self::Mul => return Err(mistake("there is no atomic multiplication")),
+        })
+    }
+}
+
 /// Which of a subgroup's active invocations a result covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -43,19 +60,7 @@ pub enum Span {
 impl<'b> Pointer<'b> {
     /// Combines `value` into the place, and gives what was there. Floats can be added.
     pub fn atomic(self, combine: Combine, value: Value<'_>) -> Result<Value<'b>> {
-        let (lane, _) = self.ty.lanes().unwrap_or((ScalarType::Bool, 1));
-        let op = match combine {
-            Combine::Add if lane.is_float() => Spv::AtomicFAddEXT,
-            Combine::Add => Spv::AtomicIAdd,
-            Combine::Min if lane.is_signed() => Spv::AtomicSMin,
-            Combine::Min => Spv::AtomicUMin,
-            Combine::Max if lane.is_signed() => Spv::AtomicSMax,
-            Combine::Max => Spv::AtomicUMax,
-            Combine::And => Spv::AtomicAnd,
-            Combine::Or => Spv::AtomicOr,
-            Combine::Xor => Spv::AtomicXor,
-            Combine::Mul => return Err(mistake("there is no atomic multiplication")),
-        };
+        let op = combine.atomic(self.ty.lanes().map_or(ScalarType::Bool, |(lane, _)| lane))?;
         self.ty.builder.emit(op, self.ty, &self.atomic_operands(op, &[value])?)
     }
 

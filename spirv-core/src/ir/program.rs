@@ -225,6 +225,11 @@ impl Variable {
         if let ShapeKind::Handle(handle) = self.shape.kind { Some(handle) } else { None }
     }
 
+    /// The same, if it is an image.
+    pub fn image(&self) -> Option<ImageType> {
+        if let Handle::Image(image) = self.handle()? { Some(image) } else { None }
+    }
+
     pub fn is_descriptor_array(&self) -> bool {
         self.resource.is_some_and(|resource| resource.array.is_some())
     }

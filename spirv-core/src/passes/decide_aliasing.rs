@@ -4,7 +4,7 @@
 //! can express it.
 
 use super::Context;
-use crate::ir::{Handle, Program, Space};
+use crate::ir::{Program, Space};
 use crate::{Flavour, ImageClass, Result};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
@@ -24,7 +24,7 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     if let Some(variant) = cx.launcher {
         for var in program.used_variables() {
             let variable = &mut program[var];
-            if let Some(Handle::Image(image)) = variable.handle() {
+            if let Some(image) = variable.image() {
                 variable.aliased =
                     variant.aliased && image.class == ImageClass::Storage && cx.target.flavour == Flavour::Shader;
             }

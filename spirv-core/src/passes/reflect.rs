@@ -167,9 +167,9 @@ fn is_polled(program: &Program, var: Var, op: Op) -> bool {
 
 /// The image that the variables of one binding hold. DXC declares a combined one as an image and a sampler.
 pub fn image_type(variables: &[&Variable]) -> Option<ImageType> {
-    let handles = || variables.iter().filter_map(|variable| variable.handle());
-    let mut image = handles().find_map(|handle| if let Handle::Image(image) = handle { Some(image) } else { None })?;
-    if image.class == ImageClass::Sampled && handles().any(|handle| matches!(handle, Handle::Sampler { .. })) {
+    let mut image = variables.iter().find_map(|variable| variable.image())?;
+    if image.class == ImageClass::Sampled && variables.iter().any(|variable| kind_of(variable) == BindingKind::Sampler)
+    {
         image.class = ImageClass::Combined;
     }
     Some(image)

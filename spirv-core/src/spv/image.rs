@@ -42,6 +42,24 @@ pub fn channel(image: ImageType) -> (Scalar, bool) {
     (image.texel.scalar(), matches!(image.texel, Texel::Sint | Texel::Sint64))
 }
 
+/// What it takes to index an array of such images, or else of samplers, with any value.
+pub fn indexing_capabilities(image: Option<ImageType>) -> [Capability; 2] {
+    use Capability::*;
+    match image.map(|image| (image.class, image.dimension)) {
+        Some((ImageClass::Attachment(_), _)) => {
+            [InputAttachmentArrayDynamicIndexing, InputAttachmentArrayNonUniformIndexing]
+        }
+        Some((ImageClass::Storage, Dimension::Buffer)) => {
+            [StorageTexelBufferArrayDynamicIndexing, StorageTexelBufferArrayNonUniformIndexing]
+        }
+        Some((_, Dimension::Buffer)) => {
+            [UniformTexelBufferArrayDynamicIndexing, UniformTexelBufferArrayNonUniformIndexing]
+        }
+        Some((ImageClass::Storage, _)) => [StorageImageArrayDynamicIndexing, StorageImageArrayNonUniformIndexing],
+        _ => [SampledImageArrayDynamicIndexing, SampledImageArrayNonUniformIndexing],
+    }
+}
+
 impl Assembler {
     /// Vulkan's `OpTypeImage`, without the sampler of a combined one.
     pub fn image_type(&mut self, image: ImageType) -> Id {

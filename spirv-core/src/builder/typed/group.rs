@@ -59,6 +59,14 @@ impl Builder {
         self.synchronize(memory);
     }
 
+    /// As [`Builder::storage_barrier`], and orders storage images too.
+    #[track_caller]
+    pub fn image_barrier(&self) {
+        self.synchronize(
+            MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::UNIFORM_MEMORY | MemorySemantics::IMAGE_MEMORY,
+        );
+    }
+
     #[track_caller]
     fn synchronize(&self, memory: MemorySemantics) {
         let literals =

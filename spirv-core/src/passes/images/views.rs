@@ -100,7 +100,7 @@ impl Views<'_> {
         let Some(Resource { reflected: Some(index), array: Some(length), .. }) = program[var].resource else {
             return true;
         };
-        let image = program[var].handle().and_then(|it| if let Handle::Image(image) = it { Some(image) } else { None });
+        let image = program[var].image();
         let first = image.map(|_| self.choice((index, 0)));
         let is_alike = |element| {
             first.is_none_or(|first| self.choice((index, element)) == first)
@@ -118,9 +118,7 @@ impl Views<'_> {
 
     /// The image, as the target will see it for one operation.
     pub fn source(&mut self, program: &mut Program, place: Place, need: Need) -> Result<Source> {
-        let (Some(Handle::Image(own)), Some(descriptor)) =
-            (program[place.var].handle(), self.descriptor(program, place))
-        else {
+        let (Some(own), Some(descriptor)) = (program[place.var].image(), self.descriptor(program, place)) else {
             return Err(Error::internal("lower_images", "an operand is no image"));
         };
         let (choice, binding) = (self.choice(descriptor), &self.bindings[descriptor.0]);

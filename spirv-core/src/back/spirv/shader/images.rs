@@ -9,7 +9,7 @@ use crate::back::spirv::values::Ids;
 use crate::ir::{AccessFlags, Atomic, Handle, ImageArgs, ImageKind, ImageOp, Inst, Scalar, Type, Value};
 use crate::spv::assembler::Id;
 use crate::spv::image::{channel, declared_format};
-use crate::{Dimension, ImageClass, ImageType};
+use crate::{ImageClass, ImageType};
 
 impl Writer<'_> {
     pub fn handle_type(&mut self, handle: Handle) -> Id {
@@ -197,23 +197,4 @@ fn optional_operands(w: &mut Writer, op: ImageOp, args: &ImageArgs) -> Vec<u32> 
     }
     words[0] = mask.bits();
     if mask.is_empty() { Vec::new() } else { words }
-}
-
-/// What it takes to index an array of these with any value.
-pub fn indexing_capabilities(handle: Handle) -> [Capability; 2] {
-    use Capability::*;
-    let image = if let Handle::Image(image) = handle { Some((image.class, image.dimension)) } else { None };
-    match image {
-        Some((ImageClass::Attachment(_), _)) => {
-            [InputAttachmentArrayDynamicIndexing, InputAttachmentArrayNonUniformIndexing]
-        }
-        Some((ImageClass::Storage, Dimension::Buffer)) => {
-            [StorageTexelBufferArrayDynamicIndexing, StorageTexelBufferArrayNonUniformIndexing]
-        }
-        Some((_, Dimension::Buffer)) => {
-            [UniformTexelBufferArrayDynamicIndexing, UniformTexelBufferArrayNonUniformIndexing]
-        }
-        Some((ImageClass::Storage, _)) => [StorageImageArrayDynamicIndexing, StorageImageArrayNonUniformIndexing],
-        _ => [SampledImageArrayDynamicIndexing, SampledImageArrayNonUniformIndexing],
-    }
 }

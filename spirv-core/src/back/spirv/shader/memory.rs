@@ -2,13 +2,13 @@
 
 use spirv::{Capability, Decoration, MemoryAccess, Op as Spv, Scope, StorageClass};
 
-use super::images::indexing_capabilities;
 use super::variables::require_storage;
 use super::{Shader, scope};
 use crate::back::spirv::Writer;
 use crate::back::spirv::values::Ids;
 use crate::ir::{AccessFlags, Inst, Op, Space, Type, Value, Var};
 use crate::spv::assembler::Id;
+use crate::spv::image::indexing_capabilities;
 
 pub struct Pointer {
     pub id: Id,
@@ -57,7 +57,7 @@ impl Shader {
                     w.asm.require(Capability::UniformBufferArrayNonUniformIndexing);
                 }
                 _ => {
-                    for capability in variable.handle().into_iter().flat_map(indexing_capabilities) {
+                    for capability in indexing_capabilities(variable.image()) {
                         w.asm.require(capability);
                     }
                 }

@@ -7,7 +7,7 @@ use spirv::{Capability, Decoration, Op as Spv, StorageClass};
 use super::Shader;
 use crate::ImageClass;
 use crate::back::spirv::Writer;
-use crate::ir::{Handle, Program, Scalar, Shape, ShapeKind, Space, Var, Variable, eval};
+use crate::ir::{Program, Scalar, Shape, ShapeKind, Space, Var, Variable, eval};
 use crate::spv::assembler::Id;
 
 /// How a type is decorated. Vulkan wants a layout in buffers, and forbids one elsewhere.
@@ -108,7 +108,7 @@ impl Shader {
             });
         }
         let (is_storage, is_old_model) = (variable.space == Space::Storage, !w.program.vulkan_memory_model);
-        let class = if let Some(Handle::Image(image)) = variable.handle() { Some(image.class) } else { None };
+        let class = variable.image().map(|image| image.class);
         if let Some(ImageClass::Attachment(index)) = class {
             w.asm.decorate(id, None, Decoration::InputAttachmentIndex, &[index]);
         }
