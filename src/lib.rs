@@ -40,8 +40,8 @@ pub use spirv_core::builder;
 pub use spirv_core::nox;
 pub use spirv_core::{
     Access, Binding, BindingKind, Change, E4M3, E5M2, Error, Feature, Features, Flavour, Interpolation, Legalized,
-    Limits, Member, Module, Number, Options, PassTrace, PushConstant, Reflection, Result, SamplePoint, ScalarType,
-    Semantic, Slot, SlotSource, SpecConstant, Stage, StageBuiltin, Target, Varying, Workarounds, limits,
+    Limits, MatrixShape, Member, Module, Number, Options, PassTrace, PushConstant, Reflection, Result, SamplePoint,
+    ScalarType, Semantic, Slot, SlotSource, SpecConstant, Stage, StageBuiltin, Target, Varying, Workarounds, limits,
 };
 pub use spirv_core::{AddressMode, Border, Compare, Filter, Sampler};
 #[cfg(feature = "runtime")]

@@ -3,11 +3,9 @@
 //! The compiler fits a module to the target's features, but passes through what it does not model. A driver may crash
 //! on that, so every declaration is checked here.
 
-use std::collections::HashMap;
-
 use ash::vk;
-use spirv::{Capability, CooperativeMatrixUse, Op};
-use spirv_core::{Error, Feature, Result};
+use spirv::{Capability, Op};
+use spirv_core::{Error, Result};
 
 use crate::features::{self, Extension};
 use crate::profile::Profile;
@@ -37,33 +35,19 @@ pub(crate) fn sees_subgroups(words: &[u32]) -> bool {
 }
 
 pub(crate) fn check(words: &[u32], profile: &Profile) -> Result<()> {
-    let refuse = |subject: String, missing| Err(Error::unsupported(subject, "this device does not offer it", missing));
-    let mut constants = HashMap::new();
-    let mut scalars = HashMap::new();
+    let refuse = |subject: String| Err(Error::unsupported(subject, "this device does not offer it", None));
     for (op, operands) in declarations(words) {
         match (op, operands) {
             (Op::Capability, &[number]) => match Capability::from_u32(number) {
                 Some(capability) if has_capability(profile, capability) => {}
-                Some(capability) => return refuse(format!("the capability {capability:?}"), None),
-                None => return refuse(format!("capability {number}"), None),
+                Some(capability) => return refuse(format!("the capability {capability:?}")),
+                None => return refuse(format!("capability {number}")),
             },
             (Op::Extension, _) => {
                 let bytes = operands.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0);
                 let name: String = bytes.map(char::from).collect();
                 if !has_extension(profile, &name) {
-                    return refuse(format!("the extension {name}"), None);
-                }
-            }
-            (Op::Constant, &[_, id, value]) => drop(constants.insert(id, value)),
-            (Op::TypeFloat, &[id, width]) => drop(scalars.insert(id, (true, width))),
-            (Op::TypeInt, &[id, width, _]) => drop(scalars.insert(id, (false, width))),
-            (Op::TypeCooperativeMatrixKHR, &[_, component, _, rows, columns, role]) => {
-                let [rows, columns, role] = [rows, columns, role].map(|id| constants.get(&id).copied().unwrap_or(0));
-                let (is_float, width) = scalars.get(&component).copied().unwrap_or_default();
-                if !has_matrix(profile, (is_float, width), [rows, columns], role) {
-                    let kind = if is_float { "floats" } else { "integers" };
-                    let subject = format!("a cooperative matrix of {rows} × {columns} {width}-bit {kind}");
-                    return refuse(subject, Some(Feature::CooperativeMatrices));
+                    return refuse(format!("the extension {name}"));
                 }
             }
             _ => {}
@@ -139,6 +123,11 @@ fn has_capability(profile: &Profile, capability: Capability) -> bool {
         PhysicalStorageBufferAddresses => on.buffer_device_address,
         ShaderClockKHR => on.shader_subgroup_clock && on.shader_device_clock,
         CooperativeMatrixKHR => on.cooperative_matrix,
+        CooperativeMatrixReductionsNV => on.cooperative_matrix_reductions,
+        CooperativeMatrixConversionsNV => on.cooperative_matrix_conversions,
+        CooperativeMatrixPerElementOperationsNV => on.cooperative_matrix_per_element_operations,
+        CooperativeMatrixTensorAddressingNV | TensorAddressingNV => on.cooperative_matrix_tensor_addressing,
+        CooperativeMatrixBlockLoadsNV => on.cooperative_matrix_block_loads,
         _ => false,
     }
 }
@@ -163,27 +152,8 @@ fn has_extension(profile: &Profile, name: &str) -> bool {
         "SPV_KHR_maximal_reconvergence" => features::RECONVERGENCE,
         "SPV_KHR_shader_clock" => features::CLOCK,
         "SPV_KHR_cooperative_matrix" => features::COOPERATIVE_MATRIX,
+        "SPV_NV_cooperative_matrix2" | "SPV_NV_tensor_addressing" => features::COOPERATIVE_MATRIX_2,
         _ => return false,
     };
     profile.api.has(needed)
-}
-
-/// Whether any product that the device offers has such a matrix in that role.
-fn has_matrix(profile: &Profile, component: (bool, u32), size: [u32; 2], role: u32) -> bool {
-    use vk::ComponentTypeKHR as C;
-    let fits = |ty| match component {
-        (true, width) => matches!((ty, width), (C::FLOAT16, 16) | (C::FLOAT32, 32) | (C::FLOAT64, 64)),
-        (false, width) => matches!(
-            (ty, width),
-            (C::SINT8 | C::UINT8, 8)
-                | (C::SINT16 | C::UINT16, 16)
-                | (C::SINT32 | C::UINT32, 32)
-                | (C::SINT64 | C::UINT64, 64)
-        ),
-    };
-    profile.cooperative_matrices.iter().any(|it| match CooperativeMatrixUse::from_u32(role) {
-        Some(CooperativeMatrixUse::MatrixAKHR) => size == [it.m_size, it.k_size] && fits(it.a_type),
-        Some(CooperativeMatrixUse::MatrixBKHR) => size == [it.k_size, it.n_size] && fits(it.b_type),
-        _ => size == [it.m_size, it.n_size] && (fits(it.c_type) || fits(it.result_type)),
-    })
 }

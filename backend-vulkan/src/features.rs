@@ -197,4 +197,9 @@ switches! {
     }
     COOPERATIVE_MATRIX = (khr::cooperative_matrix::NAME, NEVER),
     PhysicalDeviceCooperativeMatrixFeaturesKHR { cooperative_matrix }
+    COOPERATIVE_MATRIX_2 = (vk::COOPERATIVE_MATRIX_2_NAME, NEVER), PhysicalDeviceCooperativeMatrix2FeaturesNV {
+        cooperative_matrix_workgroup_scope, cooperative_matrix_flexible_dimensions, cooperative_matrix_reductions,
+        cooperative_matrix_conversions, cooperative_matrix_per_element_operations, cooperative_matrix_tensor_addressing,
+        cooperative_matrix_block_loads
+    }
 }

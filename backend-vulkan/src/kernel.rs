@@ -8,7 +8,7 @@ use spirv_core::{BindingKind, Dimension, Error, Feature, ImageClass, ImageType, 
 
 use crate::context::Context;
 use crate::error::failed;
-use crate::{capabilities, float_modes};
+use crate::{capabilities, float_modes, matrices};
 
 pub(crate) struct Kernel {
     context: Arc<Context>,
@@ -53,6 +53,7 @@ impl Kernel {
     pub fn new(context: &Arc<Context>, code: &Legalized, cached: Option<&mut Vec<u8>>) -> Result<Self> {
         let words = code.spirv().ok_or_else(|| Error::Argument("Vulkan takes only SPIR-V".into()))?;
         capabilities::check(words, &context.profile)?;
+        matrices::check(words, code.workgroup_size().iter().product(), &context.profile.matrices)?;
         let words = &float_modes::fit(words, &context.profile.float_controls)?;
         let bindings: Vec<_> = code.slots().iter().map(Binding::of).collect();
         let descriptors: u32 = bindings.iter().map(|binding| binding.count).sum();

@@ -34,6 +34,7 @@ mod held;
 mod image;
 mod kernel;
 mod labels;
+mod matrices;
 mod newer;
 mod profile;
 mod queue;

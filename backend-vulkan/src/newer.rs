@@ -6,6 +6,11 @@ pub(crate) use ash::vk::*;
 
 pub(crate) const SHADER_BFLOAT16_NAME: &CStr = c"VK_KHR_shader_bfloat16";
 pub(crate) const SHADER_FLOAT8_NAME: &CStr = c"VK_EXT_shader_float8";
+pub(crate) const COOPERATIVE_MATRIX_2_NAME: &CStr = c"VK_NV_cooperative_matrix2";
+
+pub(crate) const COMPONENT_BFLOAT16: ComponentTypeKHR = ComponentTypeKHR::from_raw(1_000_141_000);
+pub(crate) const COMPONENT_E4M3: ComponentTypeKHR = ComponentTypeKHR::from_raw(1_000_491_002);
+pub(crate) const COMPONENT_E5M2: ComponentTypeKHR = ComponentTypeKHR::from_raw(1_000_491_003);
 
 /// Declares structures of features, each with its `VkStructureType` and all its members in order.
 macro_rules! feature_structures {
@@ -44,4 +49,55 @@ feature_structures! {
         shader_bfloat16_type, shader_bfloat16_dot_product, shader_bfloat16_cooperative_matrix
     }
     PhysicalDeviceShaderFloat8FeaturesEXT = 1_000_567_000 { shader_float8, shader_float8_cooperative_matrix }
+    PhysicalDeviceCooperativeMatrix2FeaturesNV = 1_000_593_000 {
+        cooperative_matrix_workgroup_scope, cooperative_matrix_flexible_dimensions, cooperative_matrix_reductions,
+        cooperative_matrix_conversions, cooperative_matrix_per_element_operations, cooperative_matrix_tensor_addressing,
+        cooperative_matrix_block_loads
+    }
+}
+
+/// `VkCooperativeMatrixFlexibleDimensionsPropertiesNV`.
+#[derive(Clone)]
+#[repr(C)]
+pub(crate) struct FlexibleMatrices {
+    s_type: StructureType,
+    p_next: *mut c_void,
+    /// Of M, N and K.
+    pub granularity: [u32; 3],
+    /// Of A, B, C and the result.
+    pub types: [ComponentTypeKHR; 4],
+    pub saturating_accumulation: Bool32,
+    pub scope: ScopeKHR,
+    pub workgroup_invocations: u32,
+}
+
+/// # Safety
+/// `physical` must belong to `instance`, and offer `VK_NV_cooperative_matrix2`.
+pub(crate) unsafe fn flexible_matrices(
+    entry: &ash::Entry,
+    instance: &ash::Instance,
+    physical: PhysicalDevice,
+) -> Vec<FlexibleMatrices> {
+    type Query = unsafe extern "system" fn(PhysicalDevice, *mut u32, *mut FlexibleMatrices) -> Result;
+    let name = c"vkGetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV";
+    let blank = FlexibleMatrices {
+        s_type: StructureType::from_raw(1_000_593_001),
+        p_next: std::ptr::null_mut(),
+        granularity: [0; 3],
+        types: Default::default(),
+        saturating_accumulation: FALSE,
+        scope: Default::default(),
+        workgroup_invocations: 0,
+    };
+    // SAFETY: Vulkan gives the function of that name this signature, and it writes no more entries than `count` allows.
+    unsafe {
+        let Some(function) = entry.get_instance_proc_addr(instance.handle(), name.as_ptr()) else { return Vec::new() };
+        let (query, mut count) = (std::mem::transmute::<unsafe extern "system" fn(), Query>(function), 0);
+        let counted = query(physical, &mut count, std::ptr::null_mut());
+        let mut all = vec![blank; count as usize];
+        let is_complete =
+            counted == Result::SUCCESS && query(physical, &mut count, all.as_mut_ptr()) == Result::SUCCESS;
+        all.truncate(if is_complete { count as usize } else { 0 });
+        all
+    }
 }

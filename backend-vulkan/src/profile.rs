@@ -1,11 +1,12 @@
 //! What a device can do with the features that are on, and the [`Target`] that follows from it.
 
-use ash::{khr, vk};
+use ash::vk;
 use spirv_core::backend::DriverGuard;
 use spirv_core::{Backend, DeviceInfo, DeviceKind, Feature, FormatSupport, Limits, Target};
 
 use crate::features::{self, Api, Switches};
 use crate::formats;
+use crate::matrices;
 
 pub(crate) struct Profile {
     pub info: DeviceInfo,
@@ -17,7 +18,7 @@ pub(crate) struct Profile {
     /// The most subgroups in a workgroup, where a pipeline asks for their size.
     pub max_subgroups: u32,
     pub float_controls: vk::PhysicalDeviceFloatControlsProperties<'static>,
-    pub cooperative_matrices: Vec<vk::CooperativeMatrixPropertiesKHR<'static>>,
+    pub matrices: Vec<matrices::Offer>,
     /// Zero without the extension.
     pub max_push_descriptors: u32,
     pub nanoseconds_per_tick: f64,
@@ -96,6 +97,15 @@ impl Profile {
         // Each power of two from the least to the greatest.
         let every_size = (2 * sizes.max_subgroup_size).saturating_sub(sizes.min_subgroup_size);
         target.limits.subgroup_sizes = if pinned_subgroup_size.is_some() { every_size } else { only_size.unwrap_or(0) };
+        // Without control of the size, some drivers choose a smaller one than they report.
+        let least_possible = if subgroup_operations.contains(vk::SubgroupFeatureFlags::QUAD) { 4 } else { 1 };
+        target.limits.usual_subgroup_sizes = match pinned_subgroup_size.or(only_size.filter(|&size| size > 0)) {
+            Some(size) => size..=size,
+            None => sizes.min_subgroup_size.max(least_possible)..=128,
+        };
+        // SAFETY: the caller's promise.
+        let matrices = unsafe { matrices::offers(entry, instance, physical, &on) };
+        target.limits.matrix_shapes = Some(matrices::shapes(&matrices));
         let kind = match properties.device_type {
             vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::Discrete,
             vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::Integrated,
@@ -106,22 +116,6 @@ impl Profile {
         info.driver = format!("{driver_name} {driver_version}").trim().into();
         info.subgroup_size = pinned_subgroup_size.or(only_size.filter(|&size| size > 0));
 
-        let mut cooperative_matrices = Vec::new();
-        if on.cooperative_matrix {
-            let functions = khr::cooperative_matrix::Instance::new(entry, instance);
-            // SAFETY: the device offers the extension.
-            let shapes = unsafe { functions.get_physical_device_cooperative_matrix_properties(physical) };
-            cooperative_matrices.extend(shapes.iter().flatten().map(|shape| vk::CooperativeMatrixPropertiesKHR {
-                m_size: shape.m_size,
-                n_size: shape.n_size,
-                k_size: shape.k_size,
-                a_type: shape.a_type,
-                b_type: shape.b_type,
-                c_type: shape.c_type,
-                result_type: shape.result_type,
-                ..Default::default()
-            }));
-        }
         Self {
             info,
             api,
@@ -130,7 +124,7 @@ impl Profile {
             pinned_subgroup_size,
             max_subgroups: sizes.max_compute_workgroup_subgroups,
             float_controls,
-            cooperative_matrices,
+            matrices,
             max_push_descriptors: push.max_push_descriptors,
             nanoseconds_per_tick: properties.limits.timestamp_period.into(),
             texel_buffer_alignment: properties.limits.min_texel_buffer_offset_alignment,

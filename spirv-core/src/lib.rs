@@ -67,5 +67,5 @@ pub use pipeline::PassTrace;
 pub use reflection::{Access, Binding, BindingKind, Member, PushConstant, Reflection, SpecConstant};
 pub use report::Change;
 pub use stage::{Interpolation, SamplePoint, Semantic, Stage, StageBuiltin, Varying};
-pub use target::{Feature, Features, Flavour, Limits, Target};
+pub use target::{Feature, Features, Flavour, Limits, MatrixShape, Target};
 pub use workarounds::Workarounds;

@@ -14,6 +14,7 @@ mod goldilocks;
 mod growth;
 mod kernel_flavour;
 mod legalizer;
+mod matrices;
 mod nox;
 mod numbers;
 mod opencl;

@@ -29,8 +29,7 @@ use super::pointers::linearize;
 use super::{Context, features};
 use crate::abi::layout::can_hold;
 use crate::ir::{Alu, Inst, MatrixOp, MatrixType, Op, OpaqueOperand, Program, Scalar, Space, Traits, Type, Value};
-use crate::target::MatrixShape;
-use crate::{Feature, Flavour, Result, Target};
+use crate::{Feature, Flavour, MatrixShape, Result, Target};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let (mut types, mut passed_through) = (Vec::new(), None);
