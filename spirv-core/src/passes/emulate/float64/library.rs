@@ -9,11 +9,11 @@ use crate::formulas::Expr;
 use crate::ir::{Builder, Func, Local, Op, Program, Role, Stmt, Type, Value};
 
 /// A formula of scalars that is worth a function of its own.
-pub trait Routine: Copy + Eq + Hash {
-    fn name(self) -> String;
+pub trait Routine: Eq + Hash {
+    fn name(&self) -> String;
 
     /// The operands have the same types in every call.
-    fn formula<'e>(self, operands: &[Expr<'e>]) -> Expr<'e>;
+    fn formula<'e>(&self, operands: &[Expr<'e>]) -> Expr<'e>;
 }
 
 struct Interface {
@@ -34,7 +34,7 @@ impl<R: Routine> Library<R> {
 
     /// Calls the routine for each lane of the operands.
     pub fn call(&mut self, b: &mut Builder, routine: R, operands: &[Value]) -> Value {
-        let Interface { func, parameters, result } = self.interfaces.entry(routine).or_insert_with(|| {
+        let Interface { func, parameters, result } = self.interfaces.entry(routine).or_insert_with_key(|routine| {
             let (body, interface) = b.nested(|b| write(b, routine, operands));
             self.bodies.push((interface.func, body));
             interface
@@ -54,7 +54,7 @@ impl<R: Routine> Library<R> {
     }
 }
 
-fn write(b: &mut Builder, routine: impl Routine, operands: &[Value]) -> Interface {
+fn write(b: &mut Builder, routine: &impl Routine, operands: &[Value]) -> Interface {
     let func = b.program.declare_function(Some(routine.name().into()));
     let declare = |b: &mut Builder, like: Value, name: &str, role| {
         let local = b.program.new_local(b.ty(like).with_lanes(1), Some(name.into()));

@@ -9,6 +9,7 @@
 //! ```
 
 mod library;
+mod polynomials;
 
 use smallvec::SmallVec;
 use spirv::{ExecutionMode, FPRoundingMode};
@@ -17,14 +18,17 @@ use self::library::{Library, Routine};
 use super::retype::Retyping;
 use crate::formulas::{Expr, convert, double, exponential, remainder};
 use crate::ir::{Alu, Builder, Inst, Math, Op, Program, Rewrite, Scalar, Specials, Traits, Value};
-use crate::passes::{Context, software_math};
+use crate::passes::{Context, dce, software_math};
 use crate::{Error, Feature, Result};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let count = program.instructions().into_iter().filter(|&value| computes(program, &program[value])).count();
     drop_modes(program, count > 0)?;
-    // The first kind of function is made of the arithmetic that the second kind computes.
+    // Each kind of function is made of what a later step lowers.
     lower(program, call_derived)?;
+    polynomials::roll_up(program)?;
+    // The calls of one function live and die together, so what is dead must go before it becomes one.
+    dce::run(program, cx)?;
     lower(program, |b, library, inst| Basics { b, library }.compute(inst))?;
     Retyping { target: cx.target, emulated: &[Scalar::F64], part: Scalar::I64 }.run_on_bits(program)?;
     cx.repaired("operations on 64-bit floats computed in software, which is slow", count);
@@ -71,11 +75,11 @@ fn call_derived(b: &mut Builder, library: &mut Library<Derived>, inst: &Inst) ->
 }
 
 impl Routine for Derived {
-    fn name(self) -> String {
+    fn name(&self) -> String {
         format!("f64_{}", self.0.row().name.to_lowercase())
     }
 
-    fn formula<'e>(self, operands: &[Expr<'e>]) -> Expr<'e> {
+    fn formula<'e>(&self, operands: &[Expr<'e>]) -> Expr<'e> {
         let (x, y) = (operands[0], operands[operands.len() - 1]);
         match self.0 {
             Op::Alu(Alu::FRem) => remainder::truncated(x, y),
@@ -105,8 +109,8 @@ enum Basic {
 }
 
 impl Routine for Basic {
-    fn name(self) -> String {
-        let name = match self {
+    fn name(&self) -> String {
+        let name = match *self {
             Self::Add => "add",
             Self::Multiply => "multiply",
             Self::MultiplyAdd => "multiply_add",
@@ -122,9 +126,9 @@ impl Routine for Basic {
         format!("f64_{name}")
     }
 
-    fn formula<'e>(self, operands: &[Expr<'e>]) -> Expr<'e> {
+    fn formula<'e>(&self, operands: &[Expr<'e>]) -> Expr<'e> {
         let x = operands[0];
-        match self {
+        match *self {
             Self::Add => double::add(x, operands[1]),
             Self::Multiply => double::multiply(x, operands[1]),
             Self::MultiplyAdd => double::multiply_add(x, operands[1], operands[2]),
