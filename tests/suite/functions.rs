@@ -1,5 +1,6 @@
 //! Functions that are kept, not inlined, with each thing that a pass does inside them or around their calls.
 
+use anyspv::builder::{Builder, Val};
 use anyspv::cpu::{Config, Finding, FindingKind};
 use anyspv::{Feature, Gpu, Module, Options, Target};
 use half::f16;
@@ -265,4 +266,16 @@ fn the_checker_forgets_what_an_earlier_call_wrote() {
     let found = summaries(&source.replace("LAST", "1"));
     assert!(matches!(&found[..], [(FindingKind::UninitialisedRead, name, _)] if name == "own"), "{found:?}");
     assert_eq!(summaries(&source.replace("LAST", "0")), []);
+}
+
+#[test]
+fn functions_that_share_a_name_stay_apart() {
+    let b = Builder::new("main", [LANES, 1, 1]);
+    let overloads = [1, 2]
+        .map(|term| b.function("stir", |x: Val<u32>| (0..40).fold(x + term, |x, _| (x ^ (x >> 7)) * 0x9e37_79b1 + 1)));
+    let six_calls = |x| (0..6).fold(x, |x, call| overloads[call % 2].call(x));
+    b.buffer::<u32>("data").at(b.global_id().x()).update(six_calls);
+    let module = b.finish().unwrap();
+    assert_eq!(kept(&module), 2);
+    check(&module, &[], |lane| (0..6).fold(input(lane), |x, call| stir(x.wrapping_add(1 + call % 2))));
 }

@@ -18,10 +18,9 @@ pub fn run(cli: &Cli) -> Result<bool> {
     let mut ways: Vec<(String, Vec<&str>)> =
         backends.iter().map(|&name| (name.into(), vec!["--backend", name])).collect();
     for &name in backends.iter().filter(|&&name| name != "cpu") {
-        ways.push((
-            format!("{name} without float64,int64,int16,int8"),
-            vec!["--backend", name, "--without", "float64,int64,int16,int8"],
-        ));
+        // A driver takes long to compile software doubles, so only one gets them.
+        let features = if name == "vulkan" { "float64,int64,int16,int8" } else { "int64,int16,int8" };
+        ways.push((format!("{name} without {features}"), vec!["--backend", name, "--without", features]));
     }
     ways.push(("Kernel flavour, read back".into(), vec!["--backend", "cpu", "--via", "levelzero"]));
     ways.push(("printed WGSL".into(), vec!["--backend", "cpu", "--via", "wgsl"]));

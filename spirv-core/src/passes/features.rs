@@ -170,10 +170,7 @@ pub fn admit(program: &mut Program, cx: &mut Context) -> Result<()> {
         let subject = format!("the execution mode SubgroupSize {size}");
         return Err(Error::unsupported(subject, "the target cannot promise that size", Some(Feature::Subgroups)));
     }
-    if cx.launcher.is_some() && flavour != Flavour::Reference && program.has_functions() {
-        let what = "the number of instructions once the driver has inlined every call";
-        Error::check_limit(what, inlined_size(program), limits::INSTRUCTIONS)?;
-    }
+    check_inlined_size(program, cx)?;
     adopt_memory_model(program, cx)?;
     if flavour != Flavour::Shader
         && program.census.contains(Census::OPAQUE)
@@ -208,6 +205,15 @@ pub fn admit(program: &mut Program, cx: &mut Context) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Refuses a program that is small only until a driver inlines its calls.
+pub fn check_inlined_size(program: &Program, cx: &Context) -> Result<()> {
+    if cx.launcher.is_none() || cx.target.flavour == Flavour::Reference || !program.has_functions() {
+        return Ok(());
+    }
+    let what = "the number of instructions once the driver has inlined every call";
+    Error::check_limit(what, inlined_size(program), limits::INSTRUCTIONS)
 }
 
 fn inlined_size(program: &Program) -> usize {

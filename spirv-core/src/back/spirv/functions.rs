@@ -33,7 +33,7 @@ impl Writer<'_> {
                 self.asm.code.push(Spv::FunctionParameter, &[&[ty, id]]);
             }
             if let Some(name) = &self.program.functions[func].name {
-                self.asm.name(id, None, &dialect.function_name(name));
+                self.asm.name(id, None, &dialect.function_name(func, name));
             }
             self.body(dialect, Some(func));
         }

@@ -50,7 +50,7 @@ trait Dialect {
         Vec::new()
     }
 
-    fn function_name(&self, name: &str) -> String {
+    fn function_name(&self, _: Func, name: &str) -> String {
         name.into()
     }
 

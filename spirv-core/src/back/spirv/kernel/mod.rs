@@ -10,7 +10,7 @@ use spirv::{MemoryModel, MemorySemantics, Op as Spv, Scope, StorageClass};
 
 use super::{Dialect, Ordering, Writer};
 use crate::abi::Layout;
-use crate::ir::{AccessFlags, Alu, Builtin, Inst, Math, Program, Scalar, SideTable, Type, Value, Var};
+use crate::ir::{AccessFlags, Alu, Builtin, Func, Inst, Key, Math, Program, Scalar, SideTable, Type, Value, Var};
 use crate::spv::assembler::{Id, string};
 use crate::{Reflection, Result, Target};
 use arguments::Parameters;
@@ -105,9 +105,10 @@ impl Dialect for Kernel<'_> {
         parameters
     }
 
-    /// A function is a symbol, so its name must not be one that a driver knows.
-    fn function_name(&self, name: &str) -> String {
-        format!("{}.{}", self.name, symbol(name))
+    /// A function is a symbol, so its name must not be one that a driver knows. Nor may two share one, as
+    /// Intel's driver then calls the first for both.
+    fn function_name(&self, func: Func, name: &str) -> String {
+        format!("{}.{}.{}", self.name, symbol(name), func.index())
     }
 
     fn load(&mut self, w: &mut Writer, inst: &Inst, flags: AccessFlags) -> Id {

@@ -18,7 +18,7 @@ use self::library::{Library, Routine};
 use super::retype::Retyping;
 use crate::formulas::{Expr, convert, double, exponential, remainder};
 use crate::ir::{Alu, Builder, Inst, Math, Op, Program, Rewrite, Scalar, Specials, Traits, Value};
-use crate::passes::{Context, dce, software_math};
+use crate::passes::{Context, dce, features, software_math};
 use crate::{Error, Feature, Result};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
@@ -27,12 +27,12 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     // Each kind of function is made of what a later step lowers.
     lower(program, call_derived)?;
     polynomials::roll_up(program)?;
-    // The calls of one function live and die together, so what is dead must go before it becomes one.
+    // What the formulas leave unused must not become calls.
     dce::run(program, cx)?;
     lower(program, |b, library, inst| Basics { b, library }.compute(inst))?;
     Retyping { target: cx.target, emulated: &[Scalar::F64], part: Scalar::I64 }.run_on_bits(program)?;
     cx.repaired("operations on 64-bit floats computed in software, which is slow", count);
-    Ok(())
+    features::check_inlined_size(program, cx)
 }
 
 /// Whether the instruction does more with 64-bit floats than move them.

@@ -47,7 +47,8 @@ struct Step {
 
 fn step(program: &Program, value: Value) -> Option<Step> {
     let inst = &program[value];
-    let [inner, x, addend] = (inst.op == Op::Math(Math::Fma) && inst.ty.scalar() == Scalar::F64).then(|| inst.operands())?;
+    let [inner, x, addend] =
+        (inst.op == Op::Math(Math::Fma) && inst.ty.scalar() == Scalar::F64).then(|| inst.operands())?;
     Some(Step { inner, x, coefficient: program.constant(addend)? })
 }
 
