@@ -23,6 +23,11 @@ pub struct Global {
     pub json: bool,
 }
 
+/// Wrong usage that shows only once the module is read.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Usage(pub &'static str);
+
 /// A device that has been found, but not opened.
 pub struct Found {
     /// What `--device` calls it.

@@ -7,6 +7,7 @@ mod files;
 mod limits;
 mod report;
 mod scalar;
+mod texels;
 mod tools;
 
 use std::io::{self, Write};
@@ -16,7 +17,7 @@ use clap::Parser;
 
 #[doc(hidden)]
 pub use amber::Script;
-use arguments::Global;
+use arguments::{Global, Usage};
 use commands::Command;
 
 /// Runs one SPIR-V compute module, with the same answer, on Vulkan, Level Zero and wgpu.
@@ -41,6 +42,6 @@ pub fn main() -> ExitCode {
         if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
             eprintln!("error: {}", report::reason(&error));
         }
-        ExitCode::FAILURE
+        if error.is::<Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
     })
 }

@@ -10,7 +10,7 @@ use crate::devices;
 mod example;
 
 /// A device with WebGPU's default limits and no features, if the backend has any device.
-fn application() -> Option<(wgpu::Device, wgpu::Queue)> {
+pub fn application() -> Option<(wgpu::Device, wgpu::Queue)> {
     devices::all().iter().find(|gpu| gpu.info().backend == Backend::Wgpu)?;
     let adapter = pollster::block_on(wgpu::Instance::default().request_adapter(&Default::default())).unwrap();
     Some(pollster::block_on(adapter.request_device(&Default::default())).unwrap())

@@ -2,15 +2,18 @@
 
 use std::cmp::Ordering;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use anyspv::{Number, ScalarType};
 
 use super::format::{self, Field, Format};
-use super::script::{Buffer, Comparator, Metric, Tolerance, Values};
-use crate::scalar;
+use super::script::{Buffer, Comparator, Metric, Pixels, Tolerance, Values};
+use crate::{scalar, texels};
 
 /// Amber's tolerance for floats where a script gives none. It is less than one step of an `f32`.
 const DEFAULT_TOLERANCE: Tolerance = Tolerance::Percent(1e-6);
+
+/// Its tolerance for the channels of a pixel.
+const PIXEL_TOLERANCE: Tolerance = Tolerance::Absolute(0.002);
 
 /// A buffer holds other values than the script expects.
 #[derive(Debug, thiserror::Error)]
@@ -49,6 +52,27 @@ pub fn values(name: &str, bytes: &[u8], offset: u64, comparator: &Comparator, va
     bail!(Mismatch(format!(
         "`{name}` has {actual} at byte {at}, expected {relation}{expected} ({count} of {total} values fail)"
     )))
+}
+
+pub fn pixels(buffer: &Buffer, bytes: Vec<u8>, Pixels { origin, size, colour, tolerances }: &Pixels) -> Result<()> {
+    let name = &buffer.name;
+    let (format, shape) =
+        buffer.image_format.zip(buffer.image_shape).with_context(|| format!("`{name}` is no image"))?;
+    let [xs, ys] = [0, 1].map(|axis| origin[axis] as usize..origin[axis] as usize + size[axis] as usize);
+    let [width, height, _] = shape.size.map(|length| length as usize);
+    ensure!(xs.end <= width && ys.end <= height, "the pixels reach outside `{name}`, which is {shape}");
+    let (plain, texel) = (texels::unpack(format, bytes), texels::plain_size(format));
+    for (x, y) in ys.flat_map(|y| xs.clone().map(move |x| (x, y))) {
+        let actual: Vec<f64> = texels::values(format, &plain[(y * width + x) * texel..][..texel]).collect();
+        let is_near = |(channel, (&actual, &expected))| {
+            let tolerance = tolerances.get::<usize>(channel).or(tolerances.first()).unwrap_or(&PIXEL_TOLERANCE);
+            near(Number::Float(actual), Number::Float(expected), *tolerance)
+        };
+        if !actual.iter().zip(colour).enumerate().all(is_near) {
+            bail!(Mismatch(format!("`{name}` has {actual:.3?} at ({x}, {y}), expected about {colour:.3?}")));
+        }
+    }
+    Ok(())
 }
 
 fn holds(comparator: &Comparator, field: Field, actual: Number, expected: Number) -> bool {

@@ -1,4 +1,4 @@
-//! Google's Amber test scripts, in both dialects, for compute shaders on buffers.
+//! Google's Amber test scripts, in both dialects, for compute shaders.
 //!
 //! Parsing touches no file and no device. `shaders` then makes modules, `pipeline` loads and binds them, `runner`
 //! carries out the commands, and `expect` judges the results.
@@ -6,6 +6,7 @@
 mod amber_script;
 mod expect;
 mod format;
+mod images;
 mod pipeline;
 mod runner;
 mod script;

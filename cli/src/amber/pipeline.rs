@@ -2,17 +2,20 @@
 //!
 //! As in Vulkan, a script may give buffers and constants that its shader does not declare.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use anyspv::{
-    Binding, Buffer, Dispatch, Gpu, Kernel, Legalized, Module, Number, Options, Reflection, SlotSource, Target,
+    Binding, BindingKind, Buffer, Dispatch, Gpu, ImageClass, ImageType, Kernel, Legalized, Module, Number, Options,
+    Reflection, Sampler, SlotSource, TableEntryKind, Target, Texel,
 };
 
 use super::format;
-use super::script::{Pipeline, Place, Range, Stage};
+use super::images::Images;
+use super::script::{Pipeline, Place, Range, Script, Stage};
 use crate::arguments::Lowering;
-use crate::{scalar, tools};
+use crate::{report, scalar, tools};
 
 /// How scripts are run.
 pub struct Settings<'a> {
@@ -39,7 +42,13 @@ pub struct Loaded<'a> {
 }
 
 impl<'a> Loaded<'a> {
-    pub fn new(gpu: &Gpu, pipeline: &'a Pipeline, modules: &[Module], settings: &Settings) -> Result<Self> {
+    pub fn new(
+        gpu: &Gpu,
+        script: &Script,
+        pipeline: &'a Pipeline,
+        modules: &[Module],
+        settings: &Settings,
+    ) -> Result<Self> {
         if let Some(size) = pipeline.subgroup_size {
             ensure!(gpu.info().subgroup_size == Some(size), WrongSubgroupSize(size));
         }
@@ -53,7 +62,7 @@ impl<'a> Loaded<'a> {
         let (kernel, detour) = match settings.via {
             None => (gpu.load_with(module, &options)?, None),
             Some(target) => {
-                let code = module.legalize(target, &options)?;
+                let code = module.legalize(target, &with_formats(options, script, pipeline, module)?)?;
                 validate(&code, target)?;
                 let written = read_back(&code).map_err(|error| tools::InvalidOutput(error.to_string()))?;
                 (gpu.load_with(&written, &settings.lowering.apply(Options::new()))?, Some(code))
@@ -68,15 +77,19 @@ impl<'a> Loaded<'a> {
         self.detour.as_ref().map_or(self.kernel.reflection(), Legalized::reflection)
     }
 
-    fn bindings(&self) -> Result<Vec<(&Binding, &'a [Range])>> {
-        let reflection = self.reflection();
-        let mut bound = Vec::new();
-        for (place, ranges) in &self.pipeline.bindings {
+    /// What the script gives for each of the shader's bindings, by its index.
+    fn bindings(&self) -> Result<BTreeMap<usize, Given<'a>>> {
+        let (reflection, pipeline) = (self.reflection(), self.pipeline);
+        let mut bound = BTreeMap::<_, Given>::new();
+        for place in pipeline.bindings.keys().chain(pipeline.samplers.keys()) {
             let binding = match (place, reflection.find_binding(&name(place))) {
                 (Place::Descriptor { .. }, Err(_)) => continue,
                 (_, binding) => binding?,
             };
-            bound.push((binding, &ranges[..ranges.len().min(binding.count.unwrap_or(u32::MAX) as usize)]));
+            let index = reflection.bindings.iter().position(|it| std::ptr::eq(it, binding)).unwrap_or_default();
+            let ranges = pipeline.bindings.get(place).map_or(&[][..], Vec::as_slice);
+            let samplers = pipeline.samplers.get(place).map_or(&[][..], Vec::as_slice);
+            bound.insert(index, Given { ranges, samplers }.elements(0, binding.count));
         }
         Ok(bound)
     }
@@ -84,42 +97,49 @@ impl<'a> Loaded<'a> {
     /// Buffers with the bytes that each must have. Vulkan lets a buffer stop short of members that are never reached;
     /// we do not, so such a buffer is padded.
     pub fn least_sizes(&self) -> Result<Vec<(usize, u64)>> {
-        let sizes =
-            self.bindings()?.into_iter().filter(|(binding, _)| binding.is_used()).flat_map(|(binding, ranges)| {
-                let open = ranges.iter().filter(|range| range.size.is_none());
-                open.map(|range| (range.buffer, range.offset + u64::from(binding.min_size)))
-            });
-        Ok(sizes.collect())
+        let mut sizes = Vec::new();
+        for (index, given) in self.bindings()? {
+            let binding = &self.reflection().bindings[index];
+            let open = given.ranges.iter().filter(|range| binding.is_used() && range.size.is_none());
+            sizes.extend(open.map(|range| (range.buffer, range.offset + u64::from(binding.min_size))));
+        }
+        Ok(sizes)
     }
 
     /// A dispatch with every argument given. `push` is the contents of the pipeline's push-constant buffer.
-    pub fn bind(&self, gpu: &Gpu, buffers: &[Buffer<u8>], push: Option<&[u8]>) -> Result<Dispatch> {
-        let block = self.constants(push)?;
-        let slice = |range: &Range| {
-            let (buffer, start) = (&buffers[range.buffer], range.offset as usize);
-            buffer.slice(start..range.size.map_or(buffer.len(), |size| start + size as usize))
-        };
+    pub fn bind(
+        &self,
+        gpu: &Gpu,
+        buffers: &[Buffer<u8>],
+        images: &mut Images,
+        push: Option<&[u8]>,
+    ) -> Result<Dispatch> {
+        let (block, bound) = (self.constants(push)?, self.bindings()?);
         let mut dispatch = self.push(&block);
-        for (binding, ranges) in self.bindings()? {
-            let ranges = ranges.iter().map(slice).collect::<anyspv::Result<Vec<_>>>()?;
-            let Some(code) = &self.detour else {
-                dispatch = dispatch.bind_array(format!("{}:{}", binding.set, binding.binding), &ranges);
+        let Some(code) = &self.detour else {
+            for (index, given) in bound {
+                dispatch = given.bind(dispatch, &self.reflection().bindings[index], buffers, images)?;
+            }
+            return Ok(dispatch);
+        };
+        for (place, slot) in self.surviving_slots(code) {
+            let SlotSource::Binding { index, element, .. } = slot.source else {
+                let mut bytes = match slot.source {
+                    SlotSource::ImageTable => image_table(code, slot.min_size, &bound, images)?,
+                    _ => block.clone(),
+                };
+                bytes.resize(bytes.len().max(slot.min_size as usize), 0);
+                dispatch = dispatch.bind(place, &gpu.upload(&bytes)?);
                 continue;
             };
-            for (place, slot) in self.surviving_slots(code) {
-                if let SlotSource::Binding { index, element, .. } = slot.source
-                    && code.reflection().bindings[index] == *binding
-                {
-                    let count = slot.count.unwrap_or(u32::MAX) as usize;
-                    dispatch = dispatch.bind_array(place, ranges.iter().skip(element as usize).take(count));
+            let Some(given) = bound.get(&index).map(|given| given.elements(element, slot.count)) else { continue };
+            dispatch = match slot.image.filter(|_| slot.kind == BindingKind::Storage) {
+                Some(image) => {
+                    let texels = |range| Ok(images.flattened(range, image.dimension, slot.access.write)?.0);
+                    dispatch.bind_array(place, &given.ranges.iter().map(texels).collect::<Result<Vec<_>>>()?)
                 }
-            }
-        }
-        let slots = self.detour.iter().flat_map(|code| self.surviving_slots(code));
-        for (place, slot) in slots.filter(|(_, slot)| slot.source == SlotSource::PushConstants) {
-            let mut padded = block.clone();
-            padded.resize(block.len().max(slot.min_size as usize), 0);
-            dispatch = dispatch.bind(place, &gpu.upload(&padded)?);
+                None => given.bind(dispatch, self.kernel.reflection().find_binding(&place)?, buffers, images)?,
+            };
         }
         Ok(dispatch)
     }
@@ -166,12 +186,94 @@ impl<'a> Loaded<'a> {
     }
 }
 
+/// What a script gives for one binding. An image comes as the range of its buffer.
+#[derive(Clone, Copy)]
+struct Given<'a> {
+    ranges: &'a [Range],
+    samplers: &'a [Sampler],
+}
+
+impl Given<'_> {
+    /// At most `count` elements, from `first` on.
+    fn elements(self, first: u32, count: Option<u32>) -> Self {
+        let part =
+            |len: usize| len.min(first as usize)..len.min(first.saturating_add(count.unwrap_or(u32::MAX)) as usize);
+        Self { ranges: &self.ranges[part(self.ranges.len())], samplers: &self.samplers[part(self.samplers.len())] }
+    }
+
+    fn bind(
+        self,
+        dispatch: Dispatch,
+        binding: &Binding,
+        buffers: &[Buffer<u8>],
+        images: &mut Images,
+    ) -> Result<Dispatch> {
+        let (name, samplers) = (format!("{}:{}", binding.set, binding.binding), self.samplers.iter().copied());
+        if !binding.is_used() {
+            return Ok(dispatch);
+        }
+        if binding.kind == BindingKind::Sampler {
+            return Ok(dispatch.sampler_array(name, samplers));
+        }
+        let Some(declared) = binding.image else {
+            let slice = |range: &Range| {
+                let (buffer, start) = (&buffers[range.buffer], range.offset as usize);
+                buffer.slice(start..range.size.map_or(buffer.len(), |size| start + size as usize))
+            };
+            return Ok(dispatch.bind_array(name, &self.ranges.iter().map(slice).collect::<anyspv::Result<Vec<_>>>()?));
+        };
+        let image = |range| images.image(range, declared.dimension, binding.access.write);
+        let images = self.ranges.iter().map(image).collect::<Result<Vec<_>>>()?;
+        Ok(match declared.class {
+            ImageClass::Combined if !self.samplers.is_empty() => {
+                dispatch.sampled_array(name, images.iter().zip(samplers))
+            }
+            _ => dispatch.image_array(name, &images),
+        })
+    }
+}
+
+/// Describes the images and samplers that `code` emulates.
+fn image_table(code: &Legalized, size: u32, bound: &BTreeMap<usize, Given>, images: &mut Images) -> Result<Vec<u8>> {
+    let mut table = vec![0; size as usize];
+    for entry in code.image_table() {
+        let binding = &code.reflection().bindings[entry.index];
+        let missing = || format!("the script does not bind all of `{}`", report::binding_name(binding));
+        let given = bound.get(&entry.index).with_context(missing)?.elements(entry.element, Some(1));
+        match binding.image.filter(|_| entry.kind != TableEntryKind::Sampler) {
+            Some(image) => {
+                let range = given.ranges.first().with_context(missing)?;
+                entry.write_image(&mut table, &images.flattened(range, image.dimension, false)?.1)?;
+            }
+            None => entry.write_sampler(&mut table, *given.samplers.first().with_context(missing)?)?,
+        }
+    }
+    Ok(table)
+}
+
 fn name(place: &Place) -> String {
     match place {
         Place::Descriptor { set, binding } => format!("{set}:{binding}"),
         Place::ArgumentNumber(number) => number.to_string(),
         Place::ArgumentName(name) => name.to_string(),
     }
+}
+
+/// Code that is written ahead of time cannot see what is bound, so it is told the formats that it cannot do without.
+fn with_formats(mut options: Options, script: &Script, pipeline: &Pipeline, module: &Module) -> Result<Options> {
+    let reflection = module.reflect(&options)?;
+    for (place, ranges) in &pipeline.bindings {
+        let Ok(binding) = reflection.find_binding(&name(place)) else { continue };
+        let is_open = |image: ImageType| {
+            image.format.is_none() && (image.class == ImageClass::Storage || image.texel == Texel::Int)
+        };
+        let mut formats = ranges.iter().map(|range| script.buffers[range.buffer].image_format);
+        let Some(Some(first)) = formats.next().filter(|_| binding.image.is_some_and(is_open)) else { continue };
+        if formats.all(|format| format == Some(first)) {
+            options = options.image_format(format!("{}:{}", binding.set, binding.binding), first);
+        }
+    }
+    Ok(options)
 }
 
 fn read_back(code: &Legalized) -> Result<Module> {
@@ -198,8 +300,10 @@ fn options(pipeline: &Pipeline, stage: &Stage, module: &Module) -> Result<Option
         }
     }
     for binding in module.reflect(&options)?.bindings.iter().filter(|binding| binding.count.is_none()) {
-        if let Some(ranges) = pipeline.bindings.get(&Place::Descriptor { set: binding.set, binding: binding.binding }) {
-            options = options.descriptor_count(binding.set, binding.binding, ranges.len() as u32);
+        let place = Place::Descriptor { set: binding.set, binding: binding.binding };
+        if let Some(count) = pipeline.bindings.get(&place).map(Vec::len).or(pipeline.samplers.get(&place).map(Vec::len))
+        {
+            options = options.descriptor_count(binding.set, binding.binding, count as u32);
         }
     }
     Ok(options)

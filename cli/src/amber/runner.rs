@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use anyspv::{Buffer, Gpu, Module, Number};
 
 use super::expect;
+use super::images::Images;
 use super::pipeline::{Loaded, Settings};
 use super::script::{self, Action, Command, Contents, Script};
 use super::words::Words;
@@ -25,7 +26,7 @@ pub fn run(
     let mut pipelines = Vec::new();
     for pipeline in &script.pipelines {
         let line = || format!("line {}", pipeline.line);
-        let loaded = Loaded::new(gpu, pipeline, modules, settings).with_context(line)?;
+        let loaded = Loaded::new(gpu, script, pipeline, modules, settings).with_context(line)?;
         for (buffer, size) in loaded.least_sizes().with_context(line)? {
             sizes[buffer] = sizes[buffer].max(size);
         }
@@ -110,10 +111,12 @@ impl Runner<'_> {
         match *action {
             Action::Run { pipeline, groups, timed } => {
                 let push = self.script.pipelines[pipeline].push.map(|buffer| self.read(buffer)).transpose()?;
-                let dispatch = self.pipelines[pipeline].bind(self.gpu, &self.buffers, push.as_deref())?;
+                let mut images = Images::new(self.gpu, self.script, &self.buffers);
+                let dispatch = self.pipelines[pipeline].bind(self.gpu, &self.buffers, &mut images, push.as_deref())?;
                 let mut recorder = if timed { self.gpu.record().timed() } else { self.gpu.record() };
                 recorder.dispatch(dispatch.groups(groups))?;
                 self.times.extend(arguments::finish(recorder.finish()?.submit()?, self.timeout)?);
+                images.finish()?;
             }
             Action::Write { buffer, offset, ref values } => {
                 let size = values.format.size_of(values.numbers.len());
@@ -123,7 +126,7 @@ impl Runner<'_> {
                 range.write(&bytes)?;
             }
             Action::Copy { from, to } => drop(self.gpu.copy(&self.unpadded(from)?, &self.unpadded(to)?)?),
-            Action::Expect { .. } | Action::Compare { .. } if !self.expect => {}
+            Action::Expect { .. } | Action::ExpectPixels { .. } | Action::Compare { .. } if !self.expect => {}
             Action::Expect { buffer, offset, ref comparator, ref values } => {
                 let bytes = match last_read {
                     Some((known, bytes)) if known == buffer => bytes,
@@ -131,6 +134,9 @@ impl Runner<'_> {
                 };
                 expect::values(&self.script.buffers[buffer].name, &bytes, offset, comparator, values)?;
                 self.last_read = Some((buffer, bytes));
+            }
+            Action::ExpectPixels { buffer, ref pixels } => {
+                expect::pixels(&self.script.buffers[buffer], self.read(buffer)?, pixels)?;
             }
             Action::Compare { buffers: [a, b], metric } => {
                 let declared = [&self.script.buffers[a], &self.script.buffers[b]];

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use anyspv::{Number, ScalarType};
+use anyspv::{ImageShape, Number, Sampler, ScalarType};
 
 use super::format::Format;
 use crate::tools::Language;
@@ -50,6 +50,9 @@ pub struct Buffer {
     /// Its size in bytes.
     pub size: u64,
     pub contents: Contents,
+    /// What its elements are as texels, where they can be any.
+    pub image_format: Option<anyspv::Format>,
+    pub image_shape: Option<ImageShape>,
 }
 
 #[derive(Debug)]
@@ -70,6 +73,8 @@ pub struct Pipeline {
     pub line: usize,
     pub stage: Option<Rc<Stage>>,
     pub bindings: BTreeMap<Place, Vec<Range>>,
+    /// A place may have these beside its images.
+    pub samplers: BTreeMap<Place, Vec<Sampler>>,
     pub push: Option<usize>,
     /// A Kernel module's by-value arguments.
     pub arguments: BTreeMap<Place, Rc<Values>>,
@@ -91,17 +96,19 @@ pub enum Place {
     ArgumentName(Rc<str>),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Range {
     pub buffer: usize,
     pub offset: u64,
     /// `None` reaches the buffer's end.
     pub size: Option<u64>,
+    /// The first level, where it is bound as an image.
+    pub level: u32,
 }
 
 impl Range {
     pub fn whole(buffer: usize) -> Self {
-        Self { buffer, offset: 0, size: None }
+        Self { buffer, offset: 0, size: None, level: 0 }
     }
 }
 
@@ -124,8 +131,19 @@ pub enum Action {
     Write { buffer: usize, offset: u64, values: Values },
     Copy { from: usize, to: usize },
     Expect { buffer: usize, offset: u64, comparator: Comparator, values: Values },
+    ExpectPixels { buffer: usize, pixels: Pixels },
     Compare { buffers: [usize; 2], metric: Metric },
     Repeat { count: u32, commands: Vec<Command> },
+}
+
+/// A rectangle of one colour.
+#[derive(Debug)]
+pub struct Pixels {
+    pub origin: [u32; 2],
+    pub size: [u32; 2],
+    /// Red, green, blue and perhaps alpha, where 1 is full.
+    pub colour: Vec<f64>,
+    pub tolerances: Vec<Tolerance>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

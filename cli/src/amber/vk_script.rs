@@ -74,7 +74,7 @@ impl<'a> Parser<'a> {
             ["compute", "shader"] => Encoding::Text(Language::Glsl),
             ["compute", "shader", "spirv"] => Encoding::Text(Language::Assembly),
             ["compute", "shader", "spirv", "hex"] => Encoding::Hex,
-            _ => bail!("the section [{}] is not supported: anyspv runs compute shaders on buffers", header.join(" ")),
+            _ => bail!("the section [{}] is not supported: anyspv runs compute shaders", header.join(" ")),
         };
         ensure!(self.script.shaders.is_empty(), "there is already a compute shader");
         let source = Source::Inline(self.raw_section().into());
@@ -165,7 +165,15 @@ impl<'a> Parser<'a> {
         };
         let format = Rc::new(Shape::scalar(ScalarType::U8).format(Layout::Std430, None)?);
         let contents = Contents::Values(Vec::new());
-        self.script.buffers.push(Buffer { line: self.words.line(), name, format, size: 0, contents });
+        self.script.buffers.push(Buffer {
+            line: self.words.line(),
+            name,
+            format,
+            size: 0,
+            contents,
+            image_format: None,
+            image_shape: None,
+        });
         self.sizes.push(Size::default());
         self.buffers.insert(place, self.sizes.len() - 1);
         Ok(self.sizes.len() - 1)

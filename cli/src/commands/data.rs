@@ -56,10 +56,10 @@ fn is_table(path: &Path) -> bool {
     matches!(&*files::extension(path), "csv" | "tsv" | "txt" | "tab")
 }
 
-/// Refuses to save a buffer under the name of a format that the file would not have.
-pub fn check_output(path: &Path) -> Result<()> {
+/// Refuses to save `what` under the name of a format that the file would not have. `best` are the formats to suggest.
+pub fn check_output(path: &Path, what: &str, best: &str) -> Result<()> {
     let extension = files::extension(path);
-    ensure!(Format::of(path, &[]).is_none(), "a buffer cannot be saved as .{extension}; use .npy, .csv or .bin");
+    ensure!(Format::of(path, &[]).is_none(), "{what} cannot be saved as .{extension}; use {best}, .csv or .bin");
     Ok(())
 }
 
@@ -115,7 +115,7 @@ impl Input {
 }
 
 impl Data {
-    fn parse(text: &str, binding: &Binding) -> Result<Self> {
+    pub fn parse(text: &str, binding: &Binding) -> Result<Self> {
         let (given, rest) = typed(text);
         let (ty, path) = (given.or(binding.element), Path::new(rest));
         let mut data = Self { ty, ..Self::default() };

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use anyspv::{Feature, Module};
+use anyspv::{Feature, Format, FormatUses, Module};
 use serde_json::json;
 
 use crate::arguments::{Found, Global};
@@ -71,13 +71,23 @@ fn to_json(Found { number, info, .. }: &Found, check: Option<String>) -> serde_j
         "number": number, "backend": info.backend.name(), "name": info.name, "kind": report::word(info.kind),
         "driver": info.driver, "subgroup_size": info.subgroup_size, "spirv_version": format!("{major}.{minor}"),
         "features": info.target.features.iter().map(Feature::name).collect::<Vec<_>>(),
+        "formats": formats_json(info),
         "cuts_long_loops": info.target.workarounds.cuts_long_loops,
         "limits": {
             "workgroup_size": limits.workgroup_size, "workgroup_invocations": limits.workgroup_invocations,
             "workgroup_memory": limits.workgroup_memory, "storage_buffers": limits.storage_buffers,
             "storage_binding_size": limits.storage_binding_size, "storage_alignment": limits.storage_alignment,
-            "buffer_size": limits.buffer_size,
+            "buffer_size": limits.buffer_size, "sampled_images": limits.sampled_images,
+            "storage_images": limits.storage_images, "samplers": limits.samplers,
         },
         "check": check,
     })
+}
+
+/// What the device's own images can do with each format that they have. The rest is emulated.
+fn formats_json(info: &anyspv::DeviceInfo) -> serde_json::Value {
+    let names = |uses: FormatUses| uses.iter_names().map(|(name, _)| name.to_lowercase().replace('_', "-")).collect();
+    let native = Format::ALL.iter().map(|&format| (format, info.target.formats.of(format)));
+    let native = native.filter(|(_, uses)| !uses.is_empty());
+    serde_json::Value::Object(native.map(|(format, uses)| (format.to_string(), names(uses))).collect())
 }

@@ -1,17 +1,18 @@
 //! `anyspv diff`.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use anyspv::cpu::Finding;
-use anyspv::{Backend, Feature, Gpu, ScalarType};
+use anyspv::{Backend, Feature, Gpu, Number, ScalarType};
 use serde_json::{Value, json};
 
 use super::job::{Buffers, Job, JobArgs, Output};
 use crate::arguments::Global;
-use crate::{report, scalar};
+use crate::{files, report, scalar, texels};
 
 /// How many differing elements are named for each device.
 const EXAMPLES: usize = 4;
@@ -28,6 +29,12 @@ pub struct Diff {
     /// Floats this close to the reference agree too, which helps near zero
     #[arg(long, value_name = "X", default_value_t = 0.0)]
     tolerance: f64,
+    /// Channels of a normalized image, such as rgba8unorm, agree within this many steps: devices may round either way
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    steps: u64,
+    /// Save a PNG of the images that the kernel writes, in grey, with the texels in red on which any device differs
+    #[arg(long, value_name = "FILE")]
+    picture: Option<PathBuf>,
     /// Do not look for races, out-of-range accesses, uninitialised reads and divergent barriers, which is slow
     #[arg(long)]
     no_check: bool,
@@ -48,11 +55,15 @@ struct Comparison {
     worst_ulps: Option<u64>,
     differing: usize,
     examples: Vec<Difference>,
+    /// For each output that is an image, whether each of its texels differs.
+    marks: Vec<Vec<bool>>,
 }
 
 struct Difference {
     buffer: String,
     index: usize,
+    /// The coordinates and the channel, in an image.
+    texel: Option<String>,
     ty: ScalarType,
     /// The bits that the device gave, and the reference.
     bits: [u64; 2],
@@ -81,13 +92,20 @@ fn all_agree(rows: &[Row]) -> bool {
 impl Diff {
     pub fn run(&self, global: &Global, out: &mut dyn Write) -> Result<ExitCode> {
         let job = Job::new(&self.job)?;
+        let written = job.written()?;
+        if let Some(path) = &self.picture {
+            ensure!(files::extension(path) == "png", "--picture saves a .png file, not {}", path.display());
+            ensure!(
+                written.iter().any(|output| output.image.is_some()),
+                "--picture needs a kernel that writes an image"
+            );
+        }
         let survey = global.survey()?;
         let config = self.job.execution.cpu();
         let reference = job.run(&config.clone().open()?)?;
         let findings =
             if self.no_check { Vec::new() } else { self.findings(&job).context("while checking (see --no-check)")? };
 
-        let written = job.written()?;
         let row = |device, rerun, gpu: anyspv::Result<Gpu>| {
             let finished = gpu.map_err(Into::into).and_then(|gpu| job.run(&gpu));
             let compare = |run: super::job::Finished| Comparison {
@@ -107,6 +125,13 @@ impl Diff {
 
         let success = findings.is_empty() && all_agree(&rows);
         job.save(&reference.buffers)?;
+        if let Some(path) = &self.picture {
+            let comparisons = || rows.iter().flat_map(|row| &row.outcome);
+            let images =
+                written.iter().filter_map(|output| Some((output.image?, &output.of(&reference.buffers).bytes[..])));
+            let picture = super::marks::draw(images, |image, texel| comparisons().any(|it| it.marks[image][texel]))?;
+            files::write_all(&[(path, |out: &mut dyn Write| picture.write(out))])?;
+        }
         let name = format!("cpu: subgroups of {own_size}");
         if global.json {
             let outputs = job.to_json(&reference.buffers);
@@ -150,25 +175,38 @@ impl Diff {
             let bits = |buffers| {
                 output.of(buffers).bytes.chunks_exact(ty.size()).map(move |bytes| scalar::load_bits(bytes, ty))
             };
+            let channels = output.image.map_or(1, |form| form.format.channels() as usize);
+            let mut marks = output.image.map(|_| vec![false; bits(reference).len() / channels]);
             for (index, (a, b)) in bits(actual).zip(bits(reference)).enumerate() {
                 let ulps = ty.is_float().then(|| ulps(a, b, ty));
                 comparison.worst_ulps = comparison.worst_ulps.max(ulps);
                 let close = |ulps| ulps <= self.ulps || (value(a, ty) - value(b, ty)).abs() <= self.tolerance;
-                if a == b || ulps.is_some_and(close) {
+                let is_rounded = |unit: f64| {
+                    // Two integers stand for -1.
+                    let steps = (value(a, ty).max(-unit) - value(b, ty).max(-unit)).abs();
+                    steps <= self.steps as f64 || steps / unit <= self.tolerance
+                };
+                let unit = || output.image.and_then(|form| texels::unit(form.format, index % channels));
+                if a == b || ulps.is_some_and(close) || unit().is_some_and(is_rounded) {
                     continue;
                 }
                 comparison.differing += 1;
+                if let Some(marks) = &mut marks {
+                    marks[index / channels] = true;
+                }
                 if comparison.examples.len() < EXAMPLES {
-                    comparison.examples.push(Difference { buffer: output.name.clone(), index, ty, bits: [a, b] });
+                    let (buffer, texel) = (output.name.clone(), output.image.map(|form| form.locate(index)));
+                    comparison.examples.push(Difference { buffer, index, texel, ty, bits: [a, b] });
                 }
             }
+            comparison.marks.extend(marks);
         }
         comparison
     }
 }
 
 fn value(bits: u64, ty: ScalarType) -> f64 {
-    scalar::to_f64(anyspv::Number::from_bits(bits, ty))
+    scalar::to_f64(Number::from_bits(bits, ty))
 }
 
 /// The steps between two floats. All NaNs are one value, an infinity is near no number, and a denormal may have been flushed to zero.
@@ -205,9 +243,10 @@ fn print(out: &mut dyn Write, reference: [String; 5], rows: &[Row]) -> io::Resul
                 return [row.device.clone(), row.verdict().into(), String::new(), String::new(), report::reason(error)];
             }
         };
-        let examples = comparison.examples.iter().map(|Difference { buffer, index, ty, bits }| {
-            let [actual, expected] = bits.map(|bits| scalar::format(anyspv::Number::from_bits(bits, *ty), *ty));
-            format!("{buffer}[{index}] is {actual}, not {expected}")
+        let examples = comparison.examples.iter().map(|Difference { buffer, index, texel, ty, bits }| {
+            let [actual, expected] = bits.map(|bits| scalar::format(Number::from_bits(bits, *ty), *ty));
+            let place = texel.clone().unwrap_or_else(|| format!("[{index}]"));
+            format!("{buffer}{place} is {actual}, not {expected}")
         });
         let more = (comparison.differing > EXAMPLES).then(|| format!("{} more", comparison.differing - EXAMPLES));
         let ulps = comparison.worst_ulps.map(|ulps| if ulps == u64::MAX { "inf".into() } else { ulps.to_string() });
@@ -236,9 +275,9 @@ fn row_json(row: &Row) -> Value {
         Ok(comparison) => comparison,
         Err(error) => return json!({"device": row.device, "result": row.verdict(), "reason": report::reason(error)}),
     };
-    let examples = comparison.examples.iter().map(|Difference { buffer, index, ty, bits }| {
-        let [actual, expected] = bits.map(|bits| scalar::to_json(anyspv::Number::from_bits(bits, *ty), *ty));
-        json!({"buffer": buffer, "index": index, "actual": actual, "reference": expected})
+    let examples = comparison.examples.iter().map(|Difference { buffer, index, texel, ty, bits }| {
+        let [actual, expected] = bits.map(|bits| scalar::to_json(Number::from_bits(bits, *ty), *ty));
+        json!({"buffer": buffer, "index": index, "texel": texel, "actual": actual, "reference": expected})
     });
     json!({
         "device": row.device, "result": row.verdict(), "seconds": comparison.time.as_secs_f64(),

@@ -4,7 +4,10 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use anyspv::{Access, Error, Feature, Module, Options, PushConstant, Reflection, Stage};
+use anyspv::{
+    Access, BindingKind, Error, Feature, ImageClass, ImageType, ImageUse, Module, Options, PushConstant, Reflection,
+    Stage,
+};
 use serde_json::{Value, json};
 
 use super::varyings;
@@ -116,9 +119,10 @@ fn print(out: &mut dyn Write, reflection: &Reflection) -> io::Result<()> {
     }
     varyings::print(out, reflection)?;
     let bindings = reflection.bindings.iter().map(|binding| {
+        let kind = binding.image.map_or_else(|| report::word(binding.kind), |image| image.to_string());
         let kind = match binding.count {
-            Some(1) => report::word(binding.kind),
-            count => format!("{}[{}]", report::word(binding.kind), count.map(|n| n.to_string()).unwrap_or_default()),
+            Some(1) => kind,
+            count => format!("{kind}[{}]", count.map(|n| n.to_string()).unwrap_or_default()),
         };
         let bytes = match (binding.min_size, binding.stride) {
             (size, None) => size.to_string(),
@@ -126,6 +130,8 @@ fn print(out: &mut dyn Write, reflection: &Reflection) -> io::Result<()> {
             (size, Some(stride)) => format!("{size} + {stride} × n"),
         };
         let element = binding.element.map_or("mixed".to_owned(), |ty| ty.to_string());
+        let is_buffer = matches!(binding.kind, BindingKind::Storage | BindingKind::Uniform);
+        let (element, bytes) = if is_buffer { (element, bytes) } else { Default::default() };
         let place = format!("{}:{}", binding.set, binding.binding);
         [place, binding.names.join(", "), kind, access(binding.access).to_owned(), element, bytes]
     });
@@ -171,7 +177,7 @@ fn to_json(reflection: &Reflection) -> Value {
             "set": binding.set, "binding": binding.binding, "argument": binding.argument, "names": binding.names,
             "kind": report::word(binding.kind), "access": access(binding.access), "count": binding.count,
             "element": binding.element.map(|ty| ty.to_string()), "min_size": binding.min_size, "stride": binding.stride,
-            "members": members.collect::<Vec<_>>(),
+            "members": members.collect::<Vec<_>>(), "image": image_json(binding.image, binding.image_use),
         })
     });
     let spec = reflection.spec_constants.iter().map(|constant| {
@@ -185,6 +191,21 @@ fn to_json(reflection: &Reflection) -> Value {
         "push_constants": push_constants_json(reflection), "spec_constants": spec.collect::<Vec<_>>(),
         "features": reflection.features.iter().map(Feature::name).collect::<Vec<_>>(),
         "needs_unchecked": reflection.needs_trust, "unsized_local_arguments": reflection.unsized_local_arguments,
+    })
+}
+
+/// Null for a buffer. A sampler has only its uses.
+pub fn image_json(image: Option<ImageType>, uses: ImageUse) -> Value {
+    let ImageUse { samples, compares, atomics, .. } = uses;
+    let Some(image) = image else {
+        return if uses.has_sampler() { json!({"samples": samples, "compares": compares}) } else { Value::Null };
+    };
+    let class =
+        if let ImageClass::Attachment(_) = image.class { "attachment".into() } else { report::word(image.class) };
+    json!({
+        "class": class, "dimension": image.dimension.to_string(), "arrayed": image.arrayed,
+        "multisampled": image.multisampled, "depth": image.depth, "texel": report::word(image.texel),
+        "format": image.format.map(|format| format.name()), "samples": samples, "compares": compares, "atomics": atomics,
     })
 }
 

@@ -6,12 +6,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use anyspv::{Feature, Flavour, Legalized, Module, Options, PassTrace, Slot, SlotSource, Stage, Target};
+use anyspv::{
+    BindingKind, Feature, Flavour, Format, Legalized, Module, Options, PassTrace, Slot, SlotSource, Stage, TableEntry,
+    TableEntryKind, Target,
+};
 use clap::builder::PossibleValuesParser;
 use serde_json::{Value, json};
 
 use super::{inspect, varyings};
-use crate::arguments::{Global, Lowering, ModuleArgs};
+use crate::arguments::{self, Global, Lowering, ModuleArgs};
 use crate::{files, report, tools};
 
 #[derive(clap::Args)]
@@ -27,6 +30,9 @@ pub struct Legalize {
     /// Assume that every device has these features too, such as robust-buffers
     #[arg(long, value_name = "FEATURES", value_delimiter = ',')]
     with: Vec<Feature>,
+    /// The format of an image that the module declares without one, such as out=rgba16float
+    #[arg(long, value_name = "NAME=FORMAT", value_parser = named_format, value_delimiter = ',')]
+    format: Vec<(String, Format)>,
     #[command(flatten)]
     lowering: Lowering,
     #[command(flatten)]
@@ -65,6 +71,11 @@ impl Drawing {
     }
 }
 
+fn named_format(text: &str) -> Result<(String, Format)> {
+    let (name, format) = arguments::named(text)?;
+    Ok((name, format.parse()?))
+}
+
 fn pass_names() -> PossibleValuesParser {
     PossibleValuesParser::new(PassTrace::passes().into_iter().chain(["all"]))
 }
@@ -72,6 +83,7 @@ fn pass_names() -> PossibleValuesParser {
 impl Legalize {
     pub fn run(&self, global: &Global, out: &mut dyn Write) -> Result<ExitCode> {
         let (module, options) = self.module.read()?;
+        let options = self.format.iter().fold(options, |options, (name, format)| options.image_format(name, *format));
         let options = self.drawing.apply(options)?;
         let code = module
             .legalize_traced(&self.target_with_features()?, &self.lowering.apply(options), |trace| self.show(trace))?;
@@ -142,7 +154,8 @@ impl Legalize {
         for (builtin, offset) in code.draw_constants() {
             writeln!(out, "needs: the draw's {builtin:?} at byte {offset} of the push constants")?;
         }
-        if self.target.flavour == Flavour::Shader {
+        // Vulkan keeps the module's own bindings, unless an image is emulated.
+        if self.target.flavour == Flavour::Shader && code.image_table().is_empty() {
             return Ok(());
         }
         let [x, y, z] = code.reflection().workgroup_size;
@@ -168,7 +181,7 @@ impl Legalize {
             [
                 slot.set.to_string(),
                 slot.binding.to_string(),
-                buffer_type(slot).into(),
+                slot_type(slot),
                 slot.min_size.to_string(),
                 holds(code, slot),
             ]
@@ -196,18 +209,35 @@ fn arguments(code: &Legalized) -> Vec<Argument<'_>> {
     (0..code.slots().len()).map(Argument::Pointer).chain(by_value).collect()
 }
 
-/// As WebGPU's `GPUBufferBindingType`.
-fn buffer_type(slot: &Slot) -> &'static str {
-    match slot.kind {
-        anyspv::BindingKind::Storage if slot.access.write => "storage",
-        anyspv::BindingKind::Storage => "read-only-storage",
-        anyspv::BindingKind::Uniform => "uniform",
-        _ => "image",
+/// A buffer's is WebGPU's `GPUBufferBindingType`.
+fn slot_type(slot: &Slot) -> String {
+    match (slot.kind, slot.image) {
+        (BindingKind::Image, Some(image)) => image.to_string(),
+        (BindingKind::Sampler, _) if slot.image_use.compares => "comparison sampler".to_owned(),
+        (BindingKind::Storage, _) if !slot.access.write => "read-only-storage".to_owned(),
+        (kind, _) => report::word(kind),
+    }
+}
+
+/// What an entry of the table of images describes.
+fn subject(entry: &TableEntry) -> &'static str {
+    match entry.kind {
+        TableEntryKind::Sampler => "sampler",
+        TableEntryKind::Image { levels: 0 } => "format",
+        _ => "layout",
     }
 }
 
 fn holds(code: &Legalized, slot: &Slot) -> String {
     let reflection = code.reflection();
+    if slot.source == SlotSource::ImageTable {
+        let entries = code.image_table().iter().map(|entry| {
+            let binding = &reflection.bindings[entry.index];
+            let element = if binding.count == Some(1) { String::new() } else { format!("[{}]", entry.element) };
+            format!("the {} of {}{element} at {}", subject(entry), report::binding_name(binding), entry.offset)
+        });
+        return format!("the table of images: {}", entries.collect::<Vec<_>>().join(", "));
+    }
     let SlotSource::Binding { index, element, .. } = slot.source else {
         let members =
             reflection.push_constants.iter().map(|constant| format!("{} at {}", constant.name, constant.offset));
@@ -215,7 +245,8 @@ fn holds(code: &Legalized, slot: &Slot) -> String {
         return format!("push constants: {}", members.chain(hidden).collect::<Vec<_>>().join(", "));
     };
     let binding = &reflection.bindings[index];
-    let name = report::binding_name(binding);
+    let is_texels = slot.kind == BindingKind::Storage && slot.image.is_some();
+    let name = format!("{}{}", if is_texels { "the texels of " } else { "" }, report::binding_name(binding));
     if binding.count == slot.count { name } else { format!("{name}[{element}]") }
 }
 
@@ -232,11 +263,19 @@ fn to_json(code: &Legalized, flavour: Flavour) -> Value {
                 let binding = &code.reflection().bindings[index];
                 json!({"set": binding.set, "binding": binding.binding, "element": element, "names": binding.names})
             }
+            SlotSource::ImageTable => json!("image_table"),
             _ => json!("push_constants"),
         };
         json!({
-            "set": slot.set, "binding": slot.binding, "type": buffer_type(slot), "count": slot.count,
-            "min_size": slot.min_size, "source": source,
+            "set": slot.set, "binding": slot.binding, "type": slot_type(slot), "count": slot.count,
+            "min_size": slot.min_size, "source": source, "image": inspect::image_json(slot.image, slot.image_use),
+        })
+    });
+    let table = code.image_table().iter().map(|entry| {
+        let binding = &code.reflection().bindings[entry.index];
+        json!({
+            "offset": entry.offset, "describes": subject(entry), "set": binding.set, "binding": binding.binding,
+            "element": entry.element,
         })
     });
     let argument_json = |argument| match argument {
@@ -259,6 +298,7 @@ fn to_json(code: &Legalized, flavour: Flavour) -> Value {
         "entry_point": code.entry_point(), "workgroup_size": code.reflection().workgroup_size,
         "features": code.features().iter().map(Feature::name).collect::<Vec<_>>(),
         "changes": changes.collect::<Vec<_>>(), "layout": layout.collect::<Vec<_>>(),
+        "image_table": table.collect::<Vec<_>>(),
         "push_constants": inspect::push_constants_json(code.reflection()), "arguments": arguments,
     })
 }

@@ -3,11 +3,15 @@
 mod data;
 mod devices;
 mod diff;
+mod images;
 mod inspect;
 mod job;
 mod legalize;
+mod marks;
 mod nox;
+mod pixels;
 mod run;
+mod samplers;
 mod test;
 mod varyings;
 
@@ -26,7 +30,7 @@ pub enum Command {
     Inspect(inspect::Inspect),
     /// Compile a module into valid code for a target, and say what changed
     Legalize(legalize::Legalize),
-    /// Run a kernel once, and print or save its buffers
+    /// Run a kernel once, and print or save its buffers and images
     Run(run::Run),
     /// Run a kernel on every device, and compare each with the CPU reference
     Diff(diff::Diff),

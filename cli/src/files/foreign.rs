@@ -56,6 +56,12 @@ const FORMATS: &[Format] = &[
         signatures: &[b"\x89HDF", b"MATLAB "],
         way_out: SAVE,
     },
+    Format {
+        name: "a picture",
+        extensions: &["png", "jpg", "jpeg", "gif", "bmp", "tif", "tiff", "webp", "exr", "hdr"],
+        signatures: &[b"\x89PNG"],
+        way_out: "only an image takes one, as a .png file",
+    },
     Format { name: "an R data file", extensions: &["rds", "rda", "rdata"], signatures: &[], way_out: SAVE },
     Format { name: "a file of tensors", extensions: &["safetensors", "gguf"], signatures: &[b"GGUF"], way_out: SAVE },
     Format { name: "JSON", extensions: &["json", "jsonl"], signatures: &[], way_out: SAVE },

@@ -4,6 +4,7 @@ pub mod foreign;
 pub mod module;
 pub mod npy;
 mod output;
+pub mod png;
 mod signals;
 pub mod table;
 

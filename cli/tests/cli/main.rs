@@ -3,6 +3,7 @@
 mod amber;
 mod diff;
 mod file_tests;
+mod images;
 mod modules;
 mod nox;
 #[cfg(target_os = "linux")]

@@ -294,7 +294,7 @@ pub enum Command {
     CopyImage {
         /// The rows, with no gap between layers or slices. It starts on a multiple of four bytes and of a texel.
         buffer: RawRange,
-        /// The bytes from one row to the next: a multiple of a texel and of [`Device::row_alignment`].
+        /// The bytes from one row to the next: a multiple of a texel, of [`Device::row_alignment`], and for depths of 4.
         row_pitch: u32,
         /// The texels in the image.
         view: RawView,

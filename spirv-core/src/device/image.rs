@@ -103,7 +103,7 @@ impl Image {
     }
 
     pub(super) fn temporary(queue: &Arc<Queue>, format: Format, shape: ImageShape) -> Result<Self> {
-        let (layout, size) = shape.packed(format, queue.device().row_alignment())?;
+        let (layout, size) = shape.packed(format, image_plan::row_alignment(queue, format))?;
         Ok(Self::in_buffer(Span::uninitialized(queue, size.into(), Memory::Device)?, layout, shape))
     }
 

@@ -7,9 +7,15 @@ use super::buffer::check_owner;
 use super::hazards::Touch;
 use super::image::{Backing, Texels};
 use super::plan::{LARGE_BYTES, Planner, Step};
-use super::queue::{Operation, Reach};
+use super::queue::{Operation, Queue, Reach};
 use super::{Buffer, Image, ImageShape, element};
-use crate::{Error, Result};
+use crate::{Error, Format, Result};
+
+/// What the bytes between rows must be a multiple of, for the device to copy them.
+pub(super) fn row_alignment(queue: &Queue, format: Format) -> u32 {
+    // Each layer of depths must start on a word.
+    queue.device().row_alignment().max(if format.is_depth() { 4 } else { 1 })
+}
 
 /// Queues the first command on a new image, which zeroes it.
 pub(super) fn initialize(image: &Image) -> Result<()> {
@@ -112,7 +118,7 @@ impl Planner<'_> {
 
     /// Whether the texels lie as [`Command::CopyImage`] promises.
     fn suits_device(&self, image: &Image, texels: &Texels) -> bool {
-        let (offsets, pitches) = (image.format().bytes().max(4), self.queue.device().row_alignment());
+        let (offsets, pitches) = (image.format().bytes().max(4), row_alignment(self.queue, image.format()));
         (0..image.shape().levels).all(|level| {
             texels.level(image.shape(), level).offset.is_multiple_of(offsets.into())
                 && texels.row_pitch(level).is_multiple_of(pitches)

@@ -7,6 +7,7 @@ mod buffers;
 mod cache;
 mod drivers;
 mod futures;
+mod images;
 mod indirect;
 mod lifetimes;
 mod overlaps;

@@ -8,7 +8,10 @@ use anyspv::{Backend, Feature, Gpu, Module, Options};
 use super::{AXPY, assert_refused, axpy, load};
 
 /// Calls `test` with an adopted Vulkan 1.1 device that has `features` and nothing else.
-fn on_bare_device(features: vk::PhysicalDeviceFeatures, test: impl FnOnce(&Gpu, &ash::Device) -> anyspv::Result<()>) {
+pub fn on_bare_device(
+    features: vk::PhysicalDeviceFeatures,
+    test: impl FnOnce(&Gpu, &ash::Device) -> anyspv::Result<()>,
+) {
     if !crate::devices::all().iter().any(|gpu| gpu.info().backend == Backend::Vulkan) {
         return;
     }

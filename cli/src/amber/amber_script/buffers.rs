@@ -1,10 +1,11 @@
-//! AmberScript: `STRUCT`, `BUFFER` and data types.
+//! AmberScript: `STRUCT`, `BUFFER`, the contents of an `IMAGE`, and data types.
 
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
+use anyspv::ImageShape;
 
-use super::{COMPUTE_ONLY, Parser};
+use super::{Parser, images};
 use crate::amber::format::{Format, Layout, Shape};
 use crate::amber::script::{Buffer, Contents};
 use crate::amber::words;
@@ -73,17 +74,24 @@ impl Parser<'_> {
         self.structures.declare(name, [std140, std430])
     }
 
-    pub(super) fn buffer(&mut self, line: usize) -> Result<()> {
+    pub(super) fn buffer(&mut self, line: usize, is_image: bool) -> Result<()> {
         let name = self.words.word("a name")?;
-        let has_data = !self.words.eat("FORMAT");
-        if has_data {
+        let is_typed = !self.words.eat("FORMAT");
+        if is_typed {
             self.words.keyword("DATA_TYPE")?;
         }
         let ty = self.words.word("a data type")?;
         let layout = if self.words.eat("STD140") { Layout::Std140 } else { Layout::Std430 };
         self.words.eat("STD430");
-        let format = self.format(ty, layout)?;
-        let elements = self.element_count()?;
+        let format = self.format(if ty.ends_with("_PACK32") { "uint32" } else { ty }, layout)?;
+        let image_shape = if is_image { Some(self.image_shape()?) } else { self.plane()? };
+        let elements = match image_shape {
+            Some(shape) => Some(shape.size.into_iter().map(u64::from).fold(1, u64::saturating_mul)),
+            None => {
+                self.words.eat("SIZE").then(|| self.words.unsigned("a number of elements")).transpose()?.map(u64::from)
+            }
+        };
+        let has_data = if is_image { self.words.peek().is_some() } else { is_typed };
         let contents = if has_data { self.contents(&format)? } else { Contents::Values(Vec::new()) };
         let size = match (&contents, elements.map(|count| count.saturating_mul(format.stride()))) {
             (Contents::Values(values), Some(size)) if format.size_of(values.len()) > size => {
@@ -94,17 +102,19 @@ impl Parser<'_> {
             _ => bail!("`{name}` needs a SIZE"),
         };
         self.buffers.declare(name, self.script.buffers.len())?;
-        self.script.buffers.push(Buffer { line, name: name.to_owned(), format, size, contents });
+        let (name, image_format) = (name.to_owned(), images::format_named(ty));
+        self.script.buffers.push(Buffer { line, name, format, size, contents, image_format, image_shape });
         Ok(())
     }
 
-    fn element_count(&mut self) -> Result<Option<u64>> {
-        if self.words.eat("WIDTH") {
-            let width = self.words.unsigned("a width")?;
-            self.words.keyword("HEIGHT")?;
-            return Ok(Some(u64::from(width) * u64::from(self.words.unsigned("a height")?)));
+    /// The `WIDTH` and `HEIGHT` of a `BUFFER`, which let it be bound as an image.
+    fn plane(&mut self) -> Result<Option<ImageShape>> {
+        if !self.words.eat("WIDTH") {
+            return Ok(None);
         }
-        self.words.eat("SIZE").then(|| self.words.unsigned("a number of elements").map(u64::from)).transpose()
+        let width = self.words.unsigned("a width")?;
+        self.words.keyword("HEIGHT")?;
+        Ok(Some([width, self.words.unsigned("a height")?].into()))
     }
 
     fn contents(&mut self, format: &Format) -> Result<Contents> {
@@ -126,7 +136,7 @@ impl Parser<'_> {
             "FILE" => match self.words.word("BINARY or TEXT")? {
                 "BINARY" => Contents::BinaryFile(self.words.word("a path")?.to_owned()),
                 "TEXT" => Contents::TextFile(self.words.word("a path")?.to_owned()),
-                other => bail!("`FILE {other}` {COMPUTE_ONLY}"),
+                other => bail!("`FILE {other}` is not supported: give the numbers as BINARY or TEXT"),
             },
             other => bail!("expected DATA, FILL, SERIES_FROM or FILE, found `{other}`"),
         })

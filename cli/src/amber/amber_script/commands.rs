@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::{COMPUTE_ONLY, Parser};
-use crate::amber::script::{Action, Command, Comparator, Metric, Values};
+use crate::amber::script::{Action, Command, Comparator, Metric, Pixels, Values};
 use crate::amber::words;
 use crate::scalar;
 
@@ -17,7 +17,7 @@ impl Parser<'_> {
             "COPY" => self.copy()?,
             "EXPECT" => self.expect()?,
             "REPEAT" => self.repeat()?,
-            "IMAGE" | "SAMPLER" | "CLEAR" | "CLEAR_COLOR" | "CLEAR_DEPTH" | "CLEAR_STENCIL" => {
+            "CLEAR" | "CLEAR_COLOR" | "CLEAR_DEPTH" | "CLEAR_STENCIL" => {
                 bail!("`{name}` {COMPUTE_ONLY}")
             }
             _ => bail!("unknown command `{name}`"),
@@ -69,8 +69,10 @@ impl Parser<'_> {
     }
 
     fn expect_values(&mut self, buffer: usize) -> Result<Action> {
-        let offset = self.words.unsigned("an offset in bytes")?.into();
-        ensure!(self.words.take(words::unsigned).is_none(), "an EXPECT on pixels {COMPUTE_ONLY}");
+        let offset = self.words.unsigned("an offset in bytes")?;
+        if let Some(y) = self.words.take(words::unsigned) {
+            return self.expect_pixels(buffer, [offset, y]);
+        }
         let tolerances = self.words.eat("TOLERANCE").then(|| self.words.tolerances()).transpose()?;
         let comparator = match (self.words.word("a comparator")?, tolerances) {
             ("EQ", Some(tolerances)) => Comparator::Near(tolerances),
@@ -84,6 +86,15 @@ impl Parser<'_> {
             (other, _) => bail!("unknown comparator `{other}`"),
         };
         let values = Values { format: self.script.buffers[buffer].format.clone(), numbers: self.words.numbers()? };
-        Ok(Action::Expect { buffer, offset, comparator, values })
+        Ok(Action::Expect { buffer, offset: offset.into(), comparator, values })
+    }
+
+    fn expect_pixels(&mut self, buffer: usize, origin: [u32; 2]) -> Result<Action> {
+        self.words.keyword("SIZE")?;
+        let size = [self.words.unsigned("a width")?, self.words.unsigned("a height")?];
+        let channels = if self.words.eat("EQ_RGB") { 3 } else { self.words.keyword("EQ_RGBA").map(|()| 4)? };
+        let colour = (0..channels).map(|_| Ok(scalar::to_f64(self.words.number()?) / 255.0)).collect::<Result<_>>()?;
+        let tolerances = self.words.eat("TOLERANCE").then(|| self.words.tolerances()).transpose()?.unwrap_or_default();
+        Ok(Action::ExpectPixels { buffer, pixels: Pixels { origin, size, colour, tolerances } })
     }
 }

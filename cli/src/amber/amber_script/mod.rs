@@ -2,12 +2,14 @@
 
 mod buffers;
 mod commands;
+mod images;
 mod pipelines;
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyspv::Sampler;
 
 use super::format::Format;
 use super::script::{Encoding, Script, Shader, Source};
@@ -15,7 +17,7 @@ use super::words::Words;
 use crate::tools::{self, Language};
 
 /// Why a command of Amber's is not run.
-const COMPUTE_ONLY: &str = "is not supported: anyspv runs compute shaders on buffers";
+const COMPUTE_ONLY: &str = "is not supported: anyspv runs compute shaders";
 
 pub fn parse(text: &str) -> Result<Script> {
     let mut parser = Parser {
@@ -23,6 +25,7 @@ pub fn parse(text: &str) -> Result<Script> {
         script: Script::default(),
         shaders: Names::new("shader"),
         buffers: Names::new("buffer"),
+        samplers: Names::new("sampler"),
         pipelines: Names::new("pipeline"),
         structures: Names::new("structure"),
         files: Names::new("virtual file"),
@@ -40,6 +43,7 @@ struct Parser<'a> {
     script: Script,
     shaders: Names<'a, usize>,
     buffers: Names<'a, usize>,
+    samplers: Names<'a, Sampler>,
     pipelines: Names<'a, usize>,
     /// Each in std140 and in std430.
     structures: Names<'a, [Rc<Format>; 2]>,
@@ -92,7 +96,8 @@ impl<'a> Parser<'a> {
             }
             "SHADER" => self.shader(line)?,
             "STRUCT" => self.structure()?,
-            "BUFFER" => self.buffer(line)?,
+            kind @ ("BUFFER" | "IMAGE") => self.buffer(line, kind == "IMAGE")?,
+            "SAMPLER" => self.sampler()?,
             "PIPELINE" => self.pipeline(line)?,
             "DERIVE_PIPELINE" => self.derived_pipeline(line)?,
             name => {

@@ -53,7 +53,8 @@ impl<'a> Parser<'a> {
             self.words.end_of_line()?;
         }
         ensure!(pipeline.stage.is_some(), "the pipeline `{name}` has no shader");
-        self.bindings += (pipeline.bindings.values().map(Vec::len).sum::<usize>() + pipeline.arguments.len()) as u64;
+        let counts = pipeline.bindings.values().map(Vec::len).chain(pipeline.samplers.values().map(Vec::len));
+        self.bindings += (counts.sum::<usize>() + pipeline.arguments.len()) as u64;
         limits::check("the number of bindings in the script", self.bindings, limits::SCRIPT_BINDINGS)?;
         self.pipelines.declare(name, self.script.pipelines.len())?;
         self.script.pipelines.push(pipeline);
@@ -86,31 +87,36 @@ impl<'a> Parser<'a> {
         let array = match self.words.word("BUFFER or BUFFER_ARRAY")? {
             "BUFFER" => false,
             "BUFFER_ARRAY" => true,
+            kind @ ("SAMPLER" | "SAMPLER_ARRAY") => return self.bind_samplers(pipeline, kind == "SAMPLER_ARRAY"),
             other => bail!("`BIND {other}` {COMPUTE_ONLY}"),
         };
         let mut ranges = vec![Range::whole(self.buffers.read(&mut self.words)?)];
         while array && !matches!(self.words.peek(), Some("AS" | "KERNEL")) {
             ranges.push(Range::whole(self.buffers.read(&mut self.words)?));
         }
+        let mut samplers = Vec::new();
         let dynamic = match self.words.eat("AS").then(|| self.words.word("a buffer type")).transpose()? {
             Some("push_constant") if !array => {
                 pipeline.push = Some(ranges[0].buffer);
                 return Ok(());
             }
             Some("storage_dynamic" | "uniform_dynamic") => true,
-            Some("storage" | "uniform") => false,
+            Some("storage" | "uniform" | "storage_image" | "sampled_image") => false,
+            Some("storage_texel_buffer" | "uniform_texel_buffer") => false,
+            Some("combined_image_sampler") => {
+                self.words.keyword("SAMPLER")?;
+                samplers = vec![self.samplers.read(&mut self.words)?; ranges.len()];
+                false
+            }
             None if self.words.peek() == Some("KERNEL") => false,
             None => bail!("expected `AS` or `KERNEL`"),
             Some(other) => bail!("binding a buffer as `{other}` {COMPUTE_ONLY}"),
         };
-        let place = if self.words.eat("KERNEL") {
-            self.argument()?
-        } else {
-            self.words.keyword("DESCRIPTOR_SET")?;
-            let set = self.words.unsigned("a set")?;
-            self.words.keyword("BINDING")?;
-            Place::Descriptor { set, binding: self.words.unsigned("a binding")? }
-        };
+        let place = self.place()?;
+        if self.words.eat("BASE_MIP_LEVEL") {
+            let level = self.words.unsigned("a level")?;
+            ranges.iter_mut().for_each(|range| range.level = level);
+        }
         if dynamic {
             self.words.keyword("OFFSET")?;
             self.add_offsets(&mut ranges)?;
@@ -125,8 +131,30 @@ impl<'a> Parser<'a> {
                 range.size = self.words.need("a range for each buffer", size)?;
             }
         }
+        if !samplers.is_empty() {
+            pipeline.samplers.insert(place.clone(), samplers);
+        }
         pipeline.bindings.insert(place, ranges);
         Ok(())
+    }
+
+    fn bind_samplers(&mut self, pipeline: &mut Pipeline, array: bool) -> Result<()> {
+        let mut samplers = vec![self.samplers.read(&mut self.words)?];
+        while array && !matches!(self.words.peek(), Some("DESCRIPTOR_SET" | "KERNEL")) {
+            samplers.push(self.samplers.read(&mut self.words)?);
+        }
+        pipeline.samplers.insert(self.place()?, samplers);
+        Ok(())
+    }
+
+    fn place(&mut self) -> Result<Place> {
+        if self.words.eat("KERNEL") {
+            return self.argument();
+        }
+        self.words.keyword("DESCRIPTOR_SET")?;
+        let set = self.words.unsigned("a set")?;
+        self.words.keyword("BINDING")?;
+        Ok(Place::Descriptor { set, binding: self.words.unsigned("a binding")? })
     }
 
     fn add_offsets(&mut self, ranges: &mut [Range]) -> Result<()> {
