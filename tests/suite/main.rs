@@ -12,6 +12,7 @@ mod glsl_functions;
 mod goldilocks;
 #[cfg(feature = "naga")]
 mod growth;
+mod images;
 mod kernel_flavour;
 mod legalizer;
 mod matrices;

@@ -165,9 +165,11 @@ fn errors_keep_their_place_after_enable_subgroups() {
 #[test]
 fn a_long_function_keeps_its_name_and_lines_in_messages() {
     let filler = "data[1] += data[2];\n".repeat(3_000);
-    let image = "@group(1) @binding(0) var photo: texture_2d<u32>;";
-    let module = kernel(image, &format!("{filler}data[0] = textureNumLevels(photo);\n{filler}"));
-    let reason = module.reflect(&Options::new()).unwrap().needs_trust.unwrap();
+    let module = kernel("", &format!("{filler}data[0] = subgroupAdd(data[0]);\n{filler}"));
+    let reason = module
+        .legalize(&Target::vulkan_1_1().without(anyspv::Feature::Subgroups), &Options::new())
+        .unwrap_err()
+        .to_string();
     assert!(reason.contains("in function `main` (wgsl:3004)"), "{reason}");
 }
 
@@ -194,7 +196,7 @@ fn a_refusal_names_its_cause_in_the_words_too() {
 }
 
 #[test]
-fn textures_pass_through_to_vulkan() {
+fn textures_reach_every_target() {
     let module = kernel(
         "@group(1) @binding(0) var photo: texture_2d_array<f32>;
          @group(1) @binding(1) var depths: texture_depth_2d;
@@ -209,7 +211,11 @@ fn textures_pass_through_to_vulkan() {
     );
     assert_valid(module.words());
     assert!(module.disassemble().contains("OpImageWrite"));
-    assert!(module.legalize(&Target::level_zero(), &Options::new()).is_err());
+    module.legalize(&Target::level_zero(), &Options::new()).unwrap();
+    let text = module.legalize(&Target::wgsl(), &Options::new()).unwrap().wgsl().unwrap();
+    for declaration in ["photo: texture_2d_array<f32>", "depths: texture_depth_2d", "nearer: sampler_comparison"] {
+        assert!(text.contains(declaration), "{text}");
+    }
 }
 
 #[test]

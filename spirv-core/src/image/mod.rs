@@ -62,7 +62,7 @@ pub enum Texel {
     Sint,
     /// Unsigned integers.
     Uint,
-    /// Integers with the sign that the format has. A Kernel module does not say which it expects.
+    /// Integers with the sign that the format has. An older Kernel module does not say which it expects.
     Int,
     /// Anything, as a Kernel module only asks about the image.
     Any,

@@ -216,10 +216,10 @@ impl Assembler {
         }
         self.require_scalar(scalar);
         match scalar.encoding() {
-            Some(encoding) => self.new_type(Op::TypeFloat, &[scalar.bits(), encoding as u32]),
-            None if scalar.is_float() => self.new_type(Op::TypeFloat, &[scalar.bits()]),
-            None if scalar.is_int() => self.new_type(Op::TypeInt, &[scalar.bits(), signed.into()]),
-            None => self.new_type(Op::TypeBool, &[]),
+            Some(encoding) => self.ty(Op::TypeFloat, &[scalar.bits(), encoding as u32]),
+            None if scalar.is_float() => self.ty(Op::TypeFloat, &[scalar.bits()]),
+            None if scalar.is_int() => self.ty(Op::TypeInt, &[scalar.bits(), signed.into()]),
+            None => self.ty(Op::TypeBool, &[]),
         }
     }
 

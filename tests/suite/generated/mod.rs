@@ -34,7 +34,7 @@ struct Case {
     after: Vec<Vec<u32>>,
 }
 
-fn seeds(usual_count: u64) -> Range<u64> {
+pub fn seeds(usual_count: u64) -> Range<u64> {
     let setting = |name| std::env::var(name).ok().map(|text| text.parse().expect(name));
     let first = setting("ANYSPV_SEED").unwrap_or(0);
     first..first + setting("ANYSPV_CASES").unwrap_or(usual_count)

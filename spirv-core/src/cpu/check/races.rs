@@ -137,9 +137,15 @@ fn update(records: &mut [Record; 4], mut new: Record, silent: bool, order: &Orde
             old.bytes &= !bytes;
         }
     }
-    let expendability = |old: &&mut Record| (old.bytes == 0, !old.touch.is_plain_write(), old.time);
-    if let Some(slot) = records.iter_mut().max_by_key(expendability) {
-        *slot = new;
+    // The only record of a byte goes last, so that four records always remember all four bytes.
+    let expendability = |&at: &usize| {
+        let old = records[at];
+        let elsewhere =
+            (0..records.len()).filter(|&other| other != at).fold(bytes, |all, other| all | records[other].bytes);
+        (old.bytes == 0, old.bytes & !elsewhere == 0, !old.touch.is_plain_write(), old.time)
+    };
+    if let Some(at) = (0..records.len()).max_by_key(expendability) {
+        records[at] = new;
     }
     rival
 }

@@ -5,7 +5,7 @@ use spirv::{ImageOperands, Op as Spv};
 use super::Reader;
 use super::values::Val;
 use crate::front::expand::Parts;
-use crate::ir::{AccessFlags, Alu, Atomic, ImageArgs, ImageKind, Scalar, Type, Value};
+use crate::ir::{AccessFlags, Alu, Atomic, ImageArgs, ImageKind, Op, Scalar, Type, Value};
 use crate::spv::Instruction;
 use crate::{Dimension, ImageClass, ImageType, Result, Stage, Texel};
 
@@ -17,6 +17,7 @@ pub fn is_image_instruction(op: Spv) -> bool {
 #[derive(Default)]
 struct Extras {
     flags: AccessFlags,
+    signed: Option<bool>,
     /// An offset for each texel of a gather.
     offsets: Option<Parts>,
 }
@@ -132,7 +133,7 @@ impl Reader<'_, '_> {
         [at, rest]: [usize; 2],
         image: ImageType,
         args: &mut ImageArgs,
-    ) -> Result<AccessFlags> {
+    ) -> Result<Extras> {
         let point = self.number_at(inst, at, Scalar::I32)?;
         self.split_point(inst, point, image.dimension.axes(), image.has_layers(), args)?;
         let extras = self.optional_operands(inst, rest, image, args)?;
@@ -144,18 +145,24 @@ impl Reader<'_, '_> {
             Some(_) => return Err(self.unsupported("a storage image has one level; bind a view of the level instead")),
             None => {}
         }
-        Ok(extras.flags)
+        Ok(extras)
+    }
+
+    fn move_texel(&mut self, kind: ImageKind, signed: Option<bool>, ty: Type, args: &ImageArgs) -> Value {
+        let (mut op, operands) = args.encode(kind);
+        op.signed = signed;
+        self.b.emit(Op::Image(op), ty, &operands)
     }
 
     fn read_texel(&mut self, inst: &Instruction, image: ImageType, mut args: ImageArgs) -> Result<Value> {
-        let flags = self.locate_texel(inst, [3, 4], image, &mut args)?;
+        let Extras { flags, signed, .. } = self.locate_texel(inst, [3, 4], image, &mut args)?;
         let ty = Self::texel_type(self.result_data(inst)?.0, image);
         let flags = if image.class == ImageClass::Storage { flags } else { AccessFlags::default() };
-        Ok(self.b.image(ImageKind::Read(flags), ty, &args))
+        Ok(self.move_texel(ImageKind::Read(flags), signed, ty, &args))
     }
 
     fn write_texel(&mut self, inst: &Instruction, image: ImageType, mut args: ImageArgs) -> Result<()> {
-        let flags = self.locate_texel(inst, [1, 3], image, &mut args)?;
+        let Extras { flags, signed, .. } = self.locate_texel(inst, [1, 3], image, &mut args)?;
         let given = self.single_at(inst, 2)?;
         let scalar = Self::texel_type(self.b.ty(given).scalar(), image).scalar();
         let given =
@@ -163,7 +170,7 @@ impl Reader<'_, '_> {
         let mut lanes = self.b.lanes(given);
         lanes.resize(4, self.b.constant(scalar.into(), 0));
         args.value = Some(self.b.construct(&lanes));
-        self.b.image(ImageKind::Write(flags), Type::Void, &args);
+        self.move_texel(ImageKind::Write(flags), signed, Type::Void, &args);
         Ok(())
     }
 
@@ -204,7 +211,7 @@ impl Reader<'_, '_> {
             (args.level, args.min_level) =
                 (Some(self.b.formula([level, least], |[level, least]| level.max(least))), None);
         }
-        Ok(self.b.image(ImageKind::Sample, if compares { Type::F32 } else { texel }, &args))
+        Ok(self.move_texel(ImageKind::Sample, extras.signed, if compares { Type::F32 } else { texel }, &args))
     }
 
     fn gather(&mut self, inst: &Instruction, texel: Type, args: ImageArgs, offsets: Option<Parts>) -> Result<Value> {
@@ -267,7 +274,10 @@ impl Reader<'_, '_> {
                 ImageOperands::VOLATILE_TEXEL => (extras.flags.volatile, taken) = (true, 0),
                 ImageOperands::SIGN_EXTEND if image.texel == Texel::Uint => return Err(self.other_sign()),
                 ImageOperands::ZERO_EXTEND if image.texel == Texel::Sint => return Err(self.other_sign()),
-                ImageOperands::SIGN_EXTEND | ImageOperands::ZERO_EXTEND | ImageOperands::NONTEMPORAL => taken = 0,
+                ImageOperands::SIGN_EXTEND | ImageOperands::ZERO_EXTEND => {
+                    (extras.signed, taken) = (Some(bit == ImageOperands::SIGN_EXTEND), 0);
+                }
+                ImageOperands::NONTEMPORAL => taken = 0,
                 other => return Err(self.unsupported(format!("the image operand {other:?} is not supported"))),
             }
             next += taken;

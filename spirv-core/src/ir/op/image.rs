@@ -42,6 +42,8 @@ pub enum ImageKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ImageOp {
     pub kind: ImageKind,
+    /// Whether integer channels are signed, where the instruction says so. A Kernel module's types do not.
+    pub signed: Option<bool>,
     /// A bit for each optional operand that it has, in the order of [`ImageArgs`].
     present: u16,
 }
@@ -254,7 +256,7 @@ impl ImageOp {
 
 impl ImageArgs {
     pub fn encode(&self, kind: ImageKind) -> (ImageOp, Args) {
-        (ImageOp { kind, present: self.present() }, self.named().map(|(_, value)| value).collect())
+        (ImageOp { kind, signed: None, present: self.present() }, self.named().map(|(_, value)| value).collect())
     }
 }
 

@@ -290,3 +290,5 @@ macro_rules! lowered {
     };
 }
 pub(crate) use lowered;
+
+const _: () = assert!(size_of::<Op>() == 16, "a larger operation slows every pass");

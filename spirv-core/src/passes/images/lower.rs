@@ -107,15 +107,15 @@ impl Lowering<'_> {
         };
         let places = [image, sampler];
         let is_native = args.sampler.is_none() || self.views.samples_natively(b.program, op.kind, &args, places);
-        let must_split = places.map(|place| {
+        // Which elements are emulated may differ, so an array of images and one of samplers are split together.
+        let mut stays = |place: Place| {
             let can_stay = || self.views.can_stay_array(b.program, place.var);
-            matches!(place.element, Element::At(_))
-                && !(is_native && *self.stays_array.entry(place.var).or_insert_with(can_stay))
-        });
-        let branches = |at: usize| {
-            must_split[at] && matches!(places[at].element, Element::At(index) if b.program.constant(index).is_none())
+            place.element == Element::Only || *self.stays_array.entry(place.var).or_insert_with(can_stay)
         };
-        let inst = &match branches(0) || branches(1) {
+        let must_split = !(is_native && stays(image) && stays(sampler));
+        let is_chosen =
+            |place: &Place| matches!(place.element, Element::At(index) if b.program.constant(index).is_none());
+        let inst = &match must_split && places.iter().any(is_chosen) {
             _ if !is_native => quads::with_gradients(b, inst),
             true => quads::for_choice(b, inst),
             false => inst.clone(),
@@ -125,7 +125,8 @@ impl Lowering<'_> {
         let allowed = if op.access().write { exists } else { b.bool(true) };
         let mut outcome = Ok(value);
         let result = b.only_if(allowed, inst.ty, |b| {
-            outcome = self.split(b, (value, inst), places, must_split);
+            let lower = if must_split { Self::split } else { Self::single };
+            outcome = lower(self, b, (value, inst), places);
             outcome.clone().unwrap_or_else(|_| b.constant(inst.ty, 0))
         });
         outcome.map(|_| result)
@@ -145,15 +146,9 @@ impl Lowering<'_> {
         Ok(Place { var, element: Element::At(index) })
     }
 
-    fn split(
-        &mut self,
-        b: &mut Builder,
-        user: (Value, &Inst),
-        places: [Place; 2],
-        must_split: [bool; 2],
-    ) -> Result<Value> {
-        let next = places.into_iter().zip(must_split).find_map(|(place, must)| match place.element {
-            Element::At(index) if must => Some((place.var, index)),
+    fn split(&mut self, b: &mut Builder, user: (Value, &Inst), places: [Place; 2]) -> Result<Value> {
+        let next = places.into_iter().find_map(|place| match place.element {
+            Element::At(index) => Some((place.var, index)),
             _ => None,
         });
         let Some((var, index)) = next else { return self.single(b, user, places) };
@@ -171,13 +166,11 @@ impl Lowering<'_> {
         };
         // An image and a sampler with one index go together.
         let follows = [0, 1].map(|at| {
-            must_split[at]
-                && places[at].element == Element::At(index)
-                && length(b.program, places[at].var) == length(b.program, var)
+            places[at].element == Element::At(index) && length(b.program, places[at].var) == length(b.program, var)
         });
         search(b, index, range, user.1, &mut |b, element| {
             let fixed = |at: usize| Place { element: Element::Apart(element), ..places[at] };
-            self.split(b, user, [0, 1].map(|at| if follows[at] { fixed(at) } else { places[at] }), must_split)
+            self.split(b, user, [0, 1].map(|at| if follows[at] { fixed(at) } else { places[at] }))
         })
     }
 

@@ -204,6 +204,11 @@ fn learn_texel(program: &mut Program, var: Var, inst: &Inst) {
             None => return,
         },
     };
-    let texel = if moved.scalar().is_float() { Texel::Float } else { Texel::Int };
+    let texel = match op.signed {
+        _ if moved.scalar().is_float() => Texel::Float,
+        Some(true) => Texel::Sint,
+        Some(false) => Texel::Uint,
+        None => Texel::Int,
+    };
     program[var].shape = Shape::handle(Handle::Image(ImageType { texel, ..image }));
 }
