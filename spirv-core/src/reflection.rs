@@ -49,6 +49,8 @@ pub enum BindingKind {
     Image,
     /// A sampler.
     Sampler,
+    /// What ray queries search. They pass through to Vulkan, and no device binds one.
+    AccelerationStructure,
 }
 
 /// What the code does to a binding. A binding with neither flag is unused, and need not be bound.

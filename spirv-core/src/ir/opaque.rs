@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::arena::key;
-use super::{Callback, Shape};
+use super::{Callback, OpaqueType, Program, Shape, Type};
 
 key! {
     /// An index into [`Program::opaque`](super::Program::opaque).
@@ -37,9 +37,18 @@ pub enum OpaqueOperand {
     Handle(Arc<Shape>),
     /// The sampled image of this type that the next two operands, which point at an image and a sampler, make.
     Sampled(Arc<Shape>),
+    /// No operand: the instruction gives an aggregate of this type, and the result is its part with this index. The
+    /// instruction stands once for each part, so it must have no effect.
+    Part(OpaqueType, u32),
 }
 
 impl OpaqueOperand {
+    /// Whether it points at the state of a ray query.
+    pub fn is_ray_query(&self, program: &Program) -> bool {
+        let Self::Pointer(pointee) = self else { return false };
+        matches!(pointee.value_type(), Some(Type::Opaque(ty)) if program.opaque_types[ty].opcode == spirv::Op::TypeRayQueryKHR)
+    }
+
     pub fn as_type(&self) -> Option<&Shape> {
         if let Self::Type(shape) = self { Some(shape) } else { None }
     }
@@ -51,7 +60,7 @@ impl Opaque {
         self.operands.iter().flat_map(|operand| {
             let count = match operand {
                 OpaqueOperand::Literal(_) | OpaqueOperand::Constant(_) | OpaqueOperand::Type(_) => 0,
-                OpaqueOperand::Boolean(_) | OpaqueOperand::Function(_) => 0,
+                OpaqueOperand::Boolean(_) | OpaqueOperand::Function(_) | OpaqueOperand::Part(..) => 0,
                 OpaqueOperand::Sampled(_) => 2,
                 _ => 1,
             };

@@ -222,6 +222,7 @@ fn shape(whole: &Shape) -> String {
             format!("{{{}}}", members.join(", "))
         }
         ShapeKind::Handle(Handle::Image(image)) => image.to_string(),
+        ShapeKind::Handle(Handle::AccelerationStructure) => "acceleration structure".into(),
         ShapeKind::Handle(Handle::Sampler { compares: true }) => "comparison sampler".into(),
         ShapeKind::Handle(Handle::Sampler { compares: false }) => "sampler".into(),
         ShapeKind::Handle(Handle::Literal(sampler)) => format!("sampler {:#x}", sampler.words()[0]),

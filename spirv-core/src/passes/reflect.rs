@@ -301,6 +301,7 @@ pub fn kind_of(variable: &Variable) -> BindingKind {
     match variable.space {
         Space::Uniform => BindingKind::Uniform,
         Space::Handle if matches!(variable.handle(), Some(Handle::Sampler { .. })) => BindingKind::Sampler,
+        Space::Handle if variable.handle() == Some(Handle::AccelerationStructure) => BindingKind::AccelerationStructure,
         Space::Handle => BindingKind::Image,
         _ => BindingKind::Storage,
     }
@@ -319,7 +320,9 @@ pub fn effect(program: &Program, op: Op) -> Access {
         Op::Opaque(id) => {
             let opaque = &program.opaque[id];
             let through_pointer = opaque.operands.iter().any(|operand| matches!(operand, OpaqueOperand::Pointer(_)));
-            (true, through_pointer && opaque.result.is_none())
+            // A ray query changes only its own state, which is private.
+            let is_query = opaque.operands.iter().any(|operand| operand.is_ray_query(program));
+            (true, through_pointer && opaque.result.is_none() && !is_query)
         }
         _ => (false, false),
     };

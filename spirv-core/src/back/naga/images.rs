@@ -12,6 +12,7 @@ use crate::{Dimension, Format, ImageClass, ImageType, Result, Texel};
 pub fn handle_type(variable: &Variable, handle: Handle) -> Option<TypeInner> {
     let image = match handle {
         Handle::Image(image) => image,
+        Handle::AccelerationStructure => return None,
         Handle::Sampler { compares } => return Some(TypeInner::Sampler { comparison: compares }),
         Handle::Literal(_) => return None,
     };

@@ -70,6 +70,7 @@ fn origin(reflection: &Reflection, index: usize, element: u32) -> String {
     let unnamed = match binding.kind {
         BindingKind::Image => "image",
         BindingKind::Sampler => "sampler",
+        BindingKind::AccelerationStructure => "acceleration structure",
         BindingKind::Storage | BindingKind::Uniform => "buffer",
     };
     let name = binding.names.iter().find_map(|name| names::identifier(name)).unwrap_or_else(|| unnamed.into());

@@ -28,7 +28,7 @@ impl Reader<'_, '_> {
                 let inner = Instruction { op, offset: inst.offset, operands: &operands };
                 self.read_pure(&inner).unwrap_or_else(|| Err(inst.malformed("wraps an impossible opcode")))
             }
-            _ => Err(unsupported(inst, "compute on buffers has no such constant")),
+            _ => Err(unsupported(inst, "it belongs to an extension that we do not pass through")),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use rspirv::grammar::{OperandKind, OperandQuantifier};
-use spirv::{Capability, MemoryAccess};
+use spirv::{Capability, MemoryAccess, Op as Spv};
 
 use super::Reader;
 use super::types::{Kind, Ty};
@@ -14,12 +14,13 @@ use crate::ir::{Op, Opaque, OpaqueOperand, Type};
 use crate::spv::Instruction;
 use crate::spv::grammar;
 
-/// Capabilities whose instructions mean the same in any compute shader, so that they can be written back unread.
+/// Capabilities whose instructions mean the same in any shader, so that they can be written back unread.
 fn passes_through(capability: Capability) -> bool {
     use Capability::*;
     matches!(capability, CooperativeMatrixNV | TensorAddressingNV | CooperativeMatrixTensorAddressingNV)
         || matches!(capability, CooperativeMatrixConversionsNV | CooperativeMatrixReductionsNV)
         || capability == CooperativeMatrixPerElementOperationsNV
+        || matches!(capability, SparseResidency | RayQueryKHR | RayQueryPositionFetchKHR)
         || matches!(capability, ShaderClockKHR | GroupNonUniformPartitionedEXT | QuadControlKHR)
         || matches!(
             capability,
@@ -49,7 +50,7 @@ impl Reader<'_, '_> {
         if capabilities.iter().any(is_enabled) {
             self.opaque(inst)
         } else {
-            Err(self.unsupported("a compute kernel on buffers cannot use it"))
+            Err(self.unsupported("it belongs to another stage, or to an extension that we do not pass through"))
         }
     }
 
@@ -85,6 +86,9 @@ impl Reader<'_, '_> {
             }
             at += literals + ids;
         }
+        if let Some(whole) = result.as_ref().filter(|ty| ty.single().is_none() && ty.handle().is_none()) {
+            return self.opaque_parts(inst, whole, &operands, &args).map(Some);
+        }
         let aggregate = || self.unsupported("its result is an aggregate or a pointer, which cannot be passed through");
         let is_value = |ty: &&Rc<Ty>| !matches!(ty.kind, Kind::Handle { .. });
         let shape = result
@@ -95,6 +99,42 @@ impl Reader<'_, '_> {
         let id = self.b.program.opaque.push(Opaque { opcode: inst.op, result: shape, operands });
         let value = self.b.emit(Op::Opaque(id), ty, &args);
         Ok(result.map(|ty| Val::new(ty, [value].into())))
+    }
+
+    /// A sparse image gives a struct, and a ray query a matrix or an array. Neither has effects, so the instruction is
+    /// repeated for each part, and the driver merges the copies.
+    fn opaque_parts(
+        &mut self,
+        inst: &Instruction,
+        whole: &Rc<Ty>,
+        operands: &[OpaqueOperand],
+        args: &Parts,
+    ) -> Result<Val> {
+        let (opcode, parts, count): (_, Vec<&Rc<Ty>>, _) = match &whole.kind {
+            Kind::Struct { fields, .. } => (Spv::TypeStruct, fields.iter().map(|field| &field.ty).collect(), None),
+            &Kind::Matrix { ref column, columns } => {
+                (Spv::TypeMatrix, vec![column; columns as usize], Some(OpaqueOperand::Literal(columns)))
+            }
+            &Kind::Array { ref element, length: Some(length @ ..=4), .. } => {
+                (Spv::TypeArray, vec![element; length as usize], Some(OpaqueOperand::Constant(length)))
+            }
+            _ => (Spv::Nop, Vec::new(), None),
+        };
+        let shapes = parts.iter().map(|part| part.declared().filter(|_| part.single().and_then(Type::data).is_some()));
+        let Some(shapes) = shapes.collect::<Option<Vec<_>>>().filter(|shapes| (1..=4).contains(&shapes.len())) else {
+            return Err(self.unsupported("its result is an aggregate that cannot be passed through"));
+        };
+        let types = shapes.iter().cloned().map(OpaqueOperand::Type).take(if count.is_some() { 1 } else { 4 });
+        let declared =
+            self.b.program.opaque_types.push(Opaque { opcode, result: None, operands: types.chain(count).collect() });
+        let mut values = Parts::new();
+        for (index, shape) in (0..).zip(shapes) {
+            let (ty, part) = (shape.value_type().unwrap_or(Type::Void), OpaqueOperand::Part(declared, index));
+            let operands = operands.iter().cloned().chain([part]).collect();
+            let id = self.b.program.opaque.push(Opaque { opcode: inst.op, result: Some(shape), operands });
+            values.push(self.b.emit(Op::Opaque(id), ty, args));
+        }
+        Ok(Val::new(whole.clone(), values))
     }
 
     fn opaque_operand(&mut self, inst: &Instruction, id: u32, args: &mut Parts) -> Result<OpaqueOperand> {

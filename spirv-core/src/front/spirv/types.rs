@@ -286,6 +286,7 @@ impl Reader<'_, '_> {
             Op::TypePointer | Op::TypeUntypedPointerKHR => self.pointer_type(inst)?,
             Op::TypeCooperativeMatrixKHR => self.read_matrix_type(inst)?,
             Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage => self.handle_type(inst)?,
+            Op::TypeAccelerationStructureKHR => Ty::of_handle(crate::ir::Handle::AccelerationStructure, false),
             _ => self.opaque_type(inst)?,
         };
         ty.within_limits()
@@ -390,8 +391,11 @@ impl Reader<'_, '_> {
         if self.is_kernel && !is_matrix {
             return Err(unsupported(inst, "Kernel modules cannot use pipes or device-side enqueue"));
         }
-        if !is_matrix && !matches!(inst.op, Op::TypeTensorLayoutNV | Op::TypeTensorViewNV) {
-            return Err(unsupported(inst, "compute on buffers has no such type"));
+        if !is_matrix && !matches!(inst.op, Op::TypeTensorLayoutNV | Op::TypeTensorViewNV | Op::TypeRayQueryKHR) {
+            return Err(unsupported(
+                inst,
+                "it belongs to another stage, or to an extension that we do not pass through",
+            ));
         }
         let (mut operands, mut component) = (Vec::new(), None);
         for (at, kind) in (0..inst.operands.len()).zip(grammar::word_kinds(grammar::operands(inst.op))).skip(1) {

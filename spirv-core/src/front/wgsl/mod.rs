@@ -186,7 +186,7 @@ impl Reader<'_, '_> {
 
     /// Refuses one of naga's extensions, or something of another stage.
     fn not_for_compute(&self, subject: &str) -> Error {
-        self.unsupported(subject, "a compute kernel on buffers cannot use it")
+        self.unsupported(subject, "it belongs to another stage, or to one of naga's extensions that we do not read")
     }
 
     /// Refuses what naga's validator let through though WGSL's rules for types forbid it.

@@ -17,6 +17,8 @@ pub enum Handle {
     Sampler { compares: bool },
     /// A sampler whose settings stand in the module. It is bound nowhere.
     Literal(Sampler),
+    /// What a ray query searches. Only instructions that pass through take it.
+    AccelerationStructure,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -9,6 +9,7 @@
 //! A Kernel module's image learns here whether it holds floats or integers.
 
 use rustc_hash::FxHashMap;
+use spirv::Op as Spv;
 
 use crate::ir::analysis::provenance::{Fact, Provenance};
 use crate::ir::{Alu, Builder, Handle, ImageKind, Inst, Local, Op, Program, Rewrite, Scalar, Shape, SideTable, Type};
@@ -119,6 +120,14 @@ impl Resolver<'_> {
         };
         if let Some(choices) = positions.iter().map(direct).collect::<Option<Vec<Choice>>>() {
             return emit(b, value, inst, &positions, &choices).map(Rewrite::Replace);
+        }
+        if let Op::Opaque(id) = inst.op
+            && matches!(
+                b.program.opaque[id].opcode,
+                Spv::ImageSparseSampleImplicitLod | Spv::ImageSparseSampleDrefImplicitLod
+            )
+        {
+            return Err(b.program.refuse(value, "its image is chosen at run time, and a branch would break its quad"));
         }
         self.branches += 1;
         let inst = &super::quads::for_choice(b, inst);

@@ -22,6 +22,8 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         ));
     }
     let is_wgsl = cx.target.flavour == Flavour::Wgsl;
+    let shares_values = program.instructions().iter().any(|&value| program[value].op.is_convergent());
+    let is_helper_flag = |input| program.interface.inputs[input].builtin() == Some(StageBuiltin::HelperInvocation);
     for value in program.instructions() {
         let reason = match program[value].op {
             Op::Address(var) if program[var].space == Space::Workgroup => "only a kernel has workgroup memory",
@@ -34,6 +36,10 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
                 "WGSL cannot order memory outside compute shaders"
             }
             Op::Stage(StageOp::Interpolate { .. }) if is_wgsl => "WGSL interpolates an input only where it is declared",
+            Op::Stage(StageOp::Input { input, .. }) if is_wgsl && shares_values && is_helper_flag(input) => {
+                let reason = "WGSL cannot tell a helper, and a derivative or a subgroup operation could show that";
+                return Err(Error::unsupported("the builtin HelperInvocation", reason, None));
+            }
             op if is_wgsl && program.stage == Stage::Vertex && uses_subgroups(op) => {
                 "WGSL has no subgroups in vertex shaders"
             }

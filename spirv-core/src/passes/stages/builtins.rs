@@ -75,11 +75,8 @@ fn lower_input(
             draw_constant(b, block, builtin)
         }
         _ if !is_wgsl => return Ok(None),
-        // A helper covers no sample.
-        HelperInvocation => {
-            let covered = b.stage_input(SampleMask);
-            b.with_constant(Builder::eq, covered, 0)
-        }
+        // `admit` has seen that nothing which a helper computes can reach another invocation.
+        HelperInvocation => b.bool(false),
         SampleMask if element > 0 => b.u32(0),
         DeviceIndex => b.u32(0),
         PointCoord if cx.drawing.drops_point_size => b.float(Type::F32.with_lanes(2), 0.5),

@@ -14,7 +14,7 @@ use super::admit::writes_shared_memory;
 use crate::ir::{AtomicOp, Builder, Inst, Local, Op, Program, Rewrite, SideTable, Space, StageOp, Stmt, Type, Value};
 use crate::ir::{ImageKind, ImageOp, repair_scopes, walk};
 use crate::passes::Context;
-use crate::{Feature, Result, StageBuiltin};
+use crate::{Feature, Flavour, Result, StageBuiltin};
 
 pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let is_demote = |&value: &Value| program[value].op == Op::Stage(StageOp::Demote);
@@ -48,7 +48,15 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
     let from_the_start = program.prepend(|b| {
         let no = b.bool(false);
         b.set(demoted, no);
-        if retries { b.stage_input(StageBuiltin::HelperInvocation) } else { no }
+        match (retries, cx.target.flavour) {
+            (false, _) => no,
+            // WGSL has no such builtin, but an invocation that covers no sample is a helper.
+            (true, Flavour::Wgsl) => {
+                let covered = b.stage_input(StageBuiltin::SampleMask);
+                b.with_constant(Builder::eq, covered, 0)
+            }
+            (true, _) => b.stage_input(StageBuiltin::HelperInvocation),
+        }
     });
     let guarded = program.rewrite(|b, value, inst| {
         let Some(guard) = guards[value].filter(|guard| guard.is_retried || deferred > 0) else {

@@ -15,6 +15,7 @@ impl Writer<'_> {
     pub fn handle_type(&mut self, handle: Handle) -> Id {
         match handle {
             Handle::Image(image) => self.asm.descriptor_type(image),
+            Handle::AccelerationStructure => self.asm.ty(Spv::TypeAccelerationStructureKHR, &[]),
             Handle::Sampler { .. } | Handle::Literal(_) => self.asm.ty(Spv::TypeSampler, &[]),
         }
     }

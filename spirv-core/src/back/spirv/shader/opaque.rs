@@ -13,6 +13,7 @@ impl Shader {
     pub fn write_opaque(&mut self, w: &mut Writer, id: OpaqueId, inst: &Inst) -> Option<Id> {
         let opaque = &w.program.opaque[id];
         let (mut args, mut operands) = (inst.args.iter().copied(), Vec::new());
+        let mut part = None;
         for operand in &opaque.operands {
             operands.push(match operand {
                 OpaqueOperand::Value(shape) => w.value_as(args.next()?, shape.is_signed()),
@@ -20,6 +21,10 @@ impl Shader {
                 OpaqueOperand::Handle(_) => self.handle(w, args.next()?)?,
                 OpaqueOperand::Sampled(_) => self.sampled_image(w, args.next()?, args.next()?)?,
                 OpaqueOperand::Function(callback) => self.callback(w, callback),
+                &OpaqueOperand::Part(whole, index) => {
+                    part = Some((whole, index));
+                    continue;
+                }
                 fixed => w.fixed_operand(fixed)?,
             });
         }
@@ -32,6 +37,11 @@ impl Shader {
             require_with_extension(w, capability);
         }
         match &opaque.result {
+            Some(shape) if part.is_some() => {
+                let (ty, index) = part.map(|(whole, index)| (w.ty(Type::Opaque(whole)), index))?;
+                let whole = w.asm.emit(opaque.opcode, ty, &operands);
+                Some(w.emit_as(Spv::CompositeExtract, inst.ty, shape.is_signed(), &[whole, index]))
+            }
             Some(shape) => Some(w.emit_as(opaque.opcode, inst.ty, shape.is_signed(), &operands)),
             None => {
                 w.asm.code.push(opaque.opcode, &[&operands]);
@@ -71,6 +81,8 @@ pub fn declare_capabilities(w: &mut Writer) {
     let has_matrices = instructions
         .iter()
         .any(|&value| matches!(program[value].op, Op::Opaque(_)) || matches!(program[value].ty, Type::Opaque(_)));
+    let queries = |&value: &Value| matches!(program[value].op, Op::Opaque(id) if program.opaque[id].operands.iter().any(|it| it.is_ray_query(program)));
+    let has_queries = instructions.iter().any(queries);
     for &capability in &program.declared_capabilities {
         let is_needed = match capability {
             CooperativeMatrixKHR
@@ -81,6 +93,8 @@ pub fn declare_capabilities(w: &mut Writer) {
             | CooperativeMatrixReductionsNV
             | CooperativeMatrixPerElementOperationsNV
             | CooperativeMatrixBlockLoadsNV => has_matrices,
+            // The flags of a ray are constants, whose meaning is not read.
+            RayQueryKHR | RayTraversalPrimitiveCullingKHR => has_queries,
             // What the operands of an instruction on a sparse image may need.
             ImageGatherExtended | MinLod | StorageImageReadWithoutFormat => has_images,
             _ => false,
