@@ -45,6 +45,7 @@ enum Part {
     Latency,
     Transfers,
     Kernels,
+    Matrices,
     Legalizer,
     Guards,
     Nox,
@@ -99,6 +100,9 @@ fn measure(arguments: &Arguments) -> Result<()> {
     }
     if wanted(Part::Kernels) {
         rows::throughput::run(&peers, sizes, &mut report)?;
+    }
+    if wanted(Part::Kernels) || wanted(Part::Matrices) {
+        rows::throughput::run_half_gemm(&peers, sizes, &mut report);
     }
     if [Part::Latency, Part::Transfers, Part::Kernels].into_iter().any(wanted) {
         peers::cuda::run(sizes, &mut report);

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use anyspv::builder::Goldilocks;
-use anyspv::{Backend, DeviceKind, Module, Options};
+use anyspv::{Backend, DeviceInfo, DeviceKind, MatrixShape, Module, Options, ScalarType};
 use bytemuck::{Pod, cast_slice};
 use half::f16;
 use rayon::prelude::*;
@@ -12,7 +12,7 @@ use crate::job::{Job, Step};
 use crate::kernels::{self, SUM_DEPTH, TILE, WORKGROUP};
 use crate::modules;
 use crate::peers::{self, DIRECT, ON_VULKAN, Peer, Peers};
-use crate::report::Report;
+use crate::report::{Absent, Report};
 use crate::sample::{random_vec, unit_float};
 
 pub const UNCHECKED: &str = "unchecked";
@@ -25,7 +25,6 @@ pub fn run(peers: &Peers, sizes: Sizes, report: &mut Report) -> Result<()> {
     for with_job in [add, sum, goldilocks, sgemm] {
         with_job(sizes, &mut |job| peers.race(&job, report))?;
     }
-    half_gemm(peers, sizes, report);
     Ok(())
 }
 
@@ -127,28 +126,30 @@ fn sgemm(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
     Ok(())
 }
 
-fn half_gemm(peers: &Peers, sizes: Sizes, report: &mut Report) {
-    let matrices = Matrices::new(sizes, f16::from_f32, f16::to_f64);
-    let module = peers.vulkan.with(|gpu| match gpu.info().subgroup_size {
-        Some(32) => modules::HALF_GEMM_16.module(),
-        Some(8) => modules::HALF_GEMM_8.module(),
-        _ => bail!(crate::report::Absent("subgroups of 32 or 8 for cooperative matrices".into())),
-    });
-    let module = match module {
+/// The product of halves, on a device whose matrix units take it.
+pub fn run_half_gemm(peers: &Peers, sizes: Sizes, report: &mut Report) {
+    let module = match peers.vulkan.with(|gpu| native_half_gemm(gpu.info())) {
         Ok(module) => module,
         Err(error) => return report.add(HALF_GEMM, ON_VULKAN, sizes.flops(), Err(error)),
     };
-    // SAFETY: the kernel stays within matrices of the order that its dispatch gives.
-    let trusted = unsafe { Options::new().trusted() };
-    matrices.with_module(module, |job| {
-        let samples = peers.vulkan.with(|gpu| peers::run(gpu, &job, &trusted));
-        // Only anyspv's loader finds out whether the device has matrices of this shape.
-        let is_offered = samples.is_ok();
-        report.add(HALF_GEMM, ON_VULKAN, job.work, samples);
-        if is_offered {
-            report.add(HALF_GEMM, DIRECT, job.work, peers.direct.with(|direct| direct.run(&job)));
-        }
+    Matrices::new(sizes, f16::from_f32, f16::to_f64).with_module(module, |job| {
+        report.add(HALF_GEMM, ON_VULKAN, job.work, peers.vulkan.with(|gpu| peers::run(gpu, &job, &Options::new())));
+        report.add(HALF_GEMM, DIRECT, job.work, peers.direct.with(|direct| direct.run(&job)));
     });
+}
+
+fn native_half_gemm(info: &DeviceInfo) -> Result<Module> {
+    let (source, order) = match info.subgroup_size {
+        Some(32) => (modules::HALF_GEMM_16, 16),
+        Some(8) => (modules::HALF_GEMM_8, 8),
+        _ => bail!(Absent("subgroups of 32 or 8 for cooperative matrices".into())),
+    };
+    let (half, float) = (ScalarType::F16, ScalarType::F32);
+    let shape =
+        MatrixShape { m: order, n: order, k: order, a: half, b: half, c: float, result: float, saturating: false };
+    let is_native = info.target.limits.matrix_shapes.iter().flatten().any(|native| *native == shape);
+    ensure!(is_native, Absent(format!("cooperative matrices of order {order}")));
+    source.module()
 }
 
 /// Two random matrices, and what is needed to check every element of their product quickly.
