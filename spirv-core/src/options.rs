@@ -117,8 +117,8 @@ impl Options {
         self
     }
 
-    /// Lets a device run a kernel whose memory accesses we cannot bound: one that uses physical addresses,
-    /// cooperative matrices or another instruction that we pass through. All other guards stay.
+    /// Lets a device run a kernel whose memory accesses we cannot bound: one that uses physical addresses, NVIDIA's
+    /// tensor loads or another instruction that we pass through. All other guards stay.
     ///
     /// # Safety
     /// In every dispatch, each such access must lie inside a live buffer or variable.

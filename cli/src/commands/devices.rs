@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use anyspv::{Feature, Format, FormatUses, Module};
+use anyspv::{DeviceInfo, Feature, Format, FormatUses, MatrixShape, Module};
 use serde_json::json;
 
 use crate::arguments::{Found, Global};
@@ -65,6 +65,16 @@ fn launch_placeholder(found: &Found) -> Result<()> {
     crate::arguments::finish(fence, std::time::Duration::from_secs(60)).map(drop)
 }
 
+fn native_shapes(info: &DeviceInfo) -> &[MatrixShape] {
+    let is_native = info.target.features.contains(Feature::CooperativeMatrices);
+    info.target.limits.matrix_shapes.as_deref().filter(|_| is_native).unwrap_or_default()
+}
+
+fn shape_to_json(&MatrixShape { m, n, k, a, b, c, result, saturating }: &MatrixShape) -> serde_json::Value {
+    let [a, b, c, result] = [a, b, c, result].map(|component| component.to_string());
+    json!({"m": m, "n": n, "k": k, "a": a, "b": b, "c": c, "result": result, "saturating": saturating})
+}
+
 fn to_json(Found { number, info, .. }: &Found, check: Option<String>) -> serde_json::Value {
     let (limits, (major, minor)) = (&info.target.limits, info.target.spirv_version);
     json!({
@@ -72,6 +82,7 @@ fn to_json(Found { number, info, .. }: &Found, check: Option<String>) -> serde_j
         "driver": info.driver, "subgroup_size": info.subgroup_size, "spirv_version": format!("{major}.{minor}"),
         "features": info.target.features.iter().map(Feature::name).collect::<Vec<_>>(),
         "formats": formats_json(info),
+        "matrix_shapes": native_shapes(info).iter().map(shape_to_json).collect::<Vec<_>>(),
         "cuts_long_loops": info.target.workarounds.cuts_long_loops,
         "limits": {
             "workgroup_size": limits.workgroup_size, "workgroup_invocations": limits.workgroup_invocations,
