@@ -164,7 +164,8 @@ impl<'a> Loaded<'a> {
     fn constants(&self, push: Option<&[u8]>) -> Result<Vec<u8>> {
         let reflection = self.reflection();
         let mut block = push.unwrap_or_default().to_vec();
-        block.resize(reflection.push_size as usize, 0);
+        // Code that is read back may hold narrow constants in whole words.
+        block.resize(reflection.push_size.next_multiple_of(4) as usize, 0);
         let mut given = Vec::new();
         for (place, values) in &self.pipeline.arguments {
             let constant = reflection.find_push_constant(&name(place))?;
