@@ -1,10 +1,12 @@
 //! A damaged module is refused, or comes out valid. It never causes a panic or an internal error.
 
+use std::ops::Range;
+
 use anyspv::{Error, Module, Options, Target, cpu};
 
 use super::random::Random;
 use super::{Failures, graphs, pointers, seeds};
-use crate::tools::{Validator, glsl};
+use crate::tools::{Validator, glsl, plain_glsl};
 
 const HEADER_WORDS: usize = 5;
 const BATCH: u64 = 1000;
@@ -53,6 +55,33 @@ const SHADERS: [&str; 3] = [
          longs[i] = int64_t(halves[i]) * bytes[i + 1] / (any(big) ? 3l << i : -7l);
          bytes[i] = int8_t(dot(scale, scale.yx));
          real = sqrt(double(packHalf2x16(vec2(scale))));
+     }",
+];
+
+/// The same for images.
+const IMAGE_SHADERS: [&str; 2] = [
+    "layout(binding = 0) uniform sampler2D photos[2];
+     layout(binding = 1) uniform textureCubeArray sky;
+     layout(binding = 2) uniform samplerShadow nearer;
+     layout(binding = 3) uniform isampler1DArray rows;
+     layout(binding = 4) buffer Out { vec4 v; };
+     vec4 look(sampler2D photo) { return textureGradOffset(photo, v.xy, v.zw, v.yx, ivec2(1, -2)); }
+     void main() {
+         v += look(photos[int(v.x)]) + textureGather(photos[0], v.xy, 2) + textureProjLod(photos[1], v.xyz, v.w);
+         v += textureGather(samplerCubeArrayShadow(sky, nearer), v, v.x) + vec4(textureLod(rows, v.xy, 1.0));
+         v.xy += textureSize(rows, textureQueryLevels(photos[0])) + texelFetchOffset(rows, ivec2(v), 1, 2).xy;
+     }",
+    "layout(binding = 0, r32i) coherent uniform iimage3D counts;
+     layout(binding = 1, rg8_snorm) uniform imageCube faces[2];
+     layout(binding = 2, rgba16ui) uniform uimageBuffer line;
+     layout(binding = 3) uniform samplerBuffer palette;
+     void main() {
+         ivec3 p = ivec3(gl_GlobalInvocationID);
+         p.x = imageAtomicMin(counts, p, imageSize(counts).z) + imageAtomicCompSwap(counts, p.zyx, 1, 2);
+         imageStore(faces[p.x], p, imageLoad(faces[1], p) + texelFetch(palette, imageSize(line)));
+         memoryBarrierImage();
+         barrier();
+         imageStore(line, p.y, imageLoad(line, p.x) + uvec4(imageLoad(counts, p)));
      }",
 ];
 
@@ -106,7 +135,21 @@ fn unless_refused<T>(result: anyspv::Result<T>) -> Result<Option<T>, String> {
 
 #[test]
 fn a_damaged_module_is_refused_or_comes_out_valid() {
-    let (seeds, shaders) = (seeds(1000), SHADERS.map(glsl));
+    let shaders = SHADERS.map(glsl);
+    damage_each(seeds(1000), |seed| match seed % 5 {
+        0 => graphs::case(seed).words,
+        1 => pointers::case(seed).words,
+        shader => shaders[shader as usize - 2].words().to_vec(),
+    });
+}
+
+#[test]
+fn so_is_one_with_images() {
+    let shaders = IMAGE_SHADERS.map(|source| plain_glsl(&format!("#version 450\n{source}"), "vulkan1.1"));
+    damage_each(seeds(200), |seed| shaders[seed as usize % 2].words().to_vec());
+}
+
+fn damage_each(seeds: Range<u64>, whole: impl Fn(u64) -> Vec<u32>) {
     let reference = cpu::Config::new().step_budget(100_000).open().unwrap();
     let (mut failures, mut accepted) = (Failures::default(), 0);
     for first in seeds.clone().step_by(BATCH as usize) {
@@ -116,12 +159,7 @@ fn a_damaged_module_is_refused_or_comes_out_valid() {
             ("levelzero", Target::level_zero(), Validator::new("spv1.4")),
         ];
         for seed in first..seeds.end.min(first + BATCH) {
-            let whole = match seed % 5 {
-                0 => graphs::case(seed).words,
-                1 => pointers::case(seed).words,
-                shader => shaders[shader as usize - 2].words().to_vec(),
-            };
-            let (words, name) = (damage(&whole, &mut Random(seed)), format!("mutant-{seed}"));
+            let (words, name) = (damage(&whole(seed), &mut Random(seed)), format!("mutant-{seed}"));
             failures.attempt(&name, &words, || {
                 let Some(module) = unless_refused(Module::from_words(&words[..]))? else { return Ok(()) };
                 if unless_refused(module.reflect(&Options::new()))?.is_none() {

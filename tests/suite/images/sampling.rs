@@ -3,7 +3,9 @@
 //! Where a device's rounding could pick another texel, face or level, the two may differ by any amount, so the points
 //! keep a little away from those edges.
 
-use anyspv::{AddressMode, Border, Compare, Dimension, Encoding, Filter, Format, ImageShape, Sampler, cpu};
+use anyspv::{
+    AddressMode, BindingKind, Border, Compare, Dimension, Encoding, Filter, Format, ImageShape, Sampler, cpu,
+};
 use half::f16;
 
 use super::{Way, ways};
@@ -193,6 +195,10 @@ fn compare_with_the_cpu(name: &'static str, dimension: Dimension) {
     let gpu = &*Box::leak(Box::new(cpu::Config::new().open().unwrap()));
     let reference = Way { name: "the reference".into(), gpu, kernel: gpu.load(&module).unwrap() };
     let (ways, mut failures) = (ways(&module), Vec::new());
+    for way in ways.iter().filter(|way| way.name == "vulkan") {
+        let has_sampler = way.kernel.legalized().slots().iter().any(|slot| slot.kind == BindingKind::Sampler);
+        assert!(has_sampler, "the driver's own sampling is not tested");
+    }
     for seed in seeds(24) {
         let random = &mut Random(seed);
         let case = Case::new(random, grid);
