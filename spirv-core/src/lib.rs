@@ -27,6 +27,7 @@ mod error;
 mod float8;
 mod formulas;
 mod front;
+mod host;
 mod image;
 mod ir;
 mod legalized;

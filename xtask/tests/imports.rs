@@ -9,6 +9,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 /// The plain types that every part may use. They may use only each other.
 const VOCABULARY: &[&str] = &[
     "error",
+    "host",
     "image",
     "limits",
     "number",

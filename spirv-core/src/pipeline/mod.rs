@@ -3,12 +3,11 @@
 mod table;
 mod trace;
 
-use std::time::Instant;
-
 use self::table::{Pass, Step};
 pub use self::trace::PassTrace;
 use crate::abi::Variant;
 use crate::front::{Input, Launch};
+use crate::host::Stopwatch;
 use crate::ir::{Program, verify};
 use crate::legalized::Code;
 use crate::passes::{Context, images, size_local_arguments};
@@ -103,7 +102,7 @@ fn run_pass(pass: &Pass, program: &mut Program, cx: &mut Context, observer: Obse
 
 /// Logs how long `work` takes. The clock is not read unless someone listens.
 fn timed<R>(pass: &'static str, work: impl FnOnce() -> R) -> R {
-    let start = tracing::enabled!(tracing::Level::DEBUG).then(Instant::now);
+    let start = tracing::enabled!(tracing::Level::DEBUG).then(Stopwatch::start);
     let result = work();
     if let Some(start) = start {
         tracing::debug!(pass, time = ?start.elapsed());

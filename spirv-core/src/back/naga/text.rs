@@ -5,6 +5,7 @@ use naga::{Binding, BuiltIn, Expression};
 
 use super::{Code, names};
 use crate::abi::Layout;
+use crate::host::HAS_THREADS;
 use crate::{BindingKind, Change, Error, Reflection, Result, Slot, SlotSource, StageBuiltin};
 use crate::{Dimension, ImageClass, ImageType, TableEntry, TableEntryKind, Texel};
 
@@ -15,7 +16,8 @@ const SUBGROUPS: &str = "enable subgroups;\ndiagnostic(off, subgroup_uniformity)
 const DERIVATIVES: &str = "diagnostic(off, derivative_uniformity);\n";
 
 /// naga recurses over nested statements, and a caller's thread may have little stack.
-const STACK_BYTES: usize = 64 << 20;
+/// WebAssembly commits all of it, and its engine's own stack would run out long before the larger size.
+const STACK_BYTES: usize = if HAS_THREADS { 64 << 20 } else { 4 << 20 };
 
 impl Code {
     pub fn wgsl(
