@@ -94,6 +94,7 @@ pub(crate) fn describe(
     info.target.limits.usual_subgroup_sizes = adapter.subgroup_min_size..=adapter.subgroup_max_size;
     if adapter.backend == wgpu::Backend::Vulkan {
         info.target.add_faults_of_vulkan_driver(&adapter.driver, &adapter.driver_info);
+        info.target.workarounds.cannot_count_storage_layers = true;
     }
     info
 }

@@ -33,6 +33,11 @@ pub struct Workarounds {
     ///
     /// Seen in lavapipe 26.2.3 and not in 22.3.6. Shown by `subgroup_barrier_in_one_subgroup.amber`.
     pub miscounts_subgroup_barriers: bool,
+    /// Asking a storage image for its number of layers gives invalid code, so a launcher's table holds that number.
+    ///
+    /// Seen in the SPIR-V that naga 31 writes for wgpu. The validation layer shows it in the test
+    /// `a_cube_is_sampled_by_direction_and_written_by_face`.
+    pub cannot_count_storage_layers: bool,
 }
 
 impl Target {

@@ -57,10 +57,10 @@ impl ImageChoice {
         uses.remove(if format.texel() == Texel::Float { FormatUses::ATOMIC } else { FormatUses::FILTER });
         let choice = Self::new(target, binding, Some(format), uses);
 
-        // The same code should serve as many formats as it can.
+        // The same code serves as many formats as it can, unless it must decode them itself, which is slow in general.
         let is_fixed = binding.image.is_some_and(|image| {
             image.class == ImageClass::Storage
-                || image.dimension == Dimension::Buffer && choice.in_buffer
+                || choice.in_buffer
                 || matches!(image.texel, Texel::Int | Texel::Any)
                 || format.is_depth() && target.flavour == Flavour::Wgsl && !choice.in_buffer
         });
@@ -76,8 +76,8 @@ impl ImageChoice {
     }
 
     /// The same where the launcher has only a buffer to bind.
-    pub fn forced_into_buffer(self) -> Self {
-        Self { in_buffer: true, filters: false, compares: false, has_alpha: false, ..self }
+    pub fn forced_into_buffer(self, format: Format) -> Self {
+        Self { in_buffer: true, filters: false, compares: false, format: Some(format), has_alpha: false }
     }
 
     fn new(target: &Target, binding: &Binding, format: Option<Format>, uses: FormatUses) -> Self {

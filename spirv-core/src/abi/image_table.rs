@@ -98,7 +98,8 @@ pub struct TableEntry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum TableEntryKind {
-    /// An image that lies in a buffer. With no levels it is a native image, of which only the format is read.
+    /// An image that lies in a buffer. With no levels it is a native image, of which only the format is read,
+    /// and on a device its layers.
     Image {
         /// The most levels that the code can reach.
         levels: u32,

@@ -31,7 +31,7 @@ impl Variant {
     /// Notes the format of an image that is bound. `in_buffer` says that the launcher can bind it only as a buffer.
     pub fn bind_image(&mut self, target: &Target, binding: &Binding, at: Descriptor, format: Format, in_buffer: bool) {
         let choice = ImageChoice::on_device(target, binding, Some(format));
-        let choice = if in_buffer { choice.forced_into_buffer() } else { choice };
+        let choice = if in_buffer { choice.forced_into_buffer(format) } else { choice };
         if choice != ImageChoice::on_device(target, binding, None) {
             self.images.push((at, choice));
         }

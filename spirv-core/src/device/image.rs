@@ -13,6 +13,7 @@ use super::backend::{Memory, RawImage, RawView};
 use super::buffer::{Span, zeroed_vec};
 use super::plan::{self, Step};
 use super::queue::Queue;
+use super::scratch::Scratch;
 use super::shape::CUBE_FACES;
 use super::{Buffer, ImageShape, Snapshot, element, image_plan, transfer};
 use crate::{Dimension, Error, Feature, Format, FormatUses, LevelLayout, Result, TexelLayout};
@@ -98,13 +99,14 @@ impl Image {
     }
 
     /// A temporary like this image, with any contents, in a buffer that the device can copy its own images to and from.
-    pub(super) fn mirror(&self) -> Result<Self> {
-        Self::temporary(&self.queue, self.format, self.shape)
+    pub(super) fn mirror(&self, scratch: &mut Scratch) -> Result<Self> {
+        self.mirror_of(self.shape, scratch)
     }
 
-    pub(super) fn temporary(queue: &Arc<Queue>, format: Format, shape: ImageShape) -> Result<Self> {
-        let (layout, size) = shape.packed(format, image_plan::row_alignment(queue, format))?;
-        Ok(Self::in_buffer(Span::uninitialized(queue, size.into(), Memory::Device)?, layout, shape))
+    /// The same with another shape.
+    pub(super) fn mirror_of(&self, shape: ImageShape, scratch: &mut Scratch) -> Result<Self> {
+        let (layout, size) = shape.packed(self.format, image_plan::row_alignment(&self.queue, self.format))?;
+        Ok(Self::in_buffer(scratch.take(&self.queue, size.into())?, layout, shape))
     }
 
     /// The elements of `buffer`, as the texels of an image like this one.
@@ -244,7 +246,7 @@ impl Image {
             return Ok(());
         }
         let Backing::Buffer(texels) = &self.backing else {
-            let mirror = self.mirror()?;
+            let mirror = self.mirror(&mut Scratch::default())?;
             mirror.write(data)?;
             return plan::run(&self.queue, &Step::CopyImage { source: mirror, destination: self.clone() }).map(drop);
         };
@@ -273,7 +275,7 @@ impl Image {
             return Ok(());
         }
         let Backing::Buffer(texels) = &self.backing else {
-            let mirror = self.mirror()?;
+            let mirror = self.mirror(&mut Scratch::default())?;
             plan::run(&self.queue, &Step::CopyImage { source: self.clone(), destination: mirror.clone() })?;
             return mirror.read(data);
         };

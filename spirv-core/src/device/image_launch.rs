@@ -11,6 +11,7 @@ use super::backend::{RawHandle, RawView};
 use super::buffer::Span;
 use super::hazards::Touch;
 use super::image::{Backing, Texels};
+use super::scratch::Scratch;
 use super::{Dispatch, Image};
 use crate::abi::{Descriptor, ImageChoice, Variant};
 use crate::{BindingKind, Dimension, Error, Flavour, ImageClass, Legalized, Result, Sampler, Slot};
@@ -57,7 +58,7 @@ fn memory_of(image: &Image) -> usize {
 
 impl Images {
     /// Notes in `variant` what the images and samplers need of the code.
-    pub fn new(dispatch: &Dispatch, variant: &mut Variant) -> Result<Self> {
+    pub fn new(dispatch: &Dispatch, variant: &mut Variant, scratch: &mut Scratch) -> Result<Self> {
         let mut this = Self::default();
         if dispatch.handles.is_empty() {
             return Ok(this);
@@ -82,7 +83,7 @@ impl Images {
         for (&at, bound) in &this.0 {
             variant.bind_image(target, &bindings[at.0], at, bound.image.format(), bound.in_buffer);
         }
-        this.make_mirrors()?;
+        this.make_mirrors(scratch)?;
         Ok(this)
     }
 
@@ -131,7 +132,7 @@ impl Images {
         groups.into_values()
     }
 
-    fn make_mirrors(&mut self) -> Result<()> {
+    fn make_mirrors(&mut self, scratch: &mut Scratch) -> Result<()> {
         for group in self.by_memory(|bound| bound.in_buffer && bound.image.is_native()) {
             let views: Vec<RawView> = group.iter().filter_map(|bound| bound.view().cloned()).collect();
             let hull = |of: fn(&RawView) -> Range<u32>| {
@@ -141,7 +142,7 @@ impl Images {
             let Some(largest) = views.iter().position(|view| view.levels.start == levels.start) else { continue };
             let largest = &group[largest].image;
             let shape = largest.shape().levels(levels.len() as u32).layers(layers.len() as u32);
-            let mirror = Image::temporary(&largest.queue, largest.format(), shape)?;
+            let mirror = largest.mirror_of(shape, scratch)?;
             for (bound, view) in group.into_iter().zip(views) {
                 let within = |outer: &Range<u32>, inner: Range<u32>| inner.start - outer.start..inner.end - outer.start;
                 bound.mirror = Some(mirror.view(within(&levels, view.levels), within(&layers, view.layers)));
@@ -205,7 +206,7 @@ impl Images {
             let at = (entry.index, entry.element);
             match entry.kind {
                 TableEntryKind::Sampler => entry.write_sampler(&mut table, sampler_at(dispatch, at)?)?,
-                // Only the format of a native image is asked for.
+                // Of a native image, only the format and the size are asked for.
                 TableEntryKind::Image { levels: 0 } => {
                     let image = &self.0.get(&at).ok_or_else(disagreement)?.image;
                     entry.write_image(&mut table, &image.shape().packed(image.format(), 1)?.0)?;

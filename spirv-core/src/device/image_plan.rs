@@ -87,7 +87,7 @@ impl Planner<'_> {
                 self.push_image_copy(source.shape(), texels, view, Direction::ToBuffer);
             }
             _ => {
-                let mirror = source.mirror()?;
+                let mirror = source.mirror(&mut self.plan.scratch)?;
                 self.copy_image(source, &mirror)?;
                 self.copy_image(&mirror, destination)?;
             }
@@ -109,7 +109,7 @@ impl Planner<'_> {
                 Ok(())
             }
             Backing::Native(_) => {
-                let mirror = image.mirror()?;
+                let mirror = image.mirror(&mut self.plan.scratch)?;
                 self.fill_image(&mirror, texel)?;
                 self.copy_image(&mirror, image)
             }

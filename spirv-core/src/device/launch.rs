@@ -11,6 +11,7 @@ use super::image_launch::Images;
 use super::kernel::{Compiled, Constants};
 use super::overlaps::{self, Member};
 use super::queue::Queue;
+use super::scratch::Scratch;
 use super::{Dispatch, handles};
 use crate::abi::{Descriptor, Hidden, Variant};
 use crate::{Binding, BindingKind, Error, Flavour, Legalized, Limits, Result, Slot, SlotSource};
@@ -73,11 +74,11 @@ struct Given<'a> {
 
 impl Launch {
     /// `None` is a valid dispatch of no workgroups.
-    pub fn new(dispatch: &Dispatch, queue: &Arc<Queue>, how: Constants) -> Result<Option<Self>> {
+    pub fn new(dispatch: &Dispatch, queue: &Arc<Queue>, how: Constants, scratch: &mut Scratch) -> Result<Option<Self>> {
         let groups = check_complete(dispatch, queue)?;
         let limits = &queue.info().target.limits;
         let mut variant = Variant::default();
-        let images = Images::new(dispatch, &mut variant)?;
+        let images = Images::new(dispatch, &mut variant, scratch)?;
         let given = Given { dispatch, images: &images };
         let places: SmallVec<[_; 8]> = given.buffers(dispatch.kernel.legalized()).collect();
         places.iter().try_for_each(Place::check_size)?;

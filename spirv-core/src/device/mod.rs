@@ -32,6 +32,7 @@ mod prints;
 mod queue;
 mod recorder;
 mod replay;
+mod scratch;
 mod shape;
 mod snapshot;
 mod transfer;

@@ -15,6 +15,7 @@ use super::launch::{Argument, Launch};
 use super::log::{Log, status};
 use super::pool::Allocation;
 use super::queue::{Operation, Queue, Reach, Turn};
+use super::scratch::Scratch;
 use super::{Buffer, Dispatch, Fence, Image, indirect};
 use crate::printing::{self, Format};
 use crate::{Error, Feature, Result};
@@ -60,6 +61,7 @@ pub(super) struct Plan {
     pub data_buffer: Option<Span>,
     /// Where the last dispatch's constants are.
     pub sites: Vec<Site>,
+    pub scratch: Scratch,
     hazards: Hazards,
     status: Option<Log>,
     prints: Option<Log>,
@@ -135,6 +137,7 @@ impl Plan {
 
     pub fn add(&mut self, queue: &Arc<Queue>, step: &Step) -> Result<()> {
         self.sites.clear();
+        self.scratch.end_step();
         let mut planner = Planner { queue, plan: self };
         match step {
             Step::Dispatch(dispatch) => planner.dispatch(dispatch),
@@ -188,7 +191,9 @@ impl Plan {
 
 impl Planner<'_> {
     fn dispatch(&mut self, dispatch: &Dispatch) -> Result<()> {
-        let Some(launch) = Launch::new(dispatch, self.queue, self.plan.constants)? else { return Ok(()) };
+        let Some(launch) = Launch::new(dispatch, self.queue, self.plan.constants, &mut self.plan.scratch)? else {
+            return Ok(());
+        };
         let code = &launch.compiled.code;
         let logs = launch.arguments.iter().any(|argument| matches!(argument, Argument::Log));
         let log = if logs { Some(self.status()?.whole()) } else { None };

@@ -4,8 +4,8 @@ use std::any::Any;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
-use anyspv::{Backend, DeviceInfo, DeviceKind, Error, Gpu, Legalized, Result, Target};
-use spirv_core::backend::{Command, Device, Memory, RawBatch, RawBuffer, RawFence, RawKernel, Reuse};
+use anyspv::{Backend, DeviceInfo, DeviceKind, Error, Format, Gpu, ImageShape, Legalized, Result, Target};
+use spirv_core::backend::{Command, Device, Memory, RawBatch, RawBuffer, RawFence, RawImage, RawKernel, Reuse};
 
 /// The device's memory.
 pub const CAPACITY: u64 = 1 << 32;
@@ -64,10 +64,12 @@ impl Scribe {
 }
 
 struct Buffer(u64, Arc<Desk>);
+struct Image;
 struct Kernel;
 struct Batch(String);
 struct Fence(usize, Arc<Desk>);
 
+impl RawImage for Image {}
 impl RawKernel for Kernel {}
 impl RawBatch for Batch {}
 
@@ -119,6 +121,10 @@ impl Device for Scribe {
         notes.allocations += 1;
         notes.bytes += size;
         Ok(Arc::new(Buffer(size, self.desk.clone())))
+    }
+
+    fn create_image(&self, _: Format, _: ImageShape) -> Result<Option<Arc<dyn RawImage>>> {
+        Ok(Some(Arc::new(Image)))
     }
 
     fn load(&self, _: &Legalized, _: Option<&mut Vec<u8>>) -> Result<Arc<dyn RawKernel>> {

@@ -15,6 +15,8 @@ pub struct Globals {
     pub handles: FxHashMap<Var, Handle<naga::GlobalVariable>>,
     /// Whether a storage texture is both written and read, so that barriers must order it.
     pub reads_back_textures: bool,
+    /// Whether a storage texture may be asked for its layers. If not, `lower_images` has left that answer unused.
+    pub counts_storage_layers: bool,
     /// Parts of initializers that no WGSL constant can hold, for the function to store first.
     pub late_values: Vec<LateValue>,
     entry_point: String,
@@ -56,6 +58,7 @@ impl Globals {
             variables: FxHashMap::default(),
             handles: FxHashMap::default(),
             reads_back_textures: false,
+            counts_storage_layers: !target.workarounds.cannot_count_storage_layers,
             late_values: Vec::new(),
             entry_point,
         };

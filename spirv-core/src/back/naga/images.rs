@@ -100,7 +100,8 @@ impl Writer<'_> {
         if !ty.arrayed {
             return within;
         }
-        let layers = self.query(image, ImageQuery::NumLayers);
+        let can_ask = self.globals.counts_storage_layers || ty.class != ImageClass::Storage;
+        let layers = if can_ask { self.query(image, ImageQuery::NumLayers) } else { self.word(0) };
         let ty = self.globals.data_type(Type::Data(Scalar::I32, ty.dimension.axes() + 1), false);
         self.add(Expression::Compose { ty, components: vec![within, layers] })
     }

@@ -26,6 +26,8 @@ pub enum Backing {
     Native {
         /// In an array of images.
         element: Option<Value>,
+        /// Where its number of layers is, if the image cannot be asked.
+        layers: Option<Rows>,
     },
     Buffer {
         rows: Rows,
@@ -69,7 +71,7 @@ impl Source {
         ty: Type,
         complete: impl FnOnce(ImageArgs) -> ImageArgs,
     ) -> Expr<'e> {
-        let element = if let Backing::Native { element } = self.backing { element } else { None };
+        let element = if let Backing::Native { element, .. } = self.backing { element } else { None };
         e.build(|b| {
             let handle = b.emit(Op::Handle(self.var), Type::Handle, element.as_slice());
             b.image(kind, ty, &complete(ImageArgs::new(handle)))
@@ -160,14 +162,16 @@ impl Texels for Source {
         let (e, axes) = (level.emitter, self.image.dimension.axes());
         let mut size = [level.like(1); 3];
         match self.backing {
-            Backing::Native { .. } => {
+            Backing::Native { layers, .. } => {
                 let ty = Type::Data(Scalar::I32, axes + u8::from(self.image.arrayed));
                 let level = self.image.has_levels().then_some(level.value);
                 let found = self.native(e, ImageKind::Size, ty, |args| ImageArgs { level, ..args });
                 for (axis, extent) in found.lanes().enumerate() {
                     size[if axis < axes.into() { axis } else { 2 }] = extent;
                 }
-                if self.image.dimension == Dimension::Cube {
+                if let Some(rows) = layers {
+                    size[2] = rows.read(e.constant(Type::I32, SIZE_ROW))[2];
+                } else if self.image.dimension == Dimension::Cube {
                     size[2] = size[2] * 6;
                 }
             }

@@ -140,7 +140,10 @@ impl Views<'_> {
         } else {
             image = self.native_type(image, binding, choice, need);
             let element = if let Element::At(index) = place.element { Some(index) } else { None };
-            (self.view(program, place, Handle::Image(image)), Backing::Native { element })
+            let is_mute = self.target.workarounds.cannot_count_storage_layers && class == ImageClass::Storage;
+            let layers = (is_mute && image.arrayed)
+                .then(|| self.table.entry(program, descriptor, TableEntryKind::Image { levels: 0 }));
+            (self.view(program, place, Handle::Image(image)), Backing::Native { element, layers })
         };
         Ok(Source { var, image, backing, scalar: texel.scalar(), flags: AccessFlags::default(), sample: None })
     }

@@ -210,3 +210,15 @@ pub fn depths_are_compared(gpu: &Gpu) -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn the_steps_of_a_batch_share_their_temporaries() -> Result<()> {
+    let (gpu, desk) = crate::runtime::scribe::Scribe::open(false);
+    let (first, second) = (gpu.image(Format::R8Uint, [64, 64])?, gpu.image(Format::R8Uint, [64, 64])?);
+    let mut recorder = gpu.record();
+    for _ in 0..50 {
+        recorder.copy_image(&first, &second)?;
+    }
+    assert_eq!(desk.notes().bytes, 64 * 64);
+    Ok(())
+}
