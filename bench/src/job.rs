@@ -20,6 +20,14 @@ pub struct Job<'a> {
     pub check: &'a Check<'a>,
 }
 
+/// Makes a job's one input and its output square images of `rgba8unorm` with these sides. The input has a linear
+/// sampler.
+#[derive(Clone, Copy)]
+pub struct Sides {
+    pub input: u32,
+    pub output: u32,
+}
+
 /// Judges the output after a number of passes.
 pub type Check<'a> = dyn Fn(&[u32], usize) -> Result<()> + 'a;
 

@@ -48,6 +48,7 @@ enum Part {
     Matrices,
     Legalizer,
     Guards,
+    Images,
     Nox,
     Memory,
     Cpu,
@@ -112,6 +113,9 @@ fn measure(arguments: &Arguments) -> Result<()> {
     }
     if wanted(Part::Guards) {
         rows::guards::run(&peers, sizes, &mut report);
+    }
+    if wanted(Part::Images) {
+        rows::images::run(&peers, sizes, &mut report);
     }
     if wanted(Part::Nox) {
         rows::nox::run(&peers, sizes, &mut report);

@@ -34,8 +34,21 @@ pub const ATTENTION: Source =
 pub const RMS_NORM: Source =
     Source { file: "rms_norm.comp", text: include_str!("../kernels/rms_norm.comp"), defines: &[] };
 
-const ALL: [Source; 8] =
-    [SGEMM_GLSL, SGEMM_OPENCL, HALF_GEMM_16, HALF_GEMM_8, SOFTMAX, QUANTIZED_PRODUCT, ATTENTION, RMS_NORM];
+pub const BLUR: Source = Source { file: "blur.comp", text: include_str!("../kernels/blur.comp"), defines: &[] };
+pub const RESIZE: Source = Source { file: "resize.comp", text: include_str!("../kernels/resize.comp"), defines: &[] };
+
+const ALL: [Source; 10] = [
+    BLUR,
+    RESIZE,
+    SGEMM_GLSL,
+    SGEMM_OPENCL,
+    HALF_GEMM_16,
+    HALF_GEMM_8,
+    SOFTMAX,
+    QUANTIZED_PRODUCT,
+    ATTENTION,
+    RMS_NORM,
+];
 
 impl Source {
     /// The module that [`prepare`] left beside the executable, or else a new one.

@@ -2,11 +2,11 @@
 //! replayed and polled for. anyspv only moves the data in and out, outside the timing.
 
 use anyhow::{Context, Result, ensure};
-use anyspv::vulkan::{Application, adopt, adopt_buffer};
+use anyspv::vulkan::{Application, adopt, adopt_buffer, adopt_image};
 use anyspv::{DeviceKind, Gpu};
 use ash::{khr, vk};
 
-use crate::job::{Job, Step};
+use crate::job::{Job, Sides, Step};
 
 /// Its device lasts as long as the process.
 pub struct Direct {
@@ -118,9 +118,46 @@ impl Direct {
         let output = buffers[job.inputs.len()].1.cast::<u32>()?;
         self.mover.fill(&output, 0)?;
 
-        let (layout, set) = self.descriptors(&mut scope, buffers.iter().map(|&(raw, _)| raw))?;
-        let pipelines =
-            job.steps.iter().map(|step| self.pipeline(&mut scope, step, layout)).collect::<Result<Vec<_>>>()?;
+        let whole = |&(buffer, _): &(_, _)| [vk::DescriptorBufferInfo { buffer, offset: 0, range: vk::WHOLE_SIZE }];
+        let ranges: Vec<_> = buffers.iter().map(whole).collect();
+        let write = vk::WriteDescriptorSet::default().descriptor_type(vk::DescriptorType::STORAGE_BUFFER);
+        let writes: Vec<_> = ranges.iter().map(|range| write.buffer_info(range)).collect();
+        self.replay(&mut scope, job, &writes, constants, || Ok(output.to_vec()?))
+    }
+
+    pub fn run_on_images(&self, job: &Job, sides: Sides) -> Result<Vec<f64>> {
+        use vk::{DescriptorType as T, ImageUsageFlags as U};
+        let mut scope = Scope { device: &self.device, destructors: Vec::new() };
+        let (source, input) = self.image(&mut scope, sides.input, U::SAMPLED)?;
+        let (destination, output) = self.image(&mut scope, sides.output, U::STORAGE)?;
+        input.write(job.inputs[0])?;
+        let clamp = vk::SamplerAddressMode::CLAMP_TO_EDGE;
+        let info = vk::SamplerCreateInfo::default().mag_filter(vk::Filter::LINEAR).min_filter(vk::Filter::LINEAR);
+        // SAFETY: such a sampler needs no feature.
+        let sampler = unsafe {
+            let sampler = self.device.create_sampler(&info.address_mode_u(clamp).address_mode_v(clamp), None)?;
+            scope.own(sampler, ash::Device::destroy_sampler)
+        };
+        let image_layout = vk::ImageLayout::GENERAL;
+        let infos =
+            [source, destination].map(|image_view| [vk::DescriptorImageInfo { sampler, image_view, image_layout }]);
+        let write = |ty, info| vk::WriteDescriptorSet::default().descriptor_type(ty).image_info(info);
+        let writes = [write(T::COMBINED_IMAGE_SAMPLER, &infos[0]), write(T::STORAGE_IMAGE, &infos[1])];
+        self.replay(&mut scope, job, &writes, &[], || Ok(output.to_vec()?))
+    }
+
+    /// Times the job, with one descriptor from each of `writes` at the bindings from 0 on.
+    fn replay(
+        &self,
+        scope: &mut Scope,
+        job: &Job,
+        writes: &[vk::WriteDescriptorSet],
+        constants: &[u8],
+        read: impl FnOnce() -> Result<Vec<u32>>,
+    ) -> Result<Vec<f64>> {
+        let device = &self.device;
+        let (layout, set) = self.descriptors(scope, writes)?;
+        let pipelines = job.steps.iter().map(|step| self.pipeline(scope, step, layout)).collect::<Result<Vec<_>>>()?;
         // SAFETY: the job's kernels stay within its buffers, which outlive the work, and one thread makes every call.
         unsafe {
             let pool = device
@@ -156,7 +193,7 @@ impl Direct {
                 device.wait_for_fences(&[fence], true, u64::MAX)?;
                 Ok(device.reset_fences(&[fence])?)
             };
-            job.time(submit_and_wait, || Ok(output.to_vec()?))
+            job.time(submit_and_wait, read)
         }
     }
 
@@ -168,44 +205,76 @@ impl Direct {
         // SAFETY: the memory meets the buffer's needs, and the scope outlives the adopted handle and its work.
         unsafe {
             let buffer = scope.own(device.create_buffer(&info, None)?, ash::Device::destroy_buffer);
-            let needs = device.get_buffer_memory_requirements(buffer);
-            let suits = |&index: &u32| {
-                let flags = self.memory.memory_types[index as usize].property_flags;
-                needs.memory_type_bits >> index & 1 == 1 && flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL)
-            };
-            let index = (0..self.memory.memory_type_count).find(suits).context("no device-local memory")?;
-            let request = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
-            let memory = scope.own(device.allocate_memory(&request, None)?, ash::Device::free_memory);
-            device.bind_buffer_memory(buffer, memory, 0)?;
+            device.bind_buffer_memory(buffer, self.memory(scope, device.get_buffer_memory_requirements(buffer))?, 0)?;
             Ok((buffer, adopt_buffer(&self.mover, buffer, &info)?))
         }
+    }
+
+    /// A square of `rgba8unorm`, in the layout `GENERAL`.
+    fn image(
+        &self,
+        scope: &mut Scope,
+        side: u32,
+        usage: vk::ImageUsageFlags,
+    ) -> Result<(vk::ImageView, anyspv::Image)> {
+        let (device, format) = (&self.device, vk::Format::R8G8B8A8_UNORM);
+        let info = vk::ImageCreateInfo::default()
+            .image_type(vk::ImageType::TYPE_2D)
+            .format(format)
+            .extent(vk::Extent3D { width: side, height: side, depth: 1 })
+            .mip_levels(1)
+            .array_layers(1)
+            .samples(vk::SampleCountFlags::TYPE_1)
+            .usage(usage | vk::ImageUsageFlags::TRANSFER_SRC | vk::ImageUsageFlags::TRANSFER_DST);
+        let all =
+            vk::ImageSubresourceRange::default().aspect_mask(vk::ImageAspectFlags::COLOR).level_count(1).layer_count(1);
+        // SAFETY: as for a buffer. Every device has such images.
+        unsafe {
+            let image = scope.own(device.create_image(&info, None)?, ash::Device::destroy_image);
+            device.bind_image_memory(image, self.memory(scope, device.get_image_memory_requirements(image))?, 0)?;
+            let view = vk::ImageViewCreateInfo::default().image(image).view_type(vk::ImageViewType::TYPE_2D);
+            let view = device.create_image_view(&view.format(format).subresource_range(all), None)?;
+            let view = scope.own(view, ash::Device::destroy_image_view);
+            Ok((view, adopt_image(&self.mover, image, &info, vk::ImageLayout::UNDEFINED)?))
+        }
+    }
+
+    fn memory(&self, scope: &mut Scope, needs: vk::MemoryRequirements) -> Result<vk::DeviceMemory> {
+        let suits = |&index: &u32| {
+            let flags = self.memory.memory_types[index as usize].property_flags;
+            needs.memory_type_bits >> index & 1 == 1 && flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL)
+        };
+        let index = (0..self.memory.memory_type_count).find(suits).context("no device-local memory")?;
+        let request = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
+        // SAFETY: the device has that type of memory.
+        Ok(unsafe { scope.own(self.device.allocate_memory(&request, None)?, ash::Device::free_memory) })
     }
 
     fn descriptors(
         &self,
         scope: &mut Scope,
-        buffers: impl ExactSizeIterator<Item = vk::Buffer>,
+        writes: &[vk::WriteDescriptorSet],
     ) -> Result<(vk::PipelineLayout, vk::DescriptorSet)> {
-        let (device, ty, descriptor_count) = (&self.device, vk::DescriptorType::STORAGE_BUFFER, buffers.len() as u32);
-        let template = vk::DescriptorSetLayoutBinding::default().descriptor_type(ty).descriptor_count(1);
+        let (device, numbered) = (&self.device, || writes.iter().zip(0..));
+        let template =
+            vk::DescriptorSetLayoutBinding::default().stage_flags(vk::ShaderStageFlags::COMPUTE).descriptor_count(1);
         let bindings: Vec<_> =
-            (0..descriptor_count).map(|n| template.binding(n).stage_flags(vk::ShaderStageFlags::COMPUTE)).collect();
-        let ranges: Vec<_> =
-            buffers.map(|buffer| vk::DescriptorBufferInfo { buffer, offset: 0, range: vk::WHOLE_SIZE }).collect();
-        // SAFETY: the pool, the set and the write all follow `bindings`.
+            numbered().map(|(write, n)| template.binding(n).descriptor_type(write.descriptor_type)).collect();
+        // SAFETY: the pool, the set and the writes all follow `bindings`.
         unsafe {
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
             let layouts = [scope
                 .own(device.create_descriptor_set_layout(&info, None)?, ash::Device::destroy_descriptor_set_layout)];
-            let sizes = [vk::DescriptorPoolSize { ty, descriptor_count }];
+            let sizes: Vec<_> = writes
+                .iter()
+                .map(|it| vk::DescriptorPoolSize { ty: it.descriptor_type, descriptor_count: 1 })
+                .collect();
             let info = vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes);
             let pool = scope.own(device.create_descriptor_pool(&info, None)?, ash::Device::destroy_descriptor_pool);
             let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&layouts);
             let set = device.allocate_descriptor_sets(&info)?[0];
-            device.update_descriptor_sets(
-                &[vk::WriteDescriptorSet::default().dst_set(set).descriptor_type(ty).buffer_info(&ranges)],
-                &[],
-            );
+            let writes: Vec<_> = numbered().map(|(write, n)| write.dst_set(set).dst_binding(n)).collect();
+            device.update_descriptor_sets(&writes, &[]);
             // Every device has 128 bytes of push constants.
             let constants =
                 [vk::PushConstantRange { stage_flags: vk::ShaderStageFlags::COMPUTE, offset: 0, size: 128 }];

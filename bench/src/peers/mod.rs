@@ -7,9 +7,9 @@ pub mod plain_wgpu;
 use std::time::Duration;
 
 use anyhow::Result;
-use anyspv::{Backend, DeviceKind, Gpu, Options};
+use anyspv::{Backend, DeviceKind, Format, Gpu, Options, Sampler};
 
-use crate::job::Job;
+use crate::job::{Job, Sides};
 use crate::report::{Absent, Report};
 use direct::Direct;
 use plain_wgpu::PlainWgpu;
@@ -109,4 +109,18 @@ pub fn run_pushing(gpu: &Gpu, job: &Job, options: &Options, constants: &[u8]) ->
     }
     let batch = recorder.finish()?;
     job.time(|| Ok(batch.submit()?.wait(Duration::MAX)?), read)
+}
+
+/// Runs a job of one step on images, recorded once.
+pub fn run_on_images(gpu: &Gpu, job: &Job, sides: Sides) -> Result<Vec<f64>> {
+    let (input, output) =
+        (gpu.image(Format::Rgba8Unorm, [sides.input; 2])?, gpu.image(Format::Rgba8Unorm, [sides.output; 2])?);
+    input.write(job.inputs[0])?;
+    let dispatch = gpu.load(&job.steps[0].module)?.dispatch().groups(job.steps[0].groups);
+    let mut recorder = gpu.record();
+    for _ in job.sequence() {
+        recorder.dispatch(dispatch.clone().sampled(0, &input, Sampler::LINEAR).image(1, &output))?;
+    }
+    let batch = recorder.finish()?;
+    job.time(|| Ok(batch.submit()?.wait(Duration::MAX)?), || Ok(output.to_vec()?))
 }

@@ -3,6 +3,7 @@
 pub mod calls;
 pub mod compiler;
 pub mod guards;
+pub mod images;
 pub mod latency;
 pub mod nox;
 pub mod targets;
@@ -17,6 +18,7 @@ const MICROSECONDS: Unit = Unit::Cost("µs", 1e-6);
 const MILLISECONDS: Unit = Unit::Cost("ms", 1e-3);
 const MEGABYTES: Unit = Unit::Cost("MB", 1e6);
 const BANDWIDTH: Unit = Unit::Rate("GB/s", 1e9);
+const TEXELS: Unit = Unit::Rate("Gtexel/s", 1e9);
 const FLOPS: Unit = Unit::Rate("TFLOP/s", 1e12);
 
 pub const ROUND_TRIP: Row = Row { name: "One tiny dispatch, and the wait", unit: MICROSECONDS };
@@ -37,6 +39,8 @@ pub const GOLDILOCKS: Row = Row { name: "Goldilocks multiplications", unit: Unit
 pub const SGEMM: Row = Row { name: "SGEMM", unit: FLOPS };
 pub const HALF_GEMM: Row = Row { name: "f16 GEMM", unit: FLOPS };
 const FOREIGN_SGEMM: Row = Row { name: "SGEMM from glslang", unit: FLOPS };
+const BLUR: Row = Row { name: "A 5 × 5 blur", unit: TEXELS };
+const RESIZE: Row = Row { name: "A bilinear resize", unit: TEXELS };
 const NOX: Row = Row { name: "A nox job, with transfers", unit: MILLISECONDS };
 const LARGE_FORMULA: Row = Row { name: "A nox formula of 100,000 nodes", unit: MILLISECONDS };
 const GROWTH: Row = Row { name: "Memory gained over 100,000 submissions", unit: MEGABYTES };
@@ -57,7 +61,7 @@ pub struct Sizes {
     pub floats: usize,
     pub chains: usize,
     pub chain_length: u32,
-    /// Of the matrices.
+    /// Of the matrices, and the side of the images.
     pub order: usize,
     pub nox_rows: usize,
 }
@@ -84,6 +88,6 @@ impl fmt::Display for Sizes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { floats, chains, chain_length, order, nox_rows } = self;
         write!(f, "Buffers of {} MiB, {chains} chains of {chain_length} multiplications, ", floats >> 18)?;
-        write!(f, "matrices of order {order}, {nox_rows} nox rows")
+        write!(f, "matrices and images of order {order}, {nox_rows} nox rows")
     }
 }

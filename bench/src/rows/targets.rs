@@ -54,6 +54,8 @@ pub const TARGETS: &[Target] = &[
     within(FOREIGN_SGEMM, ON_VULKAN, AtLeast(0.93), DIRECT),
     within(FOREIGN_SGEMM, WITHOUT_MERGES, AtLeast(0.9), ON_VULKAN),
     within(FOREIGN_SGEMM, FROM_OPENCL, AtLeast(0.9), ON_VULKAN),
+    within(BLUR, ON_VULKAN, AtLeast(0.95), DIRECT),
+    within(RESIZE, ON_VULKAN, AtLeast(0.95), DIRECT),
     within(guards::MEAN, OWN_GUARDS, AtLeast(0.96), DIRECT),
     within(guards::LEAST, OWN_GUARDS, AtLeast(0.88), DIRECT),
     within(ROUND_TRIP, ON_WGPU, AtMost(1.0), PLAIN_WGPU),

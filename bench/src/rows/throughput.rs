@@ -194,7 +194,7 @@ fn apply<T: Copy + Sync>(matrix: &[T], widen: fn(T) -> f64, vector: &[f64]) -> V
     matrix.par_chunks(vector.len()).map(|row| row.iter().zip(vector).map(|(&x, y)| widen(x) * y).sum()).collect()
 }
 
-fn check_each(len: usize, is_right: impl Fn(usize) -> bool + Sync) -> Result<()> {
+pub fn check_each(len: usize, is_right: impl Fn(usize) -> bool + Sync) -> Result<()> {
     match (0..len).into_par_iter().find_first(|&index| !is_right(index)) {
         Some(index) => bail!("result {index} is wrong"),
         None => Ok(()),
