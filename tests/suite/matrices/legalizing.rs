@@ -70,6 +70,14 @@ fn a_tile_that_may_stray_or_be_misaligned_gets_one_test() {
 }
 
 #[test]
+fn the_benchmark_tests_only_the_store_of_its_result() {
+    let source = include_str!("../../../bench/kernels/half_gemm.comp");
+    let module = tools::glsl(&source.replace("#version 450", "#define T 16\n#define LANES 32"));
+    let (code, _) = legalize(&module, &device(16));
+    assert_eq!(report(&code), [("matrix loads and stores put under a test of their extent", 1)]);
+}
+
+#[test]
 fn the_report_says_why_matrices_are_emulated() {
     let mut full = device(16);
     full.limits.workgroup_memory = 2048;

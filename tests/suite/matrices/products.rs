@@ -114,3 +114,24 @@ fn the_builder_refuses_a_matrix_where_it_cannot_be() {
     };
     assert!(error(mixed).contains("cannot be added to Cooperative<f32, Accumulator, 8, 8>"));
 }
+
+#[test]
+fn wgsl_loads_by_columns_unless_transposed() {
+    let source = "enable wgpu_cooperative_matrix;
+        @group(0) @binding(0) var<storage, read_write> data: array<f32>;
+        @compute @workgroup_size(32) fn main() {
+            let a = coopLoadT<coop_mat8x8<f32, A>>(&data[0], 8u);
+            var sum: coop_mat8x8<f32, C>;
+            sum = coopMultiplyAdd(3.0f * a - a, coopLoad<coop_mat8x8<f32, B>>(&data[64], 8u), sum);
+            coopStoreT(sum + sum, &data[128], 8u);
+        }";
+    let module = Module::from_wgsl(source).unwrap();
+    // The buffer ends within the last row of the result.
+    let before: Vec<f32> = (0..188).map(|at| (at * 5 % 11) as f32).collect();
+    let entry = |at: usize| (0..8).map(|k| 4.0 * before[at / 8 * 8 + k] * before[64 + at % 8 * 8 + k]).sum::<f32>();
+    for gpu in devices::all() {
+        let (kernel, data) = (gpu.load(&module).unwrap(), gpu.upload(&before).unwrap());
+        gpu.run(kernel.bind("data", &data).groups(1)).unwrap();
+        assert_eq!(data.to_vec().unwrap()[128..], (0..60).map(entry).collect::<Vec<_>>(), "{}", gpu.info().backend);
+    }
+}

@@ -4,16 +4,22 @@ use rustc_hash::FxHashMap;
 
 use super::fragments;
 use super::native::{declared, length};
-use crate::ir::{AccessFlags, Builder, Op, Space, Type, Value, Var, Variable};
+use crate::ir::{AccessFlags, Builder, LoopHint, Op, Space, Stmt, Type, Value, Var, Variable};
 
 /// Only a variable can be indexed, so each matrix is copied into one.
 #[derive(Default)]
 pub struct Components {
     /// By type, and by the operand's position.
     copies: FxHashMap<(Type, usize), Var>,
+    hint: LoopHint,
 }
 
 impl Components {
+    /// For code that seldom runs, and that the driver should keep small.
+    pub fn rolled() -> Self {
+        Self { hint: LoopHint::DontUnroll, ..Self::default() }
+    }
+
     /// Gives `visit` the components at each index of matrices of one type, and the pointer to that of the first's copy.
     /// Returns the pointer to that copy.
     pub fn for_each(
@@ -43,6 +49,9 @@ impl Components {
                 pointers.iter().map(|&at| b.emit(Op::Load(flags), matrix.component.into(), &[at])).collect();
             visit(b, &own, pointers[0]);
         });
+        if let Some(Stmt::Loop { hint, .. }) = b.list.last_mut() {
+            *hint = self.hint;
+        }
         copies[0]
     }
 

@@ -33,7 +33,7 @@ pub fn run(program: &mut Program, cx: &mut Context, bounds_tiles: bool) -> Resul
     }
     let known = if bounds_tiles { tile_ranges(program, cx.target)? } else { SideTable::default() };
     let (forms, provenance) = (linearize(program, usize::MAX), program.provenance()?);
-    let (mut tables, mut components, mut tested) = (Tables::default(), Components::default(), 0);
+    let (mut tables, mut components, mut tested) = (Tables::new(), Components::default(), 0);
     // For each index that has been clamped, whether it was in range.
     let mut was_in_range = SideTable::<Value, Option<Value>>::default();
     let guards = cx.guards;
@@ -53,9 +53,7 @@ pub fn run(program: &mut Program, cx: &mut Context, bounds_tiles: bool) -> Resul
             };
             tested += usize::from(b.program.constant(fits) != Some(1));
             let whole = |b: &mut Builder| move_tile(b, &tile, fact.is_physical());
-            return Ok(Rewrite::Replace(choose(b, fits, inst.ty, whole, |b| {
-                tables.move_components(b, tile, &mut components)
-            })));
+            return Ok(Rewrite::Replace(choose(b, fits, inst.ty, whole, |b| tables.move_components(b, tile))));
         }
         let lowered = match (inst.op, &inst.args[..]) {
             (Op::Matrix(MatrixOp::Index(ty)), &[index]) if guards => {

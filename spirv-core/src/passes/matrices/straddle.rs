@@ -48,12 +48,18 @@ fn origin(component: Scalar) -> u64 {
 }
 
 /// The tables in workgroup memory, by their component and their length.
-#[derive(Default)]
-pub struct Tables(FxHashMap<(Scalar, u32), Var>);
+pub struct Tables {
+    variables: FxHashMap<(Scalar, u32), Var>,
+    components: Components,
+}
 
 impl Tables {
+    pub fn new() -> Self {
+        Self { variables: FxHashMap::default(), components: Components::rolled() }
+    }
+
     /// Gives the matrix that a load makes, or any value for a store.
-    pub fn move_components(&mut self, b: &mut Builder, tile: Tile, components: &mut Components) -> Value {
+    pub fn move_components(&mut self, b: &mut Builder, tile: Tile) -> Value {
         let Tile { matrix, access, stored, .. } = tile;
         let [rows, columns] = [true, false].map(|column_major| self.numbers(b, matrix, column_major));
         let (lines, positions) = tile.orient(rows, columns);
@@ -72,12 +78,12 @@ impl Tables {
                 action(b, Words { unit, element: &element, first, within, align: size, flags, shared: None })
             };
         let Some(stored) = stored else {
-            return components.map(b, &[lines, positions], |b, own| {
+            return self.components.map(b, &[lines, positions], |b, own| {
                 with_words(b, own[0], own[1], &|b, words| words.load(b, matrix.component.into()))
             });
         };
         fragments::each(b, sharers, false, |b, turn| {
-            components.for_each(b, &[lines, positions, stored], |b, own, _| {
+            self.components.for_each(b, &[lines, positions, stored], |b, own, _| {
                 with_words(b, own[0], own[1], &|b, words| {
                     let has_turn = b.formula([words.within, turn], |[within, turn]| within.eq(turn * size));
                     b.when(has_turn, |b| words.store(b, own[2]));
@@ -94,7 +100,7 @@ impl Tables {
     /// The matrix of column numbers, or if `column_major` that of row numbers.
     fn numbers(&mut self, b: &mut Builder, matrix: MatrixType, column_major: bool) -> Value {
         let (element, length) = (Type::from(matrix.component), order(matrix));
-        let table = *self.0.entry((matrix.component, length)).or_insert_with(|| {
+        let table = *self.variables.entry((matrix.component, length)).or_insert_with(|| {
             let shape = Shape::array(Shape::data(element, false), Some(length), element.bytes());
             b.program.variables.push(Variable::new(Some("matrix_numbers".into()), Space::Workgroup, shape))
         });
@@ -106,7 +112,7 @@ impl Tables {
 
     /// Fills the tables before the first statement.
     pub fn fill(self, program: &mut Program) {
-        let mut tables: Vec<_> = self.0.into_iter().collect();
+        let mut tables: Vec<_> = self.variables.into_iter().collect();
         tables.sort_by_key(|&(_, var)| var);
         if tables.is_empty() {
             return;
