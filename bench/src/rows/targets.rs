@@ -49,7 +49,7 @@ pub const TARGETS: &[Target] = &[
     within(SUM, ON_VULKAN, AtLeast(0.97), CUDA),
     within(GOLDILOCKS, ON_VULKAN, AtLeast(0.97), CUDA),
     within(SGEMM, ON_VULKAN, AtLeast(0.85), CUBLAS),
-    within(HALF_GEMM, ON_VULKAN, AtLeast(0.95), DIRECT),
+    within(HALF_GEMM, ON_VULKAN, AtLeast(0.98), DIRECT),
     within(FOREIGN_SGEMM, UNCHECKED, AtLeast(0.98), DIRECT),
     within(FOREIGN_SGEMM, ON_VULKAN, AtLeast(0.93), DIRECT),
     within(FOREIGN_SGEMM, WITHOUT_MERGES, AtLeast(0.9), ON_VULKAN),
