@@ -46,6 +46,11 @@ pub fn plain_glsl(source: &str, environment: &str) -> Module {
     glslang(source, &["--target-env", environment])
 }
 
+/// Compiles a shader of the stage that glslang calls `vert`, `frag` and so on. It needs no `#version` line.
+pub fn shader(stage: &str, source: &str) -> Module {
+    glslang(&format!("#version 460\n{source}"), &["--target-env", "vulkan1.2", "-S", stage])
+}
+
 fn glslang(source: &str, flags: &[&str]) -> Module {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("kernel.comp"), source).unwrap();

@@ -103,3 +103,29 @@ fn level_zero_s_arguments_are_listed_in_order() {
         ])
     );
 }
+
+#[test]
+fn drawing_stages_are_inspected_and_legalized_but_not_run() {
+    let folder = Folder::new();
+    let vertex = "layout(location = 0) out float value; void main() { value = gl_PointSize = gl_BaseVertex; }";
+    let fragment = "layout(location = 0) flat in float value; layout(location = 0) out vec4 colour;
+        void main() { colour = vec4(value); }";
+    folder.write("a.vert", format!("#version 460\n{vertex}"));
+    folder.write("a.frag", format!("#version 460\n{fragment}"));
+    let entry = &folder.anyspv("inspect a.frag --json").json(0)["entry_points"][0];
+    assert_eq!((&entry["stage"], &entry["inputs"][0]["interpolation"]), (&"fragment".into(), &"flat".into()));
+    folder.anyspv("legalize a.vert --target wgsl").refuses("--drop-point-size");
+    let flags = "--drop-point-size --flip-y false --feeds a.frag --validate --json";
+    let report = folder.anyspv(&format!("legalize a.vert --target wgsl -o a.wgsl {flags}")).json(0);
+    assert_eq!(report["draw_constants"], serde_json::json!([{"builtin": "BaseVertex", "offset": 0}]));
+    assert!(!report["changes"].to_string().contains("Y negated"));
+    assert!(String::from_utf8(folder.read("a.wgsl")).unwrap().contains("@location(0) @interpolate(flat) value"));
+    folder.anyspv("run a.frag --threads 1").refuses("a render pipeline of your own");
+
+    folder.write("both.wgsl", "@vertex fn v() -> @builtin(position) vec4f { return vec4f(); } @fragment fn f() {}");
+    folder.anyspv("legalize both.wgsl --target vulkan1.1").refuses("`v` (vertex), `f` (fragment)");
+    assert_eq!(
+        folder.anyspv("legalize both.wgsl --target vulkan1.1 --stage fragment --json").json(0)["entry_point"],
+        "f"
+    );
+}

@@ -6,7 +6,7 @@ use anyspv::{Error, Module, Options, Target, cpu};
 
 use super::random::Random;
 use super::{Failures, graphs, pointers, seeds};
-use crate::tools::{Validator, glsl, plain_glsl};
+use crate::tools::{Validator, glsl, plain_glsl, shader};
 
 const HEADER_WORDS: usize = 5;
 const BATCH: u64 = 1000;
@@ -85,6 +85,44 @@ const IMAGE_SHADERS: [&str; 2] = [
      }",
 ];
 
+/// The same for the interfaces and the instructions of drawing.
+const STAGES: [(&str, &str); 2] = [
+    (
+        "vert",
+        "layout(location = 0) in mat2x3 frame;
+         layout(location = 2, component = 1) in ivec2 picks;
+         layout(push_constant) uniform Push { mat2 turn; };
+         layout(location = 0) out Light { noperspective centroid vec2 rays[2]; flat uint id; } light;
+         invariant gl_Position;
+         void main() {
+             gl_Position = vec4(frame[picks.x], gl_BaseVertex);
+             gl_ClipDistance[1] = gl_PointSize = 1.0;
+             if (gl_InstanceIndex > 2) return;
+             light.rays[picks.y] = turn * gl_Position.xy;
+             light.id = gl_VertexIndex;
+         }",
+    ),
+    (
+        "frag",
+        "#extension GL_EXT_demote_to_helper_invocation : require
+         layout(location = 0) in vec2 uv[2];
+         layout(location = 2) flat in int pick;
+         layout(location = 3) sample in float fade;
+         layout(binding = 0) uniform sampler2D image;
+         layout(binding = 1) buffer Counts { uint count; };
+         layout(location = 0, index = 0) out vec4 colour;
+         layout(location = 0, index = 1) out vec4 factor;
+         layout(depth_less) out float gl_FragDepth;
+         void main() {
+             for (int i = 0; i < pick; i++) if (fade > i) discard;
+             if (!gl_FrontFacing) demote;
+             colour = texture(image, uv[pick]) * fwidth(fade);
+             factor = vec4(atomicCompSwap(count, 0, gl_SampleMaskIn[0]), dFdxFine(uv[0]), gl_PrimitiveID);
+             gl_FragDepth = gl_FragCoord.z / 2;
+         }",
+    ),
+];
+
 fn instructions(words: &[u32]) -> Vec<Vec<u32>> {
     let mut rest = &words[HEADER_WORDS..];
     std::iter::from_fn(|| rest.split_off(..(rest.first()? >> 16) as usize).map(<[u32]>::to_vec)).collect()
@@ -147,6 +185,12 @@ fn a_damaged_module_is_refused_or_comes_out_valid() {
 fn so_is_one_with_images() {
     let shaders = IMAGE_SHADERS.map(|source| plain_glsl(&format!("#version 450\n{source}"), "vulkan1.1"));
     damage_each(seeds(200), |seed| shaders[seed as usize % 2].words().to_vec());
+}
+
+#[test]
+fn so_is_a_vertex_or_a_fragment_shader() {
+    let shaders = STAGES.map(|(stage, source)| shader(stage, source));
+    damage_each(seeds(400), |seed| shaders[seed as usize % 2].words().to_vec());
 }
 
 fn damage_each(seeds: Range<u64>, whole: impl Fn(u64) -> Vec<u32>) {

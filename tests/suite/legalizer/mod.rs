@@ -7,6 +7,7 @@ mod memory_order;
 mod nesting;
 mod printing;
 mod refusals;
+mod stages;
 mod zeroing;
 
 use anyspv::{Flavour, Legalized, Module, Options, Result, Target};

@@ -24,6 +24,25 @@ fn specials_under(flags: u32) -> Specials {
     }
 }
 
+/// Whether a fragment shader may have only one of the two.
+fn are_exclusive(a: ExecutionMode, b: ExecutionMode) -> bool {
+    use ExecutionMode::*;
+    let groups: [&[ExecutionMode]; 4] = [
+        &[DepthGreater, DepthLess, DepthUnchanged],
+        &[StencilRefGreaterFrontAMD, StencilRefLessFrontAMD, StencilRefUnchangedFrontAMD],
+        &[StencilRefGreaterBackAMD, StencilRefLessBackAMD, StencilRefUnchangedBackAMD],
+        &[
+            PixelInterlockOrderedEXT,
+            PixelInterlockUnorderedEXT,
+            SampleInterlockOrderedEXT,
+            SampleInterlockUnorderedEXT,
+            ShadingRateInterlockOrderedEXT,
+            ShadingRateInterlockUnorderedEXT,
+        ],
+    ];
+    groups.iter().any(|group| group.contains(&a) && group.contains(&b))
+}
+
 impl<'m> Reader<'m, '_> {
     fn modes(&self, entry: u32) -> impl Iterator<Item = &'m Instruction<'m>> + use<'m> {
         self.index.execution_modes.iter().filter(move |inst| inst.optional(0) == Some(entry))
@@ -58,6 +77,9 @@ impl<'m> Reader<'m, '_> {
                     let is_derived = matches!(mode, OriginUpperLeft | DepthReplacing | StencilRefReplacingEXT);
                     let is_of_stage = coverage::check_execution_mode(inst, mode, program.stage)?;
                     if is_of_stage && !is_derived && !program.stage_modes.contains(&mode) {
+                        if let Some(other) = program.stage_modes.iter().find(|&&other| are_exclusive(mode, other)) {
+                            return Err(inst.malformed(format_args!("sets {mode:?}, which contradicts {other:?}")));
+                        }
                         program.stage_modes.push(mode);
                     }
                     continue;

@@ -35,7 +35,9 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
             Op::Atomic(atomic) if is_wgsl && !atomic.semantics.is_empty() => {
                 "WGSL cannot order memory outside compute shaders"
             }
-            Op::Stage(StageOp::Interpolate { .. }) if is_wgsl => "WGSL interpolates an input only where it is declared",
+            Op::Stage(StageOp::Interpolate { .. }) if is_wgsl => {
+                "WGSL has no InterpolateAtCentroid, InterpolateAtSample or InterpolateAtOffset"
+            }
             Op::Stage(StageOp::Input { input, .. }) if is_wgsl && shares_values && is_helper_flag(input) => {
                 let reason = "WGSL cannot tell a helper, and a derivative or a subgroup operation could show that";
                 return Err(Error::unsupported("the builtin HelperInvocation", reason, None));
