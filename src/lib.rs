@@ -2,7 +2,7 @@
 //!
 //! The cargo features `vulkan`, `levelzero` and `wgpu` each add a backend. None is on by default, and with none the CPU
 //! device runs everything. Drivers are loaded at run time, so building needs no SDK. The default features
-//! `builder`, `nox` and `runtime` add all that is not the compiler.
+//! `builder`, `nox` and `runtime` add all that is not the compiler, and `ops` adds tuned primitives such as sorting.
 //!
 //! ```
 //! use anyspv::builder::Builder;
@@ -34,6 +34,8 @@ pub use backend_vulkan as vulkan;
 pub use backend_wgpu as wgpu;
 #[cfg(feature = "runtime")]
 pub use open::{devices, open, open_backend, open_device};
+#[cfg(feature = "ops")]
+pub use ops;
 #[cfg(feature = "builder")]
 pub use spirv_core::builder;
 #[cfg(feature = "nox")]

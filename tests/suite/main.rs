@@ -19,6 +19,8 @@ mod matrices;
 mod nox;
 mod numbers;
 mod opencl;
+#[cfg(feature = "ops")]
+mod ops;
 #[cfg(feature = "naga")]
 mod runtime;
 mod tools;

@@ -11,7 +11,7 @@ use crate::{outcome, process};
 
 const RECORD: &str = ".ci/public-api.txt";
 const FACADE: &str = "anyspv";
-const CRATES: [&str; 5] = [FACADE, "spirv_core", "backend_vulkan", "backend_levelzero", "backend_wgpu"];
+const CRATES: [&str; 6] = [FACADE, "spirv_core", "ops", "backend_vulkan", "backend_levelzero", "backend_wgpu"];
 
 #[derive(clap::Args)]
 pub struct Api {

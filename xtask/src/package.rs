@@ -13,7 +13,8 @@ const APP: &str = r#"
 fn main() -> anyspv::Result<()> {
     let gpu = anyspv::open()?;
     let kernel = gpu.load(&anyspv::Module::from_wgsl(include_str!("saxpy.wgsl"))?)?;
-    let (x, y) = (gpu.upload(&[1.0f32, 2.0])?, gpu.upload(&[10.0f32, 20.0])?);
+    let (x, y) = (gpu.upload(&[1.0f32, 2.0])?, gpu.upload(&[20.0f32, 10.0])?);
+    anyspv::ops::sort(&gpu, &y)?;
     gpu.run(kernel.bind("x", &x).bind("y", &y).push("a", 2.0).threads(2))?;
     let y = y.to_vec()?;
     println!("y = {:?} {:?}", y[0], y[1]);
@@ -36,7 +37,7 @@ pub fn run() -> Result<()> {
     for (from, source, patches) in [("packages", format!("version = {VERSION:?}"), &patches[..]), ("git", git, "")] {
         let manifest = format!(
             "[package]\nname = 'app'\nedition = '2024'\n\
-             [dependencies]\nanyspv = {{ {source}, features = ['vulkan', 'levelzero', 'wgpu'] }}\n{patches}"
+             [dependencies]\nanyspv = {{ {source}, features = ['ops', 'vulkan', 'levelzero', 'wgpu'] }}\n{patches}"
         );
         fs::create_dir_all(app.join("src"))?;
         fs::write(app.join("Cargo.toml"), manifest)?;
