@@ -62,7 +62,7 @@ impl ImageChoice {
             image.class == ImageClass::Storage
                 || choice.in_buffer
                 || matches!(image.texel, Texel::Int | Texel::Any)
-                || format.is_depth() && target.flavour == Flavour::Wgsl && !choice.in_buffer
+                || format.is_depth() && target.flavour == Flavour::Wgsl
         });
         Self {
             filters: choice.filters

@@ -30,6 +30,10 @@ use crate::ir::{
 use crate::passes::Context;
 use crate::{Dimension, Error, Feature, Flavour, ImageClass, ImageType, Result, Stage, StageBuiltin, limits};
 
+/// Beyond the layers and slices, and beyond the levels, of any device's images.
+const PAST_EVERY_LAYER: u32 = i16::MAX as u32;
+const PAST_EVERY_LEVEL: u32 = 31;
+
 struct Lowering<'a> {
     views: Views<'a>,
     routines: Routines,
@@ -236,7 +240,7 @@ impl Lowering<'_> {
         }
         source.sample = args.sample;
         let is_native = matches!(source.backing, Backing::Native { .. });
-        let given_level = args.level.map_or(zero, |level| e.expr(level));
+        let mut given_level = args.level.map_or(zero, |level| e.expr(level));
         if let ImageClass::Attachment(_) = own.class {
             if let Some(pixel) = self.pixel.map(|pixel| e.expr(pixel)) {
                 position = [position[0] + pixel.lane(0), position[1] + pixel.lane(1), zero];
@@ -259,6 +263,11 @@ impl Lowering<'_> {
         source.visit(position, given_level, inside, op.access().write);
         let values: Vec<Expr> = args.value.into_iter().chain(args.comparator).map(|value| e.expr(value)).collect();
         let allowed = if is_robust { inside.like(1) } else { inside };
+        if is_robust && self.guards {
+            // NVIDIA's driver 580 takes a storage image's layer modulo 2^16, robust or not.
+            position[2] = position[2].min(PAST_EVERY_LAYER);
+            given_level = given_level.min(PAST_EVERY_LEVEL);
+        }
         match op.kind {
             ImageKind::Write(_) => {
                 // Vulkan does not say what becomes of an integer that the format cannot hold.
