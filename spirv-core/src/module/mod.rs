@@ -2,6 +2,8 @@
 
 #[cfg(feature = "naga")]
 mod export;
+#[cfg(feature = "naga")]
+mod join;
 
 use std::sync::Arc;
 

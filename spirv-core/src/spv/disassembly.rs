@@ -4,12 +4,10 @@
 
 use std::fmt::Write;
 
-use rspirv::binary::Disassemble;
-use rspirv::dr::Operand;
-use rspirv::grammar::{self, ExtInstOp, InstructionTable, LogicalOperand, OperandKind, OperandQuantifier};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::Op;
 
+use super::grammar::{self, ExtendedInstruction, Operand, OperandKind, Quantifier};
 use super::{Binary, Instruction};
 
 /// The column in which opcodes start, unless a long name pushes one further.
@@ -34,12 +32,11 @@ enum Numeric {
 
 #[derive(Default)]
 struct Tables {
-    grammar: FxHashMap<u32, &'static [LogicalOperand]>,
     names: FxHashMap<u32, String>,
     /// For each numeric type, and each value that has one.
     numeric: FxHashMap<u32, Numeric>,
     /// For each import, its instructions; `None` for a non-semantic set, whose instructions go by number.
-    sets: FxHashMap<u32, Option<&'static InstructionTable<ExtInstOp>>>,
+    sets: FxHashMap<u32, Option<&'static [ExtendedInstruction]>>,
 }
 
 pub fn disassemble(binary: &Binary) -> String {
@@ -49,7 +46,7 @@ pub fn disassemble(binary: &Binary) -> String {
     for inst in binary.instructions() {
         let mut line =
             Line { tables: &tables, inst, rest: inst.operands, result: String::new(), text: String::new(), raw: false };
-        line.operands(tables.grammar(inst.op as u32));
+        line.operands(grammar::operands(inst.op));
         line.raw_words(line.rest.len());
         let gap = if inst.op == Op::Function { "\n" } else { "" };
         _ = writeln!(text, "{gap}{:>MARGIN$}Op{:?}{}", line.result, inst.op, line.text);
@@ -59,8 +56,7 @@ pub fn disassemble(binary: &Binary) -> String {
 
 impl Tables {
     fn of(binary: &Binary) -> Self {
-        let grammar = grammar::INSTRUCTION_TABLE.iter().map(|entry| (entry.opcode as u32, entry.operands)).collect();
-        let mut tables = Self { grammar, ..Self::default() };
+        let mut tables = Self::default();
         let mut taken = FxHashSet::default();
         for inst in binary.instructions() {
             tables.note_types(inst);
@@ -82,28 +78,15 @@ impl Tables {
         tables
     }
 
-    fn grammar(&self, opcode: u32) -> &'static [LogicalOperand] {
-        self.grammar.get(&opcode).copied().unwrap_or_default()
-    }
-
     fn note_types(&mut self, inst: Instruction<'_>) {
-        let typed = self.grammar(inst.op as u32).first().is_some_and(|first| first.kind == OperandKind::IdResultType);
+        let typed = grammar::result_position(inst.op) == Some(1);
         let (id, numeric) = match (inst.op, inst.operands) {
             (Op::TypeInt, &[id, width, signed]) => (id, Some(Numeric::Integer { width, signed: signed != 0 })),
             (Op::TypeFloat, &[id, width]) => (id, Some(Numeric::Float { width })),
             (Op::TypeFloat, &[id, width, ..]) => (id, Some(Numeric::Encoded { width })),
             (Op::ExtInstImport, &[id, ..]) => {
                 let name = inst.string(1).unwrap_or_default().0.into_owned();
-                let table = match name.as_str() {
-                    "GLSL.std.450" => Some(&grammar::GLSL_STD_450_INSTRUCTION_TABLE),
-                    "OpenCL.std" => Some(&grammar::OPENCL_STD_100_INSTRUCTION_TABLE),
-                    "DebugInfo" => Some(&grammar::DEBUGINFO_INSTRUCTION_TABLE),
-                    "OpenCL.DebugInfo.100" => Some(&grammar::OPENCL_DEBUGINFO_100_INSTRUCTION_TABLE),
-                    "SPV_AMD_gcn_shader" => Some(&grammar::SPV_AMD_GCN_SHADER_INSTRUCTION_TABLE),
-                    "SPV_AMD_shader_ballot" => Some(&grammar::SPV_AMD_SHADER_BALLOT_INSTRUCTION_TABLE),
-                    "SPV_AMD_shader_trinary_minmax" => Some(&grammar::SPV_AMD_SHADER_TRINARY_MINMAX_INSTRUCTION_TABLE),
-                    _ => None,
-                };
+                let table = grammar::extended_set(&name);
                 if table.is_some() || name.starts_with("NonSemantic.") {
                     self.sets.insert(id, table);
                 }
@@ -155,11 +138,11 @@ struct Line<'a> {
 }
 
 impl Line<'_> {
-    fn operands(&mut self, operands: &[LogicalOperand]) {
+    fn operands(&mut self, operands: &[Operand]) {
         for operand in operands {
             while !self.rest.is_empty() {
                 self.operand(operand.kind);
-                if operand.quantifier != OperandQuantifier::ZeroOrMore {
+                if operand.quantifier != Quantifier::Many {
                     break;
                 }
             }
@@ -183,11 +166,10 @@ impl Line<'_> {
             LiteralExtInstInteger => self.extended(word),
             LiteralSpecConstantOpInteger => {
                 self.literal(1, Op::from_u32(word).filter(|&op| op != self.inst.op).map(|op| format!("{op:?}")));
-                let wrapped =
-                    self.tables.grammar(word).iter().filter(|operand| {
-                        !matches!(operand.kind, IdResultType | IdResult | LiteralSpecConstantOpInteger)
-                    });
-                self.operands(&wrapped.cloned().collect::<Vec<_>>());
+                let wrapped = Op::from_u32(word).map_or(&[][..], grammar::operands).iter().copied();
+                let is_given =
+                    |it: &Operand| !matches!(it.kind, IdResultType | IdResult | LiteralSpecConstantOpInteger);
+                self.operands(&wrapped.filter(is_given).collect::<Vec<_>>());
             }
             PairLiteralIntegerIdRef => {
                 self.typed_literal();
@@ -195,11 +177,17 @@ impl Line<'_> {
             }
             PairIdRefLiteralInteger => [IdRef, LiteralInteger].into_iter().for_each(|kind| self.operand(kind)),
             PairIdRefIdRef => [IdRef, IdRef].into_iter().for_each(|kind| self.operand(kind)),
-            _ => {
-                let (name, parameters) = enumerant(kind, word).unzip();
-                self.literal(1, name);
-                self.operands(&parameters.unwrap_or_default());
-            }
+            _ => self.enumerants(kind, word),
+        }
+    }
+
+    /// The name of an enumerant or of a mask's bits, and the operands that follow it.
+    fn enumerants(&mut self, kind: OperandKind, word: u32) {
+        let Some(all) = grammar::enumerants(kind, word) else { return self.raw_words(1) };
+        let names: Vec<_> = all.iter().map(|enumerant| enumerant.name).collect();
+        self.literal(1, Some(if names.is_empty() { "None".into() } else { names.join("|") }));
+        for enumerant in all {
+            self.operands(enumerant.parameters);
         }
     }
 
@@ -252,8 +240,8 @@ impl Line<'_> {
     fn extended(&mut self, number: u32) {
         match self.inst.operands.get(2).and_then(|set| self.tables.sets.get(set)) {
             Some(Some(table)) => {
-                let entry = table.lookup_opcode(number);
-                self.literal(1, entry.map(|entry| entry.opname.into()));
+                let entry = grammar::extended(table, number);
+                self.literal(1, entry.map(|entry| entry.name.into()));
                 self.operands(entry.map_or(&[], |entry| entry.operands));
             }
             Some(None) => self.literal(1, Some(number.to_string())),
@@ -303,31 +291,4 @@ fn float(bits: u64, exponent_bits: u32, fraction_bits: u32) -> Option<String> {
     let digits = fraction_bits.div_ceil(4);
     let fraction = (fraction << shift & mask) << (digits * 4 - fraction_bits);
     Some(format!("{sign}0x1.{fraction:0width$x}p{exponent:+}", width = digits as usize))
-}
-
-/// The name of an enumerant or of a mask's bits, and the operands that follow it.
-fn enumerant(kind: OperandKind, word: u32) -> Option<(String, Vec<LogicalOperand>)> {
-    macro_rules! decode {
-        (values: $($value:ident)*; masks: $($mask:ident)*) => {
-            match kind {
-                $(OperandKind::$value => {
-                    let operand = Operand::$value(spirv::$value::from_u32(word)?);
-                    Some((operand.to_string(), operand.additional_operands()))
-                })*
-                $(OperandKind::$mask => {
-                    let mask = spirv::$mask::from_bits(word)?;
-                    let bits = (0..32).filter_map(|bit| spirv::$mask::from_bits(word & 1 << bit));
-                    Some((mask.disassemble(), bits.flat_map(|bit| Operand::$mask(bit).additional_operands()).collect()))
-                })*
-                _ => None,
-            }
-        };
-    }
-    decode! {
-        values: SourceLanguage ExecutionModel AddressingModel MemoryModel ExecutionMode StorageClass Dim
-            SamplerAddressingMode SamplerFilterMode ImageFormat FPRoundingMode LinkageType AccessQualifier
-            FunctionParameterAttribute Decoration BuiltIn GroupOperation Capability PackedVectorFormat FPEncoding;
-        masks: ImageOperands FPFastMathMode SelectionControl LoopControl FunctionControl MemoryAccess
-            CooperativeMatrixOperands CooperativeMatrixReduce TensorAddressingOperands TensorOperands
-    }
 }

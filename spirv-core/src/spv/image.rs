@@ -3,6 +3,7 @@
 use spirv::{Capability, Dim, ImageFormat, Op};
 
 use super::assembler::{Assembler, Id};
+use super::grammar::{self, OperandKind};
 use crate::scalar::Scalar;
 use crate::{Dimension, Format, ImageClass, ImageType, Texel};
 
@@ -77,7 +78,7 @@ impl Assembler {
             (_, Dimension::Buffer) => (Dim::DimBuffer, by_class(Capability::SampledBuffer, Capability::ImageBuffer)),
         };
         let format = declared_format(image);
-        let mut capabilities = rspirv::dr::Operand::ImageFormat(format).required_capabilities();
+        let mut capabilities = grammar::capabilities(OperandKind::ImageFormat, format as u32).to_vec();
         capabilities.extend(capability);
         if is_storage && image.multisampled {
             capabilities.push(Capability::StorageImageMultisample);

@@ -1,9 +1,5 @@
 //! Sends each instruction of a function to the code that reads it.
 
-use rspirv::grammar::{
-    GLSL_STD_450_INSTRUCTION_TABLE, LogicalOperand, OPENCL_STD_100_INSTRUCTION_TABLE,
-    SPV_AMD_SHADER_TRINARY_MINMAX_INSTRUCTION_TABLE,
-};
 use spirv::{Decoration, FPRoundingMode, NonsemanticShaderDebuginfo100Op as DebugOp, Op, OpenclStd100Op};
 
 use super::Reader;
@@ -201,11 +197,10 @@ impl<'m> Reader<'m, '_> {
         let set = self.index.strings.get(&inst.word(2)?).ok_or_else(|| inst.malformed("names no instruction set"))?;
         let number = inst.word(3)?;
         let unknown = || inst.malformed(format_args!("is the unknown instruction {number} of {set}"));
+        let entry = || grammar::extended(grammar::extended_set(set)?, number);
         match &**set {
             "GLSL.std.450" => {
-                let (op, entry) = spirv::GlslStd450Op::from_u32(number)
-                    .zip(GLSL_STD_450_INSTRUCTION_TABLE.lookup_opcode(number))
-                    .ok_or_else(unknown)?;
+                let (op, entry) = spirv::GlslStd450Op::from_u32(number).zip(entry()).ok_or_else(unknown)?;
                 match Self::interpolation_point(op) {
                     Some(point) => self.interpolate(inst, point).map(Some),
                     None => self.expand(inst, 4, entry.operands, |b, call| Some(expand::glsl(b, op, call))),
@@ -214,14 +209,12 @@ impl<'m> Reader<'m, '_> {
             "OpenCL.std" if number == OpenclStd100Op::printf as u32 => self.printf(inst).map(Some),
             "NonSemantic.DebugPrintf" => self.debug_printf(inst).map(|()| None),
             "OpenCL.std" => {
-                let entry = OPENCL_STD_100_INSTRUCTION_TABLE.lookup_opcode(number);
-                let (op, entry) = OpenclStd100Op::from_u32(number).zip(entry).ok_or_else(unknown)?;
+                let (op, entry) = OpenclStd100Op::from_u32(number).zip(entry()).ok_or_else(unknown)?;
                 self.expand(inst, 4, entry.operands, |b, call| Some(expand::opencl(b, op, call)))
             }
             "SPV_AMD_shader_trinary_minmax" => {
-                let entry = SPV_AMD_SHADER_TRINARY_MINMAX_INSTRUCTION_TABLE.lookup_opcode(number);
                 let (op, entry) =
-                    spirv::SpvAmdShaderTrinaryMinmaxOp::from_u32(number).zip(entry).ok_or_else(unknown)?;
+                    spirv::SpvAmdShaderTrinaryMinmaxOp::from_u32(number).zip(entry()).ok_or_else(unknown)?;
                 self.expand(inst, 4, entry.operands, |b, call| Some(expand::trinary_minmax(b, op, call)))
             }
             "NonSemantic.Shader.DebugInfo.100" if number == DebugOp::DebugLine as u32 => {
@@ -241,7 +234,7 @@ impl<'m> Reader<'m, '_> {
         &mut self,
         inst: &Instruction,
         first: usize,
-        grammar: &[LogicalOperand],
+        grammar: &[grammar::Operand],
         expansion: impl FnOnce(&mut Builder, &Call) -> Option<Expansion>,
     ) -> Result<Option<Val>> {
         let (ty, id) = (self.type_at(inst, 0)?, inst.word(1)?);

@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use rspirv::grammar::{OperandKind, OperandQuantifier};
 use spirv::{Capability, MemoryAccess, Op as Spv};
 
 use super::Reader;
@@ -12,7 +11,7 @@ use crate::Result;
 use crate::front::expand::Parts;
 use crate::ir::{Op, Opaque, OpaqueOperand, Type};
 use crate::spv::Instruction;
-use crate::spv::grammar;
+use crate::spv::grammar::{self, OperandKind, Quantifier};
 
 /// Capabilities whose instructions mean the same in any shader, so that they can be written back unread.
 fn passes_through(capability: Capability) -> bool {
@@ -56,7 +55,7 @@ impl Reader<'_, '_> {
 
     fn opaque(&mut self, inst: &Instruction) -> Result<Option<Val>> {
         let grammar = grammar::operands(inst.op);
-        let required = grammar.iter().filter(|operand| operand.quantifier == OperandQuantifier::One).count();
+        let required = grammar.iter().filter(|operand| operand.quantifier == Quantifier::One).count();
         required.checked_sub(1).map(|last| inst.word(last)).transpose()?;
         let result = (grammar::result_position(inst.op) == Some(1)).then(|| self.type_at(inst, 0)).transpose()?;
         let mut at = if result.is_some() { 2 } else { 0 };

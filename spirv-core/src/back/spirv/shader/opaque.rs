@@ -1,13 +1,12 @@
 //! Writes back the instructions that no pass models, with the types that the module declared for them.
 
-use rspirv::dr::Operand;
 use spirv::{Capability, Op as Spv};
 
 use super::Shader;
 use crate::back::spirv::Writer;
 use crate::ir::{Inst, Op, OpaqueId, OpaqueOperand, Space, Type, Value};
 use crate::spv::assembler::Id;
-use crate::spv::grammar;
+use crate::spv::grammar::{self, OperandKind};
 
 impl Shader {
     pub fn write_opaque(&mut self, w: &mut Writer, id: OpaqueId, inst: &Inst) -> Option<Id> {
@@ -60,7 +59,7 @@ impl Shader {
 
 fn require_with_extension(w: &mut Writer, capability: Capability) {
     w.asm.require(capability);
-    let extensions = Operand::Capability(capability).required_extensions();
+    let extensions = grammar::extensions(OperandKind::Capability, capability as u32);
     let declared =
         extensions.iter().find(|&&extension| w.program.declared_extensions.iter().any(|name| name == extension));
     if let Some(extension) = declared.or(extensions.first()) {

@@ -1,12 +1,12 @@
 //! The inputs, outputs, execution modes and operations of a vertex or a fragment shader.
 
-use rspirv::dr::Operand;
 use spirv::{Capability, Decoration, ExecutionMode, GlslStd450Op, Op as Spv, StorageClass};
 
 use super::Shader;
 use crate::back::spirv::Writer;
 use crate::ir::{Axis, Input, Inst, Output, Point, Precision, SideTable, StageOp, Type};
 use crate::spv::assembler::Id;
+use crate::spv::grammar::{self, OperandKind};
 use crate::{Interpolation, SamplePoint, Semantic, Stage, StageBuiltin, Varying};
 
 /// The variable of each input and output.
@@ -70,7 +70,7 @@ impl Shader {
         }
         for (decoration, operand) in decorations {
             if matches!(decoration, Decoration::Sample | Decoration::PerVertexKHR) {
-                require(w, &Operand::Decoration(decoration));
+                require(w, OperandKind::Decoration, decoration as u32);
             }
             w.asm.decorate(id, None, decoration, operand.as_slice());
         }
@@ -145,27 +145,27 @@ fn require_builtin(w: &mut Writer, builtin: StageBuiltin) {
         (Layer | ViewportIndex, Stage::Vertex) => require_capability(w, Capability::ShaderViewportIndexLayerEXT),
         (Layer | PrimitiveId, _) => w.asm.require(Capability::Geometry),
         (ViewportIndex, _) => w.asm.require(Capability::MultiViewport),
-        _ => require(w, &Operand::BuiltIn(builtin.to_spirv())),
+        _ => require(w, OperandKind::BuiltIn, builtin.to_spirv() as u32),
     }
 }
 
-/// Declares a capability and an extension that the grammar lists for the operand, the module's own if it has one.
-fn require(w: &mut Writer, operand: &Operand) {
-    let capabilities = operand.required_capabilities();
+/// Declares a capability and an extension that the grammar lists for an enumerant, the module's own if it has one.
+fn require(w: &mut Writer, kind: OperandKind, value: u32) {
+    let capabilities = grammar::capabilities(kind, value);
     let declared = capabilities.iter().find(|capability| w.program.declared_capabilities.contains(capability));
     if let Some(&capability) = declared.or(capabilities.first()) {
         require_capability(w, capability);
     }
-    extend(w, operand);
+    extend(w, kind, value);
 }
 
 fn require_capability(w: &mut Writer, capability: Capability) {
     w.asm.require(capability);
-    extend(w, &Operand::Capability(capability));
+    extend(w, OperandKind::Capability, capability as u32);
 }
 
-fn extend(w: &mut Writer, operand: &Operand) {
-    let extensions = operand.required_extensions();
+fn extend(w: &mut Writer, kind: OperandKind, value: u32) {
+    let extensions = grammar::extensions(kind, value);
     let declared = extensions.iter().find(|&&name| w.program.declared_extensions.iter().any(|own| own == name));
     // These three are part of every version that is written.
     let is_core = |name: &&&str| {
@@ -187,7 +187,7 @@ pub fn execution_modes(w: &mut Writer, main: Id) {
     ];
     let derived = derived.into_iter().filter(|mode| mode.0).map(|mode| mode.1);
     for mode in derived.chain(program.stage_modes.iter().copied()) {
-        require(w, &Operand::ExecutionMode(mode));
+        require(w, OperandKind::ExecutionMode, mode as u32);
         w.asm.entry.push(Spv::ExecutionMode, &[&[main, mode as u32]]);
     }
 }
