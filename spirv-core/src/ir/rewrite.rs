@@ -27,13 +27,18 @@ impl Program {
         wanted: fn(&Inst) -> bool,
         mut lower: impl FnMut(&mut Builder, Value, &Inst) -> Result<Rewrite>,
     ) -> Result<usize> {
+        self.walk(wanted, &mut lower)
+    }
+
+    /// Not generic, so that all passes share one copy.
+    fn walk(&mut self, wanted: fn(&Inst) -> bool, lower: &mut Lowering) -> Result<usize> {
         let (cache, revision) = (std::mem::take(&mut self.cache), self.revision);
         let mut walker =
             Walker { builder: Builder::new(self), wanted, replaced: SideTable::default(), replaces: false, changed: 0 };
         for owner in walker.builder.program.body_owners() {
             walker.builder.owner = owner;
             let body = std::mem::take(walker.builder.program.body_mut(owner));
-            let body = walker.list(body, &mut lower)?;
+            let body = walker.list(body, lower)?;
             *walker.builder.program.body_mut(owner) = body;
         }
         let changed = walker.changed;

@@ -80,6 +80,16 @@ impl<'e> Args<'_, 'e> {
         kinds: [Kind; N],
         formula: impl Fn([Expr<'e>; N]) -> R,
     ) -> Result<SmallVec<[R; 4]>, Fault> {
+        self.zip_erased(kinds, &formula)
+    }
+
+    /// One copy of this serves every formula, of which there are more than a hundred.
+    #[inline(never)]
+    fn zip_erased<const N: usize, R>(
+        &self,
+        kinds: [Kind; N],
+        formula: &dyn Fn([Expr<'e>; N]) -> R,
+    ) -> Result<SmallVec<[R; 4]>, Fault> {
         let all = self.leading(kinds)?;
         let size = |parts: &Exprs| (parts.len(), parts[0].ty().lanes());
         let widest = all.iter().max_by_key(|parts| size(parts)).ok_or(Fault::IllTyped)?;
@@ -90,15 +100,25 @@ impl<'e> Args<'_, 'e> {
 
     /// A lane-wise instruction.
     pub fn map<const N: usize>(&self, kinds: [Kind; N], formula: impl Fn([Expr<'e>; N]) -> Expr<'e>) -> Expansion {
+        self.map_erased(kinds, &formula)
+    }
+
+    #[inline(never)]
+    fn map_erased<const N: usize>(&self, kinds: [Kind; N], formula: &dyn Fn([Expr<'e>; N]) -> Expr<'e>) -> Expansion {
         require(self.call.operands.len() == N)?;
-        values(self.zip(kinds, formula)?)
+        values(self.zip_erased(kinds, formula)?)
     }
 
     /// A lane-wise instruction on operands of one scalar type.
     pub fn alike<const N: usize>(&self, kind: Kind, formula: impl Fn([Expr<'e>; N]) -> Expr<'e>) -> Expansion {
+        self.alike_erased(kind, &formula)
+    }
+
+    #[inline(never)]
+    fn alike_erased<const N: usize>(&self, kind: Kind, formula: &dyn Fn([Expr<'e>; N]) -> Expr<'e>) -> Expansion {
         let all = self.all([kind; N])?;
         require(all.iter().all(|parts| parts[0].scalar() == all[0][0].scalar()))?;
-        self.map([kind; N], formula)
+        self.map_erased([kind; N], formula)
     }
 
     pub fn floats<const N: usize>(&self, formula: impl Fn([Expr<'e>; N]) -> Expr<'e>) -> Expansion {
