@@ -46,6 +46,7 @@ pub use spirv_core::{
     ScalarType, Semantic, Slot, SlotSource, SpecConstant, Stage, StageBuiltin, Target, Varying, Workarounds, limits,
 };
 pub use spirv_core::{AddressMode, Border, Compare, Filter, Sampler};
+pub use spirv_core::{ArrayType, DataType, Field, StructType, typed};
 #[cfg(feature = "runtime")]
 pub use spirv_core::{
     Backend, Batch, Buffer, DeviceInfo, DeviceKind, Dispatch, Extent, Fence, Gpu, Image, ImageShape, Kernel, Recorder,

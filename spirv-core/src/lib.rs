@@ -21,6 +21,7 @@ mod back;
 pub mod builder;
 #[cfg(feature = "runtime")]
 pub mod cpu;
+mod data_type;
 #[cfg(feature = "runtime")]
 mod device;
 mod error;
@@ -47,9 +48,11 @@ mod spv;
 mod stack;
 mod stage;
 mod target;
+pub mod typed;
 mod workarounds;
 
 pub use abi::{LevelLayout, Slot, SlotSource, TableEntry, TableEntryKind, TexelLayout};
+pub use data_type::{ArrayType, DataType, Field, StructType};
 #[cfg(feature = "runtime")]
 pub use device::backend::{Backend, DeviceInfo, DeviceKind};
 #[cfg(feature = "runtime")]

@@ -17,6 +17,8 @@ pub const CALL_DEPTH: usize = 256;
 pub const CALLS: usize = 1 << 19;
 /// Depth of nested types.
 pub const TYPE_DEPTH: usize = 255;
+/// Depth of nested arrays and structs in a type that [`typed`](crate::typed) generates.
+pub const TYPED_DEPTH: usize = 48;
 /// Scalars and vectors in one value that is built or chosen piece by piece. What is only loaded, stored, indexed or
 /// passed may be larger.
 pub const VALUE_PARTS: usize = 1 << 18;

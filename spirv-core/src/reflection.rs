@@ -1,6 +1,8 @@
 //! What a module asks of its caller. It is the same for every target.
 
-use crate::{Features, ImageType, ImageUse, Number, ScalarType, Stage, Varying};
+use crate::{
+    DataType, Error, Features, ImageClass, ImageType, ImageUse, Number, Result, ScalarType, Stage, Texel, Varying,
+};
 
 /// The interface of one specialized entry point.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +37,13 @@ pub struct Reflection {
     pub features: Features,
     /// Why running needs [`Options::trusted`](crate::Options::trusted), if it does.
     pub needs_trust: Option<String>,
+}
+
+impl Reflection {
+    /// Refuses a binding that the code uses, but that no device can be given.
+    pub(crate) fn check_bindable(&self) -> Result<()> {
+        self.bindings.iter().filter(|binding| binding.is_used()).try_for_each(Binding::check_bindable)
+    }
 }
 
 /// What a binding holds.
@@ -89,6 +98,9 @@ pub struct Binding {
     pub stride: Option<u32>,
     /// The members of its structs, flattened, up to 1,024. There are none if it holds just one thing, or one array.
     pub members: Vec<Member>,
+    /// The type of the whole buffer, if it is one: a struct, which has no name if the module declares no block. Of several
+    /// views it is the first that the code uses.
+    pub ty: Option<DataType>,
     /// Whether the code declares it in several ways, or accesses it as another type than it declares.
     pub has_several_views: bool,
     /// The type of its image, if it holds one.
@@ -116,6 +128,34 @@ impl Binding {
     pub fn is_used(&self) -> bool {
         self.access.read || self.access.write
     }
+
+    pub(crate) fn label(&self) -> String {
+        format!("binding {}", self.short_label())
+    }
+
+    pub(crate) fn short_label(&self) -> String {
+        match self.names.first() {
+            Some(name) => format!("`{name}` ({}:{})", self.set, self.binding),
+            None => format!("{}:{}", self.set, self.binding),
+        }
+    }
+
+    fn check_bindable(&self) -> Result<()> {
+        let what = match self.image {
+            Some(ImageType { multisampled: true, .. }) => "a multisampled image",
+            Some(ImageType { class: ImageClass::Attachment(_), .. }) => "an input attachment",
+            Some(ImageType { texel: Texel::Sint64 | Texel::Uint64, .. }) => "an image of 64-bit texels",
+            _ if self.kind == BindingKind::AccelerationStructure => "an acceleration structure",
+            _ if self.count.is_none() => {
+                return Err(Error::Argument(format!(
+                    "{} is an array without a length; give one with `Options::descriptor_count`",
+                    self.label()
+                )));
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::unsupported(self.label(), format!("it is {what}, which no device binds"), None))
+    }
 }
 
 /// A member of the push-constant block, or a by-value argument.
@@ -132,6 +172,8 @@ pub struct PushConstant {
     pub size: u32,
     /// Each of its scalars in memory order, as an offset within the block and a type.
     pub scalars: Vec<(u32, ScalarType)>,
+    /// Its type.
+    pub ty: DataType,
     /// Whether the code may read it. One that it cannot read need not be given.
     pub used: bool,
 }

@@ -24,6 +24,8 @@ mod ops;
 #[cfg(feature = "naga")]
 mod runtime;
 mod tools;
+#[cfg(feature = "naga")]
+mod typed;
 #[cfg(feature = "wgpu")]
 mod wgpu;
 #[cfg(feature = "naga")]

@@ -8,6 +8,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 /// The plain types that every part may use. They may use only each other.
 const VOCABULARY: &[&str] = &[
+    "data_type",
     "error",
     "host",
     "image",
@@ -42,6 +43,7 @@ const LAYERS: Layers = &[
     ("device", &["abi", "legalized", "module", "builder"]),
     ("cpu", &["ir", "abi", "legalized", "module", "device"]),
     ("nox", &["module", "builder", "device"]),
+    ("typed", &["module", "device"]),
 ];
 
 /// A file's path under `src`, with `/` between its folders, and its text.

@@ -174,15 +174,3 @@ pub(super) fn check_complete(dispatch: &Dispatch, queue: &Arc<Queue>) -> Result<
         None => Ok(()),
     }
 }
-
-/// Refuses a binding that no device can be given.
-pub(super) fn check_bindable(binding: &Binding) -> Result<()> {
-    let Some(image) = binding.image else { return Ok(()) };
-    let what = match image {
-        ImageType { multisampled: true, .. } => "a multisampled image",
-        ImageType { class: ImageClass::Attachment(_), .. } => "an input attachment",
-        ImageType { texel: Texel::Sint64 | Texel::Uint64, .. } => "an image of 64-bit texels",
-        _ => return Ok(()),
-    };
-    Err(Error::unsupported(binding.label(), format!("it is {what}, which no device binds"), None))
-}

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::backend::RawKernel;
 use super::queue::Queue;
-use super::{Buffer, Dispatch, cache, handles, lock};
+use super::{Buffer, Dispatch, cache, lock};
 use crate::abi::Variant;
 use crate::{Error, Feature, Legalized, Module, Options, Reflection, Result, Target};
 
@@ -73,15 +73,7 @@ impl Compiled {
 
 /// Refuses what can be legalized but not run.
 fn check_runnable(reflection: &Reflection, options: &Options) -> Result<()> {
-    for binding in reflection.bindings.iter().filter(|binding| binding.is_used()) {
-        handles::check_bindable(binding)?;
-        if binding.count.is_none() {
-            return Err(Error::Argument(format!(
-                "{} is an array without a length; give one with `Options::descriptor_count`",
-                binding.label()
-            )));
-        }
-    }
+    reflection.check_bindable()?;
     match &reflection.needs_trust {
         Some(reason) if !options.trusted => Err(Error::Argument(format!(
             "the kernel's memory accesses cannot be bounded ({reason}); it runs only with the unsafe `Options::trusted`"

@@ -4,19 +4,6 @@ use smallvec::SmallVec;
 
 use crate::{Binding, Error, PushConstant, Reflection, Result};
 
-impl Binding {
-    pub(super) fn label(&self) -> String {
-        format!("binding {}", self.short_label())
-    }
-
-    fn short_label(&self) -> String {
-        match self.names.first() {
-            Some(name) => format!("`{name}` ({}:{})", self.set, self.binding),
-            None => format!("{}:{}", self.set, self.binding),
-        }
-    }
-}
-
 impl Reflection {
     /// The binding that goes by `name`: one of its [names](Binding::names), `SET:BINDING`, or a number alone, which is
     /// a binding of set 0 or a Kernel module's argument.

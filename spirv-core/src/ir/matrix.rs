@@ -111,7 +111,7 @@ impl Program {
         operands.extend(numbers.map(OpaqueOperand::Constant));
         let ty = self.opaque_types.push(Opaque { opcode: spirv::Op::TypeCooperativeMatrixKHR, result: None, operands });
         let kind = ShapeKind::Opaque { ty, component: Some(matrix.component_shape()) };
-        let shape = Arc::new(Shape { kind, size: matrix.components() * matrix.component.bytes() });
+        let shape = Shape::new(kind, matrix.components() * matrix.component.bytes());
         self.matrices.types.insert(ty, matrix);
         self.matrices.shapes.insert(matrix, shape.clone());
         shape

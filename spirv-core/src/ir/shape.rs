@@ -12,6 +12,8 @@ pub struct Shape {
     pub kind: ShapeKind,
     /// Bytes from its start to the end of its last member or element. A run-time array has none.
     pub size: u32,
+    /// The padding that the source gives a struct after that. Only reflection reads it.
+    pub tail_padding: u32,
 }
 
 #[derive(Debug)]
@@ -48,12 +50,16 @@ pub struct Member {
 }
 
 impl Shape {
+    pub fn new(kind: ShapeKind, size: u32) -> Arc<Self> {
+        Arc::new(Self { kind, size, tail_padding: 0 })
+    }
+
     pub fn data(ty: Type, signed: bool) -> Arc<Self> {
-        Arc::new(Self { kind: ShapeKind::Data { ty, signed }, size: ty.bytes() })
+        Self::new(ShapeKind::Data { ty, signed }, ty.bytes())
     }
 
     pub fn handle(handle: Handle) -> Arc<Self> {
-        Arc::new(Self { kind: ShapeKind::Handle(handle), size: 0 })
+        Self::new(ShapeKind::Handle(handle), 0)
     }
 
     /// Sizes saturate; the reader refuses a variable that large.
@@ -62,12 +68,21 @@ impl Shape {
             None | Some(0) => 0,
             Some(length) => (length - 1).saturating_mul(stride).saturating_add(element.size),
         };
-        Arc::new(Self { kind: ShapeKind::Array { element, length, stride }, size })
+        Self::new(ShapeKind::Array { element, length, stride }, size)
     }
 
     pub fn structure(name: Option<String>, members: Vec<Member>) -> Arc<Self> {
+        Self::padded_structure(name, members, 0)
+    }
+
+    /// A struct that takes at least `padded_size` bytes in its source language.
+    pub fn padded_structure(name: Option<String>, members: Vec<Member>, padded_size: u32) -> Arc<Self> {
         let size = members.iter().map(|member| member.offset.saturating_add(member.shape.size)).max().unwrap_or(0);
-        Arc::new(Self { kind: ShapeKind::Struct { name, members }, size })
+        Arc::new(Self {
+            kind: ShapeKind::Struct { name, members },
+            size,
+            tail_padding: padded_size.saturating_sub(size),
+        })
     }
 
     /// The type of the value that loading the whole shape gives, unless it is an aggregate.

@@ -90,6 +90,15 @@ impl Module {
         self.binary().words()
     }
 
+    /// The source, if the module is WGSL.
+    pub(crate) fn wgsl_text(&self) -> Option<&str> {
+        match &*self.content {
+            Content::Spirv(_) => None,
+            #[cfg(feature = "naga")]
+            Content::Wgsl(module) => Some(module.wgsl.text()),
+        }
+    }
+
     /// The module as the bytes of a little-endian `.spv` file.
     pub fn to_spirv(&self) -> Vec<u8> {
         self.words().iter().flat_map(|word| word.to_le_bytes()).collect()

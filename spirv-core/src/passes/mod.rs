@@ -7,6 +7,7 @@ pub mod bind_reference;
 pub mod constant_tables;
 mod context;
 pub mod cse;
+mod data_types;
 pub mod dce;
 pub mod decide_aliasing;
 pub mod detect_cut_loops;

@@ -154,7 +154,7 @@ fn move_to_memory(program: &mut Program, locals: &BTreeSet<Local>) -> Result<()>
     let mut variables = FxHashMap::default();
     for &local in locals {
         let shape = match stored(program[local].ty) {
-            Type::Opaque(ty) => Arc::new(Shape { kind: ShapeKind::Opaque { ty, component: None }, size: 0 }),
+            Type::Opaque(ty) => Shape::new(ShapeKind::Opaque { ty, component: None }, 0),
             ty => Shape::data(ty, false),
         };
         let name = program[local].name.as_deref().map(String::from);

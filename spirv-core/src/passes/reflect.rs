@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
+use super::data_types::DataTypes;
 use super::pointers::{Linear, linearize};
 use super::{Context, features};
 use crate::ir::analysis::provenance::Provenance;
@@ -111,7 +112,7 @@ fn bindings(
             groups.entry((resource.set, resource.binding)).or_default().push(var);
         }
     }
-    let mut bindings = Vec::new();
+    let (mut bindings, mut types) = (Vec::new(), DataTypes::default());
     for ((set, binding), all) in groups {
         for &var in all.iter() {
             program[var].resource.iter_mut().for_each(|resource| resource.reflected = Some(bindings.len()))
@@ -153,6 +154,7 @@ fn bindings(
             min_size: deciding.iter().filter(|_| is_buffer).map(|variable| variable.shape.size).max().unwrap_or(0),
             stride: deciding.iter().find_map(|variable| stride(variable)),
             members: if members.len() > 1 { members } else { Vec::new() },
+            ty: is_buffer.then(|| types.of(&first.shape)),
             has_several_views,
             image,
             image_use: used.iter().fold(ImageUse::default(), |all, &var| all.or(uses[var])),
@@ -251,6 +253,7 @@ fn push_constants(program: &Program, source: &Source, provenance: &Provenance) -
         _ => (members, wrapped.and(program[var].name.clone()).filter(|name| !name.is_empty())),
     };
     let is_read = read_bytes(program, provenance, var);
+    let mut types = DataTypes::default();
     let constants = members.iter().enumerate().map(|(at, member)| {
         let mut scalars = Vec::new();
         member.shape.for_each_leaf(member.offset, &mut |offset, leaf| {
@@ -270,6 +273,7 @@ fn push_constants(program: &Program, source: &Source, provenance: &Provenance) -
             offset: member.offset,
             size,
             scalars,
+            ty: types.of(&member.shape),
             used,
         }
     });

@@ -365,7 +365,7 @@ impl Reader<'_, '_> {
         }
         whole.size = whole.natural_stride();
         Error::check_limit("a struct's size in bytes", whole.size as usize, u32::MAX as usize - 1)?;
-        let shape = Shape::structure(self.index.owned_name(id, None), members);
+        let shape = Shape::padded_structure(self.index.owned_name(id, None), members, whole.size);
         Ok(Ty { kind: Kind::Struct { id, fields, shape }, ..whole })
     }
 
@@ -416,7 +416,7 @@ impl Reader<'_, '_> {
         let depth = component.as_ref().map_or(0, |inner| inner.depth + 1);
         let component = component.filter(|_| is_matrix);
         let kind = ShapeKind::Opaque { ty, component: component.as_ref().map(|component| component.shape(None)) };
-        let shape = Arc::new(Shape { kind, size: OPAQUE_BYTES });
+        let shape = Shape::new(kind, OPAQUE_BYTES);
         Ok(Ty { depth, ..Ty::leaf(Kind::Opaque { shape, component }, OPAQUE_BYTES, 1) })
     }
 }

@@ -139,7 +139,7 @@ impl Reader<'_, '_> {
         }
         whole.size = whole.natural_stride();
         Error::check_limit("a struct's size in bytes", whole.size as usize, u32::MAX as usize - 1)?;
-        let shape = Shape::structure(name.clone(), members);
+        let shape = Shape::padded_structure(name.clone(), members, whole.size);
         Ok(Ty { kind: Kind::Struct { id: handle.index() as u32, fields, shape }, ..whole })
     }
 }
