@@ -1,6 +1,6 @@
 //! What wgpu does with a module on Metal and DirectX, as far as it can be done without them.
 
-use anyspv::{Error, Feature, Module, Options, Target};
+use anyspv::{Error, Feature, Format, ImageClass, Module, Options, Target, Texel};
 use naga::back::{hlsl, msl};
 use naga::valid::{ValidationFlags, Validator};
 
@@ -18,6 +18,21 @@ fn write_both(module: &naga::Module) -> Result<(), Box<dyn std::error::Error>> {
     Ok(())
 }
 
+/// Gives a format to each storage image that leaves its own open, as a device would from what is bound.
+fn with_formats(module: &Module) -> Options {
+    let bindings = module.reflect(&Options::new()).map(|reflection| reflection.bindings).unwrap_or_default();
+    bindings.iter().fold(Options::new(), |options, binding| {
+        let is_open = |image: &anyspv::ImageType| image.class == ImageClass::Storage && image.format.is_none();
+        let Some(image) = binding.image.filter(is_open) else { return options };
+        let format = match image.texel {
+            Texel::Float => Format::Rgba8Unorm,
+            Texel::Sint => Format::R32Sint,
+            _ => Format::R32Uint,
+        };
+        options.image_format(format!("{}:{}", binding.set, binding.binding), format)
+    })
+}
+
 /// Needs `glslang` and `spirv-as`.
 #[test]
 fn metal_and_hlsl_writers_accept_every_case() {
@@ -33,7 +48,7 @@ fn metal_and_hlsl_writers_accept_every_case() {
         let path = entry.unwrap().path();
         let module = Module::from_spirv(&std::fs::read(&path).unwrap()).unwrap();
         for target in [&Target::wgsl(), &native] {
-            let code = match module.legalize(target, &Options::new()) {
+            let code = match module.legalize(target, &with_formats(&module)) {
                 Err(Error::Unsupported { missing: Some(_), .. }) => continue,
                 outcome => outcome.unwrap(),
             };
