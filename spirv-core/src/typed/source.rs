@@ -14,7 +14,7 @@ impl Source {
         for line in lines.split('\n').map(str::trim) {
             self.depth -= usize::from(line.starts_with('}'));
             if !line.is_empty() {
-                self.text += &"    ".repeat(self.depth);
+                self.text += &"    ".repeat(self.depth + usize::from(line.starts_with('.')));
                 self.text += line;
             }
             self.text.push('\n');

@@ -14,7 +14,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::names::{self, Case, Scope};
 use super::source::{Source, add};
@@ -73,7 +73,9 @@ pub struct Structs {
     runtime: String,
     declared: Vec<(String, RustStruct)>,
     by_content: FxHashMap<RustStruct, RustType>,
-    by_origin: FxHashMap<(*const StructType, u64), RustType>,
+    /// What each struct became at each size, and each array in each room.
+    structs: FxHashMap<(*const StructType, u64), RustType>,
+    arrays: FxHashMap<(*const ArrayType, u64), RustType>,
     /// The stride of the first array of each struct, which is told by its name and size. Giving a lone one that size too
     /// spares a second type.
     strides: FxHashMap<(Option<String>, u32), u32>,
@@ -108,7 +110,7 @@ impl Structs {
         let mut this = Self { runtime: runtime.to_owned(), ..Self::default() };
         // Some versions of bytemuck's derive declare this beside the struct.
         this.scope.claim("TypeWithoutPadding", Case::UpperCamel);
-        let (mut pending, mut seen): (Vec<_>, _) = (roots.collect(), rustc_hash::FxHashSet::default());
+        let (mut pending, mut seen): (Vec<_>, _) = (roots.collect(), FxHashSet::default());
         pending.reverse();
         while let Some(ty) = pending.pop() {
             match ty {
@@ -153,7 +155,17 @@ impl Structs {
         self.translate(&array.element, Room::Exactly(array.stride.into()), hint)
     }
 
-    fn array(&mut self, array: &ArrayType, room: u64, hint: &str) -> Result<RustType> {
+    fn array(&mut self, array: &Arc<ArrayType>, room: u64, hint: &str) -> Result<RustType> {
+        let origin = (Arc::as_ptr(array), room);
+        if let Some(known) = self.arrays.get(&origin) {
+            return Ok(known.clone());
+        }
+        let translated = self.new_array(array, room, hint)?;
+        self.arrays.insert(origin, translated.clone());
+        Ok(translated)
+    }
+
+    fn new_array(&mut self, array: &ArrayType, room: u64, hint: &str) -> Result<RustType> {
         let (length, stride) = (array.length.unwrap_or(0), u64::from(array.stride));
         if u64::from(length) * stride <= room {
             return Ok(self.element(array, hint)?.repeated(length));
@@ -205,7 +217,7 @@ impl Structs {
 
     fn structure(&mut self, structure: &Arc<StructType>, size: u64, hint: &str, is_header: bool) -> Result<RustType> {
         let origin = (Arc::as_ptr(structure), size);
-        if let Some(known) = self.by_origin.get(&origin) {
+        if let Some(known) = self.structs.get(&origin) {
             return Ok(known.clone());
         }
         let name = structure.name.as_deref().unwrap_or_default();
@@ -217,7 +229,7 @@ impl Structs {
             wanted_name += "Header";
         }
         let declared = self.declare(RustStruct { wanted_name, fields, size, is_wrapper: false });
-        self.by_origin.insert(origin, declared.clone());
+        self.structs.insert(origin, declared.clone());
         Ok(declared)
     }
 

@@ -1,5 +1,6 @@
 //! Typed kernels: what the generator refuses, and its code as rustc and the devices judge it.
 
+mod random;
 mod rustc;
 
 use std::collections::BTreeSet;
