@@ -8,12 +8,36 @@ use crate::devices;
 
 #[path = "../../examples/wgpu_app.rs"]
 mod example;
+#[path = "../../examples/triangle/main.rs"]
+mod triangle;
 
 /// A device with WebGPU's default limits and no features, if the backend has any device.
 pub fn application() -> Option<(wgpu::Device, wgpu::Queue)> {
     devices::all().iter().find(|gpu| gpu.info().backend == Backend::Wgpu)?;
     let adapter = pollster::block_on(wgpu::Instance::default().request_adapter(&Default::default())).unwrap();
     Some(pollster::block_on(adapter.request_device(&Default::default())).unwrap())
+}
+
+#[test]
+fn the_triangle_is_drawn_from_shaders_that_naga_refuses() {
+    use wgpu::naga::{front::spv, valid};
+    let naga_takes = |spirv| {
+        let mut validator = valid::Validator::new(valid::ValidationFlags::all(), valid::Capabilities::all());
+        let checked = spv::parse_u8_slice(spirv, &Default::default())
+            .ok()
+            .and_then(|module| Some((validator.validate(&module).ok()?, module)));
+        let flags = wgpu::naga::back::wgsl::WriterFlags::empty();
+        checked.is_some_and(|(info, module)| wgpu::naga::back::wgsl::write_string(&module, &info, flags).is_ok())
+    };
+    assert!(!naga_takes(triangle::VERTEX) && !naga_takes(triangle::FRAGMENT));
+
+    let Some((device, queue)) = application() else { return };
+    // A quarter turn brings the tip, which is at the top in Vulkan, to the right.
+    let pixels = triangle::draw(&device, &queue, std::f32::consts::FRAC_PI_2).unwrap();
+    let at = |x: u32, y: u32| &pixels[(4 * (y * triangle::SIZE + x)) as usize..][..4];
+    // These have uv = (0.52, 0.15) and (0.52, 0.22), in the tiles (8, 2) and (8, 3). Then the hole, and the outside.
+    assert_eq!([at(216, 132), at(200, 132)], triangle::TILES);
+    assert_eq!([at(128, 128), at(50, 128)], [[255; 4]; 2]);
 }
 
 #[test]

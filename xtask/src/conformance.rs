@@ -5,23 +5,30 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::drawing::{self, Renderer};
 use crate::outcome::{self, Cli, Outcome, Verdict};
 use crate::process;
 
+/// The row of the shaders that are drawn.
+const DRAWN: &str = "drawn";
 const TARGETS: [&str; 4] = ["vulkan1.1", "vulkan1.3", "levelzero", "wgsl"];
 /// Scripts for one process: enough to pay for opening a device, few enough to share among cores.
 const BATCH: usize = 24;
 
 #[derive(clap::Args)]
 pub struct Conformance {
-    /// Each of its folders is a suite. Scripts run on every backend, and modules are legalized for every target
+    /// Each of its folders is a suite. Scripts run on every backend, modules are legalized for every target, and
+    /// vertex and fragment shaders are drawn
     folder: PathBuf,
-    /// Only these backends and targets
+    /// Only these backends and targets, or `drawn`
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     only: Vec<String>,
     /// Fail if fewer pass than this file records
     #[arg(long, value_name = "FILE")]
     counts: Option<PathBuf>,
+    /// The shaders whose pixels are undefined, with the reasons
+    #[arg(long, value_name = "FILE")]
+    undefined: Option<PathBuf>,
     /// Record this run's counts in that file instead
     #[arg(long, requires = "counts", conflicts_with = "only")]
     record: bool,
@@ -35,11 +42,12 @@ impl Conformance {
         let scripts = outcome::files(&self.folder, outcome::SCRIPTS)?;
         let modules = outcome::files(&self.folder, outcome::MODULES)?;
         ensure!(scripts.len() + modules.len() > 0, "there is no script or module under {}", self.folder.display());
+        let (shaders, kernels): (Vec<_>, Vec<_>) = modules.iter().cloned().partition(|path| drawing::is_shader(path));
         let cli = Cli::build()?;
         let mut results = Results::new();
         let mut add =
             |name, outcome: Outcome| results.entry((self.suite(&outcome.path), name)).or_default().push(outcome);
-        for backend in cli.backends()?.into_iter().filter(|name| self.wants(name)) {
+        for backend in cli.backends()?.into_iter().filter(|name| self.wants(name) && !scripts.is_empty()) {
             eprintln!("running {} scripts on {backend}", scripts.len());
             let batches: Vec<_> = scripts.chunks(BATCH).collect();
             for outcomes in process::parallel(&batches, |batch| cli.scripts(batch, &["--backend", backend])) {
@@ -47,12 +55,28 @@ impl Conformance {
             }
         }
         for target in TARGETS.into_iter().filter(|name| self.wants(name)) {
+            let modules = if target == "levelzero" { &kernels } else { &modules };
             eprintln!("legalizing {} modules for {target}", modules.len());
-            for outcome in process::parallel(&modules, |path| cli.module(path, target)) {
+            for outcome in process::parallel(modules, |path| cli.module(path, target)) {
                 add(target, outcome?);
             }
         }
+        let mut ways = Vec::new();
+        if self.wants(DRAWN) && !shaders.is_empty() {
+            eprintln!("drawing {} shaders", shaders.len());
+            let renderer = Renderer::build(&cli.environment, self.undefined.as_deref())?;
+            for outcomes in process::parallel(&shaders.chunks(BATCH).collect::<Vec<_>>(), |batch| renderer.draw(batch))
+            {
+                for (outcome, way) in outcomes? {
+                    add(DRAWN, outcome);
+                    ways.push(way);
+                }
+            }
+        }
         print(&results);
+        if !ways.is_empty() {
+            println!("\n{DRAWN}: {}", drawing::summary(ways.iter().map(String::as_str)));
+        }
 
         let failed = outcome::count(results.values().flatten(), Verdict::Failed);
         ensure!(failed == 0, "{failed} failed");
@@ -116,7 +140,11 @@ fn print(results: &Results) {
         }
         for group in groups {
             let Outcome { path, verdict, reason } = group[0];
-            let label = if *verdict == Verdict::Failed { "FAILED" } else { "refused" };
+            let label = match verdict {
+                Verdict::Failed => "FAILED",
+                _ if *name == DRAWN => "left out",
+                _ => "refused",
+            };
             println!("{:5} {label}: {reason} ({})", group.len(), path.display());
         }
         let [passed, failed] = [Verdict::Passed, Verdict::Failed].map(|verdict| outcome::count(outcomes, verdict));

@@ -23,6 +23,9 @@ pub const LEAK_CHECKER: &str = "ZEL_ENABLE_BASIC_LEAK_CHECKER";
 /// The loader keeps its records of handles without a lock, so under this check our calls take turns.
 pub const HANDLE_CHECKER: (&str, &str) = ("ZE_ENABLE_HANDLE_LIFETIME", "1");
 
+/// The SPIR-V that wgpu writes breaks this rule, and wgpu silences it too. `spirv-val` holds our own code to it.
+pub const MESSAGE_FILTER: (&str, &str) = ("VK_KHRONOS_VALIDATION_MESSAGE_ID_FILTER", "VUID-StandaloneSpirv-None-10684");
+
 const VALIDATION: [(&str, &str); 9] = [
     ("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation"),
     ("VK_KHRONOS_VALIDATION_VALIDATE_SYNC", "true"),
@@ -30,8 +33,7 @@ const VALIDATION: [(&str, &str); 9] = [
     ("VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC", "true"),
     ("VK_KHRONOS_VALIDATION_DEBUG_ACTION", "VK_DBG_LAYER_ACTION_LOG_MSG"),
     ("VK_KHRONOS_VALIDATION_REPORT_FLAGS", "error,warn"),
-    // The SPIR-V that wgpu writes breaks this rule, and wgpu silences it too. `spirv-val` holds our own code to it.
-    ("VK_KHRONOS_VALIDATION_MESSAGE_ID_FILTER", "VUID-StandaloneSpirv-None-10684"),
+    MESSAGE_FILTER,
     ("ZE_ENABLE_VALIDATION_LAYER", "1"),
     ("ZE_ENABLE_PARAMETER_VALIDATION", "1"),
     (LEAK_CHECKER, "1"),

@@ -6,6 +6,7 @@ mod bindings;
 mod bless;
 mod bundle;
 mod conformance;
+mod drawing;
 mod drivers;
 mod matrix;
 mod no_hardware;

@@ -41,7 +41,7 @@ pub fn files(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
 }
 
 pub const SCRIPTS: &[&str] = &["amber", "vkscript"];
-pub const MODULES: &[&str] = &["spvasm", "spv"];
+pub const MODULES: &[&str] = &["spvasm", "spv", "comp", "vert", "frag"];
 
 pub fn shader_cache() -> PathBuf {
     process::target().join("shader-cache")
@@ -143,7 +143,7 @@ impl Cli {
 }
 
 /// A crash, or a driver's complaint with the line after it.
-fn trouble(output: &Output) -> Option<String> {
+pub fn trouble(output: &Output) -> Option<String> {
     let text = String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into_owned();
     let complaint: Vec<_> = text.lines().skip_while(|line| !drivers::is_complaint(line)).take(2).collect();
     if !complaint.is_empty() {

@@ -6,12 +6,13 @@ use crate::outcome::Cli;
 use crate::{drivers, matrix, process};
 
 /// The tests that run `glslang`, `spirv-as` or `spirv-val`, by the start of their names.
-pub const NEED_TOOLS: [&str; 18] = [
+pub const NEED_TOOLS: [&str; 19] = [
     "builder::",
     "canaries::",
     "cpu::findings",
     "cpu::running",
     "disassembly::",
+    "drawing_",
     "file_tests::",
     "functions::",
     "generated::mutations",
