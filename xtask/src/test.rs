@@ -6,7 +6,7 @@ use crate::outcome::Cli;
 use crate::{drivers, matrix, process};
 
 /// The tests that run `glslang`, `spirv-as` or `spirv-val`, by the start of their names.
-pub const NEED_TOOLS: [&str; 19] = [
+pub const NEED_TOOLS: [&str; 20] = [
     "builder::",
     "canaries::",
     "cpu::findings",
@@ -23,6 +23,7 @@ pub const NEED_TOOLS: [&str; 19] = [
     "numbers::",
     "legalizer::",
     "reducing_",
+    "typed::",
     "wgsl::",
     "wgsl_input::",
     "writers::",

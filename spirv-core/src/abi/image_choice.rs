@@ -1,8 +1,8 @@
 //! Which images and samplers a target takes natively. The launcher and the compiler both ask here, so they agree.
 
-use crate::{
-    AddressMode, Binding, Dimension, Feature, Flavour, Format, FormatUses, ImageClass, Sampler, Target, Texel,
-};
+#[cfg(feature = "runtime")]
+use crate::{AddressMode, Sampler};
+use crate::{Binding, Dimension, Feature, Flavour, Format, FormatUses, ImageClass, Target, Texel};
 
 /// How code reaches one image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -76,6 +76,7 @@ impl ImageChoice {
     }
 
     /// The same where the launcher has only a buffer to bind.
+    #[cfg(feature = "runtime")]
     pub fn forced_into_buffer(self, format: Format) -> Self {
         Self { in_buffer: true, filters: false, compares: false, format: Some(format), has_alpha: false }
     }
@@ -109,6 +110,7 @@ impl ImageChoice {
 }
 
 /// Whether the target's own samplers can be set so, for every image and instruction.
+#[cfg(feature = "runtime")]
 pub fn is_native_sampler(target: &Target, sampler: Sampler) -> bool {
     let has_mode = |mode| match mode {
         AddressMode::ClampToEdge | AddressMode::Repeat | AddressMode::MirroredRepeat => true,

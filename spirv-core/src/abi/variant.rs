@@ -1,7 +1,11 @@
 //! The forms in which one kernel may be launched.
 
-use super::image_choice::{ImageChoice, is_native_sampler};
-use crate::{Binding, Format, Sampler, Target};
+use super::image_choice::ImageChoice;
+#[cfg(feature = "runtime")]
+use super::image_choice::is_native_sampler;
+use crate::{Binding, Target};
+#[cfg(feature = "runtime")]
+use crate::{Format, Sampler};
 
 /// What a device's launcher provides beyond the module's own interface.
 ///
@@ -29,6 +33,7 @@ pub type Descriptor = (usize, u32);
 
 impl Variant {
     /// Notes the format of an image that is bound. `in_buffer` says that the launcher can bind it only as a buffer.
+    #[cfg(feature = "runtime")]
     pub fn bind_image(&mut self, target: &Target, binding: &Binding, at: Descriptor, format: Format, in_buffer: bool) {
         let choice = ImageChoice::on_device(target, binding, Some(format));
         let choice = if in_buffer { choice.forced_into_buffer(format) } else { choice };
@@ -38,6 +43,7 @@ impl Variant {
     }
 
     /// Notes the settings of a sampler that is bound, alone or with an image.
+    #[cfg(feature = "runtime")]
     pub fn bind_sampler(&mut self, target: &Target, at: Descriptor, sampler: Sampler) {
         if target.has(crate::Feature::Images) && !is_native_sampler(target, sampler) {
             self.emulated_samplers.push(at);
