@@ -33,7 +33,7 @@ pub use backend_vulkan as vulkan;
 #[cfg(feature = "wgpu")]
 pub use backend_wgpu as wgpu;
 #[cfg(feature = "runtime")]
-pub use open::{devices, open, open_backend, open_device};
+pub use open::{devices, open, open_async, open_backend, open_device};
 #[cfg(feature = "ops")]
 pub use ops;
 #[cfg(feature = "builder")]

@@ -52,7 +52,12 @@ pub fn devices() -> Vec<(Backend, Result<Vec<DeviceInfo>>)> {
 /// The environment variable `ANYSPV_DEVICE` overrules this. It holds a backend, as in `wgpu`; part of a device's name,
 /// as in `nvidia`; or a backend, a colon, and either that or an index, as in `vulkan:1`. If nothing matches, that is an
 /// error.
+///
+/// A browser gives its GPU only to [`open_async`], so with the feature `wgpu` this is an error there.
 pub fn open() -> Result<Gpu> {
+    if cfg!(all(target_family = "wasm", feature = "wgpu")) {
+        return Err(spirv_core::backend::would_block("`anyspv::open`", "`anyspv::open_async`"));
+    }
     let choice = std::env::var_os(CHOICE).unwrap_or_default();
     let choice = choice.to_string_lossy();
     if !choice.trim().is_empty() {
@@ -69,6 +74,17 @@ pub fn open() -> Result<Gpu> {
         tracing::info!(backend = %info.backend, name = info.name, "opened a device");
     }
     Ok(gpu)
+}
+
+/// As [`open`], on every platform. In a browser it opens WebGPU if the feature `wgpu` is on, or else the CPU device.
+pub async fn open_async() -> Result<Gpu> {
+    #[cfg(all(target_family = "wasm", feature = "wgpu"))]
+    return backend_wgpu::open_async(0).await.or_else(|error| {
+        tracing::warn!(%error, "running on the CPU device, which is slow");
+        open_cpu(0)
+    });
+    #[cfg(not(all(target_family = "wasm", feature = "wgpu")))]
+    open()
 }
 
 /// Opens the best device of one backend. A backend that is missing is an error, never a fallback.

@@ -31,7 +31,7 @@ pub fn adopt_buffer<T: Pod>(gpu: &Gpu, buffer: &wgpu::Buffer) -> Result<spirv_co
     let len = capacity.checked_div(size_of::<T>() as u64).unwrap_or(0);
     // SAFETY: the buffer holds `capacity` bytes. wgpu checks each use, so a buffer of another device, or one that is
     // adopted twice, can cause an error but no stray access.
-    unsafe { backend::wrap_buffer(gpu, Arc::new(Buffer::new(context, buffer.clone())), capacity, len as usize) }
+    unsafe { backend::wrap_buffer(gpu, Arc::new(Buffer::adopt(context, buffer.clone())), capacity, len as usize) }
 }
 
 /// Makes an [`Image`](spirv_core::Image) of an application's 2D or 3D texture, without copying it. Square layers in

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use spirv_core::Result;
 use spirv_core::backend::{RawBuffer, RawRange};
-use wgpu::{BufferUsages, MapMode};
+use wgpu::BufferUsages;
 
 use crate::context::Context;
 use crate::error::foreign;
 use crate::guarded::Guarded;
+use crate::host;
 
 /// What every buffer of ours can be used for.
 pub(crate) const USAGE: BufferUsages =
@@ -21,27 +22,38 @@ pub(crate) const WORD: u64 = wgpu::COPY_BUFFER_ALIGNMENT;
 pub(crate) struct Buffer {
     raw: Guarded<wgpu::Buffer>,
     context: Arc<Context>,
+    is_adopted: bool,
 }
 
 impl Buffer {
-    pub fn new(context: &Arc<Context>, raw: wgpu::Buffer) -> Self {
-        Self { raw: Guarded::new(raw), context: context.clone() }
+    pub fn create(context: &Arc<Context>, size: u64, usage: BufferUsages) -> Result<Self> {
+        Ok(Self { raw: Guarded::new(context.buffer(size, usage)?), context: context.clone(), is_adopted: false })
+    }
+
+    pub fn adopt(context: &Arc<Context>, raw: wgpu::Buffer) -> Self {
+        Self { raw: Guarded::new(raw), context: context.clone(), is_adopted: true }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // A browser would leave it to the garbage collector, which does not see its size. Work in flight is not harmed.
+        if cfg!(target_family = "wasm") && !self.is_adopted {
+            self.raw.destroy();
+        }
     }
 }
 
 impl RawBuffer for Buffer {
     fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
         let words = (offset + bytes.len() as u64).next_multiple_of(WORD);
-        self.context.mapped(&self.raw, words, MapMode::Read, |slice| {
-            slice.get_mapped_range().map(|view| bytes.copy_from_slice(&view[offset as usize..][..bytes.len()]))
+        host::read(&self.context, &self.raw, words, |view| {
+            bytes.copy_from_slice(&view[offset as usize..][..bytes.len()])
         })
     }
 
     fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
-        let (start, end) = (offset as usize, offset as usize + bytes.len());
-        self.context.mapped(&self.raw, (end as u64).next_multiple_of(WORD), MapMode::Write, |slice| {
-            slice.get_mapped_range_mut().map(|mut view| view.slice(start..end).copy_from_slice(bytes))
-        })
+        host::write(&self.context, &self.raw, offset, bytes)
     }
 }
 

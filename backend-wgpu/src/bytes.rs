@@ -115,7 +115,7 @@ impl<'a> Planner<'a> {
             return Ok(pipeline);
         }
         let device = &self.context.device;
-        let pipeline = crate::error::caught(device, Error::Build, || {
+        let pipeline = self.context.host.caught(device, Error::Build, || {
             device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label: Some(name),
                 layout: None,

@@ -17,11 +17,9 @@ use crate::discovery::describe;
 use crate::error::foreign;
 use crate::fence::Fence;
 use crate::guarded::Guarded;
+use crate::host;
 use crate::image::Image;
 use crate::kernel::Kernel;
-
-/// naga and the driver recurse over nested statements, and a caller's thread may have little stack.
-const COMPILER_STACK: usize = 64 << 20;
 
 pub(crate) struct WgpuDevice {
     info: DeviceInfo,
@@ -57,13 +55,13 @@ impl Device for WgpuDevice {
     fn allocate(&self, size: u64, memory: Memory) -> Result<Arc<dyn RawBuffer>> {
         let _guard = DriverGuard::take();
         let usage = match memory {
-            Memory::Upload => BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC,
+            Memory::Upload => host::UPLOAD_USAGE,
             Memory::Readback => BufferUsages::MAP_READ | BufferUsages::COPY_DST,
             Memory::Indirect => USAGE | BufferUsages::INDIRECT,
             // wgpu cannot bind a buffer that the host maps, so a user's is always in device memory.
             _ => USAGE,
         };
-        Ok(Arc::new(Buffer::new(&self.context, self.context.buffer(size, usage)?)))
+        Ok(Arc::new(Buffer::create(&self.context, size, usage)?))
     }
 
     fn create_image(&self, format: Format, shape: ImageShape) -> Result<Option<Arc<dyn RawImage>>> {
@@ -79,7 +77,7 @@ impl Device for WgpuDevice {
 
     fn load(&self, code: &Legalized, cached: Option<&mut Vec<u8>>) -> Result<Arc<dyn RawKernel>> {
         let guard = DriverGuard::take();
-        let kernel = stacker::grow(COMPILER_STACK, || Kernel::load(&self.context, code, cached));
+        let kernel = host::with_compiler_stack(|| Kernel::load(&self.context, code, cached));
         guard.register_exit_handler();
         Ok(Arc::new(kernel?))
     }

@@ -2,12 +2,11 @@
 
 use std::sync::LazyLock;
 
-use spirv_core::backend::DriverGuard;
 use spirv_core::{Backend, DeviceInfo, DeviceKind, Error, Feature, FormatSupport, Gpu, Result, Target};
 use wgpu::Features;
 
 use crate::device::WgpuDevice;
-use crate::formats;
+use crate::{formats, host};
 
 /// The wgpu features that kernels, images, timing and the pipeline cache use where a device has them.
 pub const FEATURES: Features = Features::IMMEDIATES
@@ -33,14 +32,22 @@ const IMMEDIATE_BYTES: u32 = 256;
 
 /// The adapters that can compute. An error says why there are none.
 pub fn devices() -> Result<Vec<DeviceInfo>> {
-    let _guard = DriverGuard::take();
-    Ok(adapters()?.iter().map(|it| describe(&it.get_info(), it.features(), &it.limits(), Some(it))).collect())
+    let info = |it: &wgpu::Adapter| describe(&it.get_info(), it.features(), &it.limits(), Some(it));
+    host::block_on(async { Ok(adapters().await?.iter().map(info).collect()) })
 }
 
 /// Opens a device by its position in [`devices`], with the adapter's own limits.
 pub fn open(index: usize) -> Result<Gpu> {
-    let _guard = DriverGuard::take();
-    let adapters = adapters()?;
+    host::block_on(request(index))
+}
+
+/// As [`open`], and the only way in a browser, which has at most one device.
+pub async fn open_async(index: usize) -> Result<Gpu> {
+    if cfg!(target_family = "wasm") { request(index).await } else { open(index) }
+}
+
+async fn request(index: usize) -> Result<Gpu> {
+    let adapters = adapters().await?;
     let last = adapters.len() - 1;
     let adapter = (adapters.get(index))
         .ok_or_else(|| Error::NoDevice(format!("there is no wgpu device {index}; the last is {last}")))?;
@@ -50,13 +57,15 @@ pub fn open(index: usize) -> Result<Gpu> {
         required_limits: adapter.limits(),
         ..Default::default()
     };
-    let (device, queue) = pollster::block_on(adapter.request_device(&request))
+    let (device, queue) = adapter
+        .request_device(&request)
+        .await
         .map_err(|error| Error::NoDevice(format!("wgpu could not open {}: {error}", adapter.get_info().name)))?;
     Ok(Gpu::new(WgpuDevice::new(device, queue, Some(adapter))))
 }
 
 /// Never empty.
-fn adapters() -> Result<Vec<wgpu::Adapter>> {
+async fn adapters() -> Result<Vec<wgpu::Adapter>> {
     static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
         let plain = wgpu::InstanceDescriptor::new_without_display_handle();
         // Without this, DirectX gives a dispatch that is sized on the device zeros for its number of workgroups.
@@ -64,7 +73,13 @@ fn adapters() -> Result<Vec<wgpu::Adapter>> {
             if cfg!(windows) { wgpu::InstanceFlags::VALIDATION_INDIRECT_CALL } else { wgpu::InstanceFlags::empty() };
         wgpu::Instance::new(wgpu::InstanceDescriptor { flags, ..plain }.with_env())
     });
-    let mut adapters = pollster::block_on(INSTANCE.enumerate_adapters(wgpu::Backends::PRIMARY));
+    if cfg!(target_family = "wasm") {
+        // A browser lists only the adapter that saves power.
+        let power_preference = wgpu::PowerPreference::HighPerformance;
+        let adapter = INSTANCE.request_adapter(&wgpu::RequestAdapterOptions { power_preference, ..Default::default() });
+        return Ok(vec![adapter.await.map_err(|_| Error::NoDevice("this browser offers no WebGPU adapter".into()))?]);
+    }
+    let mut adapters = INSTANCE.enumerate_adapters(wgpu::Backends::PRIMARY).await;
     adapters
         .retain(|adapter| adapter.get_downlevel_capabilities().flags.contains(wgpu::DownlevelFlags::COMPUTE_SHADERS));
     if adapters.is_empty() {
@@ -85,7 +100,9 @@ pub(crate) fn describe(
         wgpu::DeviceType::Cpu => DeviceKind::Software,
         wgpu::DeviceType::VirtualGpu | wgpu::DeviceType::Other => DeviceKind::Other,
     };
-    let mut info = DeviceInfo::new(Backend::Wgpu, &adapter.name, kind, target(features, limits));
+    // A browser keeps the name to itself.
+    let name = if adapter.name.is_empty() { "WebGPU" } else { &adapter.name };
+    let mut info = DeviceInfo::new(Backend::Wgpu, name, kind, target(features, limits));
     info.target.formats = FormatSupport::from_fn(|format| formats::uses(format, features, source));
     info.driver = format!("{} {} ({})", adapter.driver, adapter.driver_info, adapter.backend).trim().into();
     let is_fixed = features.contains(Features::SUBGROUP) && adapter.subgroup_min_size == adapter.subgroup_max_size;

@@ -1,20 +1,35 @@
 //! wgpu's errors as ours. Left alone, they go to a handler that panics.
 
 use spirv_core::{Error, Result};
-use wgpu::ErrorFilter;
+use wgpu::{ErrorFilter, ErrorScopeGuard};
 
-/// Runs `calls`, and returns the first error that they raised on `device`. A validation error becomes `invalid`.
-pub(crate) fn caught<T>(device: &wgpu::Device, invalid: fn(String) -> Error, calls: impl FnOnce() -> T) -> Result<T> {
-    let scopes = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory]
-        .map(|filter| device.push_error_scope(filter));
-    let value = calls();
-    // An object that ran out of memory makes its uses invalid too, so the innermost scope has the cause.
-    let errors = scopes.into_iter().rev().map(|scope| pollster::block_on(scope.pop()));
-    match errors.fold(None, Option::or) {
-        None => Ok(value),
-        Some(wgpu::Error::OutOfMemory { source }) => Err(Error::OutOfMemory(source.to_string())),
-        Some(wgpu::Error::Validation { description, .. } | wgpu::Error::Internal { description, .. }) => {
-            Err(invalid(description.split_whitespace().collect::<Vec<_>>().join(" ")))
+/// Catches the errors of the calls that follow on a device.
+pub(crate) struct Scopes([ErrorScopeGuard; 3]);
+
+impl Scopes {
+    pub fn push(device: &wgpu::Device) -> Self {
+        let mut scopes = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory]
+            .map(|filter| device.push_error_scope(filter));
+        // They must be popped, or dropped, from the innermost on.
+        scopes.reverse();
+        Self(scopes)
+    }
+
+    /// Stops catching, and gives the first error. A validation error becomes `invalid`.
+    pub fn pop(self, invalid: fn(String) -> Error) -> impl Future<Output = Result<()>> + Send {
+        let errors = self.0.map(ErrorScopeGuard::pop);
+        async move {
+            // An object that ran out of memory makes its uses invalid too, so the innermost scope has the cause.
+            for error in errors {
+                match error.await {
+                    None => {}
+                    Some(wgpu::Error::OutOfMemory { source }) => return Err(Error::OutOfMemory(source.to_string())),
+                    Some(wgpu::Error::Validation { description, .. } | wgpu::Error::Internal { description, .. }) => {
+                        return Err(invalid(description.split_whitespace().collect::<Vec<_>>().join(" ")));
+                    }
+                }
+            }
+            Ok(())
         }
     }
 }

@@ -1,6 +1,5 @@
 //! Pipelines and their bind groups.
 
-use std::borrow::Cow;
 use std::num::NonZeroU64;
 
 use spirv_core::backend::{RawHandle, RawKernel, RawRange};
@@ -8,10 +7,10 @@ use spirv_core::{BindingKind, Error, ImageClass, ImageType, Legalized, Result, S
 
 use crate::buffer::Range;
 use crate::context::Context;
-use crate::error::{caught, foreign};
-use crate::formats;
+use crate::error::foreign;
 use crate::guarded::Guarded;
 use crate::image::{self, Image};
+use crate::{formats, host};
 
 pub(crate) struct Kernel {
     pub pipeline: Guarded<wgpu::ComputePipeline>,
@@ -26,13 +25,13 @@ impl Kernel {
         let _span = tracing::debug_span!("load", entry = code.entry_point()).entered();
         let (device, label) = (&context.device, Some(code.reflection().entry_point.as_str()));
         let cached = cached.filter(|_| device.features().contains(wgpu::Features::PIPELINE_CACHE));
-        let source = wgpu::ShaderSource::Naga(Cow::Owned(code.naga().ok_or_else(|| foreign("code"))?.clone()));
+        let source = host::source(code)?;
         let entries = code.slots().iter().map(layout_entry).collect::<Result<Vec<_>>>()?;
         let mut checks = wgpu::ShaderRuntimeChecks::checked();
         checks.bounds_checks = !code.is_guarded();
         checks.int_div_checks = !code.is_guarded();
         checks.force_loop_bounding = device.adapter_info().backend != wgpu::Backend::Vulkan;
-        caught(device, Error::Build, || {
+        context.host.caught(device, Error::Build, || {
             // SAFETY: guarded code keeps every index in range and every divisor from zero. An endless loop is
             // undefined only in Metal's and DirectX's languages, where it stays bounded; Vulkan just runs it.
             let module =
@@ -80,7 +79,7 @@ impl Kernel {
                     views.push((slot.binding, Image::of(view)?.view(view, declared)?));
                 }
                 (Some(&RawHandle::Sampler(sampler)), _) => {
-                    samplers.push((slot.binding, context.samplers.get(&context.device, sampler)?));
+                    samplers.push((slot.binding, context.samplers.get(context, sampler)?));
                 }
                 _ => return Err(foreign("kernel")),
             }

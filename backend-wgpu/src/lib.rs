@@ -1,4 +1,4 @@
-//! The wgpu backend of anyspv, over Vulkan, Metal or DirectX 12.
+//! The wgpu backend of anyspv, over Vulkan, Metal, DirectX 12 or a browser's WebGPU.
 //!
 //! Choices, and their price:
 //! - A kernel is a `naga::Module` that spirv-core builds, so it means the same on every API under wgpu. Whatever WGSL
@@ -9,6 +9,7 @@
 //!   places the barriers, one before each dispatch that binds a writable buffer again.
 //! - wgpu moves only whole words. Other copies, and fills with anything but zero, run a small kernel.
 //! - wgpu copies nothing into a texture of 32-bit depths, so a buffer stands in for one of ours.
+//! - A browser answers only from its event loop. An error in any call there is the outcome of the next submission.
 //!
 //! wgpu's own environment variables, such as `WGPU_BACKEND` and `WGPU_VALIDATION`, apply. wgpu passes labels on to a
 //! debugger under `WGPU_DEBUG=1`.
@@ -30,10 +31,13 @@ mod error;
 mod fence;
 mod formats;
 mod guarded;
+#[cfg_attr(target_family = "wasm", path = "host/browser.rs")]
+#[cfg_attr(not(target_family = "wasm"), path = "host/native.rs")]
+mod host;
 mod image;
 mod kernel;
 mod samplers;
 
 pub use adopt::{adopt, adopt_buffer, adopt_texture};
-pub use discovery::{FEATURES, devices, open};
+pub use discovery::{FEATURES, devices, open, open_async};
 pub use {spirv_core, wgpu};

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
-use spirv_core::{AddressMode, Border, Compare, Error, Filter, Result, Sampler};
+use spirv_core::{AddressMode, Border, Compare, Filter, Result, Sampler};
 
-use crate::error::caught;
+use crate::context::Context;
 
 /// Past this many, all are forgotten. A device may allow as few as 4,000.
 const MAX_KEPT: usize = 256;
@@ -14,7 +14,7 @@ const MAX_KEPT: usize = 256;
 pub(crate) struct Samplers(Mutex<HashMap<Sampler, wgpu::Sampler>>);
 
 impl Samplers {
-    pub fn get(&self, device: &wgpu::Device, sampler: Sampler) -> Result<wgpu::Sampler> {
+    pub fn get(&self, context: &Context, sampler: Sampler) -> Result<wgpu::Sampler> {
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = kept.get(&sampler) {
             return Ok(known.clone());
@@ -22,7 +22,7 @@ impl Samplers {
         if kept.len() >= MAX_KEPT {
             kept.clear();
         }
-        let raw = caught(device, Error::Driver, || device.create_sampler(&describe(sampler)))?;
+        let raw = context.checked(|| context.device.create_sampler(&describe(sampler)))?;
         Ok(kept.entry(sampler).or_insert(raw).clone())
     }
 }

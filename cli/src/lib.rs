@@ -1,7 +1,10 @@
-//! The `anyspv` command line. It is a library only so that fuzz targets can reach its parser; use the crate `anyspv`.
+//! The `anyspv` command line. It is a library only so that fuzz targets and the browser's tests can reach its
+//! scripts; use the crate `anyspv`.
 
 mod amber;
 mod arguments;
+#[cfg(target_family = "wasm")]
+pub mod browser;
 mod commands;
 mod files;
 mod limits;

@@ -1,4 +1,4 @@
-//! Carries out a script's commands on a device.
+//! Carries out a script's commands on a device. It is asynchronous for a browser's sake, and blocks anywhere else.
 
 use std::path::Path;
 use std::time::Duration;
@@ -13,14 +13,16 @@ use super::script::{self, Action, Command, Contents, Script};
 use super::words::Words;
 use crate::{arguments, files, limits, scalar};
 
+const IS_BROWSER: bool = cfg!(target_family = "wasm");
+
 /// Runs `script`, whose shaders are `modules` and whose files are in `folder`. Gives the device's time for each
 /// `TIMED_EXECUTION`, where the device has a clock.
-pub fn run(
+pub async fn run(
     gpu: &Gpu,
     script: &Script,
     modules: &[Module],
     folder: &Path,
-    settings: &Settings,
+    settings: &Settings<'_>,
 ) -> Result<Vec<Duration>> {
     let mut sizes: Vec<u64> = script.buffers.iter().map(|buffer| buffer.size).collect();
     let mut pipelines = Vec::new();
@@ -50,7 +52,7 @@ pub fn run(
         last_read: None,
         times: Vec::new(),
     };
-    runner.commands(&script.commands)?;
+    runner.commands(&script.commands).await?;
     Ok(runner.times)
 }
 
@@ -99,29 +101,36 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    fn commands(&mut self, commands: &[Command]) -> Result<()> {
+    async fn commands(&mut self, commands: &[Command]) -> Result<()> {
         for command in commands {
-            self.action(&command.action).with_context(|| format!("line {}", command.line))?;
+            self.action(&command.action).await.with_context(|| format!("line {}", command.line))?;
         }
         Ok(())
     }
 
-    fn action(&mut self, action: &Action) -> Result<()> {
+    async fn action(&mut self, action: &Action) -> Result<()> {
         let last_read = self.last_read.take();
         match *action {
             Action::Run { pipeline, groups, timed } => {
-                let push = self.script.pipelines[pipeline].push.map(|buffer| self.read(buffer)).transpose()?;
+                let push = match self.script.pipelines[pipeline].push {
+                    Some(buffer) => Some(self.read(buffer).await?),
+                    None => None,
+                };
                 let mut images = Images::new(self.gpu, self.script, &self.buffers);
                 let dispatch = self.pipelines[pipeline].bind(self.gpu, &self.buffers, &mut images, push.as_deref())?;
                 let mut recorder = if timed { self.gpu.record().timed() } else { self.gpu.record() };
                 recorder.dispatch(dispatch.groups(groups))?;
-                self.times.extend(arguments::finish(recorder.finish()?.submit()?, self.timeout)?);
+                let fence = recorder.finish()?.submit()?;
+                if IS_BROWSER {
+                    (&fence).await?;
+                }
+                self.times.extend(arguments::finish(fence, self.timeout)?);
                 images.finish()?;
             }
             Action::Write { buffer, offset, ref values } => {
                 let size = values.format.size_of(values.numbers.len());
                 let range = self.buffers[buffer].slice(offset as usize..(offset + size) as usize)?;
-                let mut bytes = range.to_vec()?;
+                let mut bytes = contents(&range).await?;
                 values.format.write(&mut bytes, values.numbers.iter().copied())?;
                 range.write(&bytes)?;
             }
@@ -130,21 +139,21 @@ impl Runner<'_> {
             Action::Expect { buffer, offset, ref comparator, ref values } => {
                 let bytes = match last_read {
                     Some((known, bytes)) if known == buffer => bytes,
-                    _ => self.read(buffer)?,
+                    _ => self.read(buffer).await?,
                 };
                 expect::values(&self.script.buffers[buffer].name, &bytes, offset, comparator, values)?;
                 self.last_read = Some((buffer, bytes));
             }
             Action::ExpectPixels { buffer, ref pixels } => {
-                expect::pixels(&self.script.buffers[buffer], self.read(buffer)?, pixels)?;
+                expect::pixels(&self.script.buffers[buffer], self.read(buffer).await?, pixels)?;
             }
             Action::Compare { buffers: [a, b], metric } => {
                 let declared = [&self.script.buffers[a], &self.script.buffers[b]];
-                expect::buffers(declared, [&self.read(a)?, &self.read(b)?], metric)?;
+                expect::buffers(declared, [&self.read(a).await?, &self.read(b).await?], metric)?;
             }
             Action::Repeat { count, ref commands } => {
                 for round in 1..=count {
-                    self.commands(commands).with_context(|| format!("round {round}"))?;
+                    Box::pin(self.commands(commands)).await.with_context(|| format!("round {round}"))?;
                 }
             }
         }
@@ -155,7 +164,11 @@ impl Runner<'_> {
         self.buffers[buffer].slice(..self.script.buffers[buffer].size as usize)
     }
 
-    fn read(&self, buffer: usize) -> anyspv::Result<Vec<u8>> {
-        self.unpadded(buffer)?.to_vec()
+    async fn read(&self, buffer: usize) -> anyspv::Result<Vec<u8>> {
+        contents(&self.unpadded(buffer)?).await
     }
+}
+
+async fn contents(buffer: &Buffer<u8>) -> anyspv::Result<Vec<u8>> {
+    if IS_BROWSER { buffer.read_later()?.await } else { buffer.to_vec() }
 }

@@ -28,8 +28,10 @@ fn module(shader: &Shader, folder: &Path, cache: Option<&Path>) -> Result<Module
     };
     let source = tools::Source { language, text: &files::decode(&bytes), version: shader.version, path: None };
     let Some(cache) = cache else { return tools::compile(source) };
-    let kept = cache.join(format!("{:016x}.spv", BuildHasherDefault::<DefaultHasher>::new().hash_one(source)));
-    if kept.exists() {
+    // Only text is hashed alike with pointers of any width, and a browser reads what the host compiled.
+    let key = (format!("{language:?} {:?}", source.version), source.text);
+    let kept = cache.join(format!("{:016x}.spv", BuildHasherDefault::<DefaultHasher>::new().hash_one(key)));
+    if cfg!(target_family = "wasm") || kept.exists() {
         return files::module::read(&kept);
     }
     let module = tools::compile(source)?;

@@ -12,7 +12,7 @@ mod nox;
 mod pixels;
 mod run;
 mod samplers;
-mod test;
+pub mod test;
 mod varyings;
 
 use std::io::Write;

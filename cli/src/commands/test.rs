@@ -51,7 +51,7 @@ enum Status {
 
 /// Why a script did not pass.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Cause {
+pub enum Cause {
     /// The device lacks what we cannot emulate.
     Missing,
     /// We declined the module, and said why.
@@ -65,7 +65,7 @@ enum Cause {
 }
 
 impl Cause {
-    fn of(error: &anyhow::Error) -> Self {
+    pub fn of(error: &anyhow::Error) -> Self {
         match error.downcast_ref() {
             _ if report::lacks_feature(error) || error.is::<WrongSubgroupSize>() => Self::Missing,
             _ if error.is::<Mismatch>() => Self::Wrong,
@@ -175,7 +175,8 @@ impl Test {
         // The reference device can have any size of subgroup that a script demands.
         let resized = script.subgroup_size().filter(|_| gpu.info().backend == Backend::Cpu);
         let resized = resized.map(|size| self.execution.cpu().subgroup_size(size).open()).transpose()?;
-        let run = || amber::run(resized.as_ref().unwrap_or(gpu), &script, &modules, folder_of(path), settings);
+        let gpu = resized.as_ref().unwrap_or(gpu);
+        let run = || pollster::block_on(amber::run(gpu, &script, &modules, folder_of(path), settings));
         // A bug that one script meets must not hide the results of the others.
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run));
         outcome.unwrap_or_else(|_| anyhow::bail!("internal error: anyspv panicked; please report it with the script"))

@@ -24,6 +24,10 @@ pub fn extension(path: &Path) -> String {
 
 /// A file of at most `limit` bytes.
 pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    #[cfg(target_family = "wasm")]
+    if let Some(bytes) = crate::browser::mounted(path) {
+        return Ok(bytes);
+    }
     let read = || {
         let file = File::open(path)?;
         let size = file.metadata()?.len();

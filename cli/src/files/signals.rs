@@ -1,13 +1,16 @@
 //! Puts off Ctrl-C and its like, so that temporary files can be removed first.
 
+#[cfg(not(target_family = "wasm"))]
 use std::ffi::c_int;
 use std::io;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+#[cfg(not(target_family = "wasm"))]
 use signal_hook::{consts, flag, low_level};
 
+#[cfg(not(target_family = "wasm"))]
 const SIGNALS: &[c_int] = &[
     consts::SIGINT,
     consts::SIGTERM,
@@ -36,10 +39,12 @@ pub struct Deferral {
 impl Deferral {
     pub fn begin() -> io::Result<Self> {
         let mut handlers = HANDLERS.lock().unwrap_or_else(PoisonError::into_inner);
+        #[cfg(not(target_family = "wasm"))]
         let is_first = handlers.is_none();
         let flags = handlers.get_or_insert_default().clone();
         flags.is_immediate.store(false, SeqCst);
         let deferral = Self { flags, _only_one: handlers };
+        #[cfg(not(target_family = "wasm"))]
         if is_first {
             for &signal in SIGNALS {
                 flag::register_usize(signal, deferral.flags.arrived.clone(), signal as usize)?;
@@ -57,6 +62,7 @@ impl Deferral {
 impl Drop for Deferral {
     fn drop(&mut self) {
         self.flags.is_immediate.store(true, SeqCst);
+        #[cfg(not(target_family = "wasm"))]
         if self.has_signal() {
             // It fails only for a signal that it does not know.
             _ = low_level::emulate_default_handler(self.flags.arrived.load(SeqCst) as c_int);

@@ -18,6 +18,7 @@ use crate::backend::{
     Backend, Command, Device, DeviceInfo, DeviceKind, Groups, Memory, RawBatch, RawBuffer, RawFence, RawKernel,
     RawRange, Reuse,
 };
+use crate::host::HAS_THREADS;
 use crate::{Error, Legalized, Result, Target, legalized};
 
 /// Invocations in a workgroup.
@@ -192,7 +193,7 @@ impl Runner {
             match task {
                 Task::Copy { source, destination } => destination.copy_from(source),
                 Task::Fill { destination, word } => destination.fill(*word),
-                Task::Timestamp => stamps.push(Instant::now()),
+                Task::Timestamp => stamps.extend(HAS_THREADS.then(Instant::now)),
                 Task::Dispatch { code, buffers, push, groups } => self.dispatch(code, buffers, push, groups)?,
             }
         }

@@ -1,4 +1,4 @@
-//! The device's one queue: a thread that runs submissions in order.
+//! The device's one queue: a thread that runs submissions in order. Without threads, each runs as it is submitted.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Sender, channel};
@@ -6,6 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use crate::backend::RawFence;
+use crate::host::HAS_THREADS;
 use crate::{Error, Result};
 
 /// Gives its timestamps.
@@ -14,7 +15,7 @@ type Outcome = Arc<OnceLock<Result<Vec<Duration>>>>;
 
 /// The thread ends once this is dropped and the work that was submitted is done.
 pub struct Queue {
-    jobs: Sender<(Job, Outcome)>,
+    jobs: Option<Sender<(Job, Outcome)>>,
     progress: Arc<Progress>,
 }
 
@@ -37,7 +38,9 @@ impl Progress {
 
     /// Waits for at most `timeout` until this many submissions have finished.
     fn wait(&self, submissions: u64, timeout: Duration) {
-        drop(self.changed.wait_timeout_while(self.counts(), timeout, |counts| counts.finished < submissions));
+        if HAS_THREADS {
+            drop(self.changed.wait_timeout_while(self.counts(), timeout, |counts| counts.finished < submissions));
+        }
     }
 
     fn run(&self, job: Job, outcome: &Outcome) {
@@ -50,22 +53,27 @@ impl Progress {
 
 impl Queue {
     pub fn start() -> Result<Self> {
-        let (jobs, submitted) = channel::<(Job, Outcome)>();
         let progress = Arc::<Progress>::default();
+        if !HAS_THREADS {
+            return Ok(Self { jobs: None, progress });
+        }
+        let (jobs, submitted) = channel::<(Job, Outcome)>();
         let shared = progress.clone();
         std::thread::Builder::new()
             .name("anyspv-cpu".into())
             .spawn(move || submitted.into_iter().for_each(|(job, outcome)| shared.run(job, &outcome)))
             .map_err(|error| Error::NoDevice(format!("the CPU device could not start its thread: {error}")))?;
-        Ok(Self { jobs, progress })
+        Ok(Self { jobs: Some(jobs), progress })
     }
 
     pub fn submit(&self, job: impl FnOnce() -> Result<Vec<Duration>> + Send + 'static) -> Result<Fence> {
         let outcome = Outcome::default();
+        let Some(jobs) = &self.jobs else {
+            self.progress.run(Box::new(job), &outcome);
+            return Ok(Fence { number: 0, outcome, progress: self.progress.clone() });
+        };
         let mut counts = self.progress.counts();
-        self.jobs
-            .send((Box::new(job), outcome.clone()))
-            .map_err(|_| Error::DeviceLost("its thread has ended".into()))?;
+        jobs.send((Box::new(job), outcome.clone())).map_err(|_| Error::DeviceLost("its thread has ended".into()))?;
         counts.submitted += 1;
         Ok(Fence { number: counts.submitted, outcome, progress: self.progress.clone() })
     }

@@ -61,6 +61,11 @@ pub trait Device: Any + Send + Sync {
     fn submit(&self, batch: &Arc<dyn RawBatch>, is_idle: bool) -> Result<Arc<dyn RawFence>>;
 }
 
+/// The error for a `call` that would block where no thread can. `instead` is what to await.
+pub fn would_block(call: &str, instead: &str) -> Error {
+    Error::unsupported(format!("{call} in a browser"), format!("it would block; await {instead} instead"), None)
+}
+
 /// How often a batch is submitted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reuse {
@@ -160,6 +165,14 @@ pub trait RawFence: Send + Sync {
     /// Sleeps for at most `timeout`, which is at most [`DriverGuard::NAP`], and says whether the work is done. A zero
     /// timeout polls.
     fn wait(&self, timeout: Duration) -> Result<bool>;
+
+    /// Calls `ended` once [`wait`](Self::wait) no longer says `false`, here or for any earlier submission.
+    ///
+    /// It is used only on WebAssembly, where every wait is a poll. The default suits work that ends within
+    /// [`Device::submit`].
+    fn on_end(&self, ended: Box<dyn FnOnce() + Send>) {
+        ended();
+    }
 
     /// For finished work, the time from its first [`Command::Timestamp`] to each. Empty if the device has no timer.
     fn timestamps(&self) -> Result<Vec<Duration>>;
@@ -324,7 +337,7 @@ pub enum Backend {
     Vulkan,
     /// Intel's oneAPI Level Zero.
     LevelZero,
-    /// wgpu, over Vulkan, Metal or DirectX 12.
+    /// wgpu, over Vulkan, Metal, DirectX 12 or a browser's WebGPU.
     Wgpu,
     /// The reference interpreter.
     Cpu,

@@ -8,13 +8,14 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, MutexGuard, OnceLock};
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::backend::{DeviceKind, DriverGuard, RawBatch, RawFence};
 use super::log::Delivery;
 use super::pool::Allocation;
 use super::queue::{Queue, Shared};
-use super::{exit, lock};
+use super::{exit, lock, worker};
+use crate::host::{HAS_THREADS, Stopwatch};
 use crate::{Error, Result};
 
 /// How long a busy wait polls. Waking from a driver's sleep can take milliseconds, longer than most kernels do.
@@ -100,7 +101,7 @@ impl Queue {
     /// already, or the system grants no thread.
     pub fn watch(&self, serial: u64, waker: &Waker) -> bool {
         let mut state = lock(&self.state);
-        if self.is_finished(serial) || !self.has_worker() {
+        if self.is_finished(serial) || HAS_THREADS && !self.has_worker() {
             return false;
         }
         self.flush_through(&mut state, serial);
@@ -110,6 +111,10 @@ impl Queue {
         }
         state.watched = state.watched.max(serial);
         self.wake_worker.notify_one();
+        drop(state);
+        if !HAS_THREADS {
+            worker::complete_later(self.shared.clone());
+        }
         true
     }
 }
@@ -120,6 +125,7 @@ impl Shared {
     }
 
     /// Says whether the submission, and so each before it, is complete within `timeout`. Its outcome says how it ended.
+    /// Without threads this only polls.
     pub fn wait_for(&self, serial: u64, timeout: Duration, how: Wait) -> Result<bool> {
         if self.is_finished(serial) {
             return Ok(true);
@@ -127,7 +133,8 @@ impl Shared {
         if IS_COMPLETING.get() {
             return Err(Error::Argument("a callback of `on_print` cannot wait for the device".into()));
         }
-        let start = Instant::now();
+        let timeout = if HAS_THREADS { timeout } else { Duration::ZERO };
+        let start = Stopwatch::start();
         while !self.is_finished(serial) {
             let mut state = lock(&self.state);
             // Work that is still held back has to wait for the oldest in flight.
@@ -188,7 +195,7 @@ impl Shared {
     fn wait_on(&self, fence: &dyn RawFence, timeout: Duration, how: Wait) -> Result<bool> {
         // A software device needs the core that polling would take.
         let polls = how == Wait::Busy && self.info().kind != DeviceKind::Software;
-        let start = Instant::now();
+        let start = Stopwatch::start();
         loop {
             let waited = start.elapsed();
             let left = timeout.saturating_sub(waited);

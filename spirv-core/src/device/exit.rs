@@ -8,7 +8,6 @@
 //! the process at once, with the status that it was given. Only glibc tells a handler that status.
 
 use std::cell::Cell;
-use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -94,6 +93,8 @@ pub(super) fn note_overdue(fence: &Arc<dyn RawFence>) {
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[expect(unsafe_code, reason = "declares C functions that are safe to call; there is no unsafe block")]
 mod system {
+    use std::ffi::c_int;
+
     use super::*;
 
     unsafe extern "C" {
@@ -120,14 +121,15 @@ mod system {
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 #[expect(unsafe_code, reason = "declares a C function that is safe to call; there is no unsafe block")]
 mod system {
-    use super::*;
-
     unsafe extern "C" {
-        safe fn atexit(handler: extern "C" fn()) -> c_int;
+        safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
     }
 
     pub fn register_handler() {
-        atexit(close_drivers);
+        // A web page never exits, and has no C library.
+        if crate::host::HAS_THREADS {
+            atexit(super::close_drivers);
+        }
     }
 }
 

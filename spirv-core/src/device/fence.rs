@@ -8,14 +8,16 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
+use super::backend::would_block;
 use super::completion::{Outcome, Submission, Wait};
 use super::queue::Queue;
+use crate::host::HAS_THREADS;
 use crate::{Error, Result};
 
 /// The end of some queued work. Dropping it neither waits for the work nor cancels it.
 ///
 /// It is a future on any executor, as is a reference to it. The device's own thread sleeps until the work ends, and
-/// then wakes the task.
+/// then wakes the task. In a browser, a call that would wait is an error until the fence has been awaited.
 #[derive(Clone)]
 pub struct Fence {
     queue: Arc<Queue>,
@@ -65,6 +67,9 @@ impl Fence {
     pub fn wait(&self, timeout: Duration) -> Result<()> {
         if self.wait_within(timeout, Wait::Busy)? {
             return Ok(());
+        }
+        if !HAS_THREADS {
+            return Err(would_block("waiting for a fence", "the `Fence`"));
         }
         self.queue.note_overdue(self.last.serial);
         Err(Error::Timeout)

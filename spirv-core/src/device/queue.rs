@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::task::Waker;
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::backend::{Backend, Command, Device, DeviceInfo, DeviceKind, Memory, RawBatch, Reuse};
 use super::completion::{Outcome, Resources, Submission, Wait, Work};
@@ -20,6 +20,7 @@ use super::kernel::Program;
 use super::log::Delivery;
 use super::pool::{Allocation, Pool};
 use super::{exit, lock, worker};
+use crate::host::{HAS_THREADS, Stopwatch};
 use crate::{Error, Result};
 
 /// This many commands make a submission without delay.
@@ -64,7 +65,7 @@ impl Reach {
 
 /// What a user's handles share. Dropping the last ends the worker.
 pub(super) struct Queue {
-    shared: Arc<Shared>,
+    pub shared: Arc<Shared>,
     /// `None` inside if the system granted no thread.
     worker: OnceLock<Option<JoinHandle<()>>>,
     /// The kernel that turns a count on the device into workgroups.
@@ -123,7 +124,7 @@ pub(super) struct State {
 /// What is held back: a recorded batch, or commands up to a point for which a fence was held when more came.
 pub(super) struct Segment {
     pub submission: Arc<Submission>,
-    pub since: Instant,
+    pub since: Stopwatch,
     batch: Option<Arc<dyn RawBatch>>,
     commands: Vec<Command>,
     count: usize,
@@ -165,7 +166,7 @@ impl State {
 
     fn new_segment(&mut self) -> Segment {
         self.last_serial += 1;
-        let (submission, since) = (Arc::new(Submission::new(self.last_serial)), Instant::now());
+        let (submission, since) = (Arc::new(Submission::new(self.last_serial)), Stopwatch::start());
         Segment { submission, since, batch: None, commands: Vec::new(), count: 0, resources: Resources::default() }
     }
 
@@ -185,7 +186,7 @@ impl Queue {
             DeviceKind::Discrete => 4 << 30,
             _ => 256 << 20,
         };
-        let shares_submissions = !device.is_adopted() && info.backend != Backend::Cpu;
+        let shares_submissions = HAS_THREADS && !device.is_adopted() && info.backend != Backend::Cpu;
         let max_in_flight = if shares_submissions { device.max_in_flight().max(1) } else { usize::MAX };
         let shared = Shared {
             shares_submissions,
@@ -216,7 +217,7 @@ impl Queue {
             if let Some(error) = &state.broken {
                 return Err(error.clone());
             }
-            if !state.is_overloaded() {
+            if !HAS_THREADS || !state.is_overloaded() {
                 return Ok(Turn { queue: self, reach, state, host, has_appended: false, is_urgent: false });
             }
             let oldest = state.in_flight.front().map_or(state.last_serial, |work| work.submission.serial);
@@ -334,7 +335,9 @@ impl Turn<'_> {
     /// Releases the queue, and then what earlier work no longer needs.
     pub fn end(self) {
         drop((self.state, self.host));
-        if self.is_urgent {
+        if !HAS_THREADS {
+            worker::complete_later(self.queue.shared.clone());
+        } else if self.is_urgent {
             self.queue.retire();
         }
     }
@@ -474,7 +477,7 @@ impl Shared {
 
     /// A software driver takes the process's own memory, and lavapipe crashes when it gets none.
     fn probe_heap(&self, size: u64) -> Result<()> {
-        if self.info().kind == DeviceKind::Software && size >= PROBED_SIZE {
+        if HAS_THREADS && self.info().kind == DeviceKind::Software && size >= PROBED_SIZE {
             let with_margin = usize::try_from(size).unwrap_or(usize::MAX).saturating_add(DRIVER_BLOCK);
             if std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(with_margin).is_err() {
                 return Err(Error::OutOfMemory(format!("the process has no room for a buffer of {size} bytes")));

@@ -9,9 +9,11 @@ use std::time::Duration;
 use bytemuck::Pod;
 
 use super::Fence;
+use super::backend::would_block;
 use super::buffer::{Span, zeroed_vec};
 use super::transfer::{self, CHUNK, Download};
 use crate::Result;
+use crate::host::HAS_THREADS;
 
 /// A buffer's elements as they were at one point of the queue, from [`Buffer::read_later`](crate::Buffer::read_later).
 ///
@@ -47,6 +49,9 @@ impl<T: Pod> Snapshot<T> {
 
     /// Waits for the elements, but not for work that was queued after the snapshot.
     pub fn wait(self) -> Result<Vec<T>> {
+        if !HAS_THREADS && !self.is_done()? {
+            return Err(would_block("`Snapshot::wait`", "the `Snapshot`"));
+        }
         self.fence.wait(Duration::MAX)?;
         self.elements()
     }

@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use super::backend::{Command, Memory, RawRange};
+use super::backend::{Command, Memory, RawRange, would_block};
 use super::buffer::Span;
 use super::completion::{Submission, Wait};
 use super::hazards::Touch;
@@ -18,6 +18,7 @@ use super::plan::LARGE_BYTES;
 use super::pool::Allocation;
 use super::queue::{Operation, Queue, Reach};
 use crate::Result;
+use crate::host::HAS_THREADS;
 
 pub(super) const CHUNK: usize = 8 << 20;
 /// A thread that writes fills one staging buffer while another is in flight. One that reads waits for its only one, so
@@ -121,6 +122,9 @@ pub(super) fn read(span: &Span, bytes: &mut [u8]) -> Result<()> {
             let copy = |_: &mut (), start, chunk| allocation.raw.read(span.offset + start, chunk);
             return in_parallel(WRITERS, bytes.chunks_mut(CHUNK), copy);
         }
+    }
+    if !HAS_THREADS {
+        return Err(would_block("`read` or `to_vec`", "`read_later`"));
     }
     let reach = reach(span);
     in_parallel(READERS, bytes.chunks_mut(CHUNK), |_: &mut (), start, chunk| {

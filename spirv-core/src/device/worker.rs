@@ -1,5 +1,7 @@
 //! A queue's own thread. It does what no caller is there to do: submits commands that were held back, completes the
 //! work that a future or a print waits for, and frees the pool of a device that has fallen idle.
+//!
+//! A browser has no such thread. Nothing is held back there, and its event loop completes the work.
 
 use std::sync::{Arc, PoisonError};
 use std::thread::JoinHandle;
@@ -9,6 +11,7 @@ use super::backend::DriverGuard;
 use super::completion::Wait;
 use super::lock;
 use super::queue::{Shared, State};
+use crate::host::HAS_THREADS;
 
 /// How long commands wait for others to share their submission.
 const DELAY: Duration = Duration::from_micros(250);
@@ -19,7 +22,23 @@ const ALERT: Duration = Duration::from_millis(10);
 const IDLE: Duration = Duration::from_secs(2);
 
 pub(super) fn start(queue: Arc<Shared>) -> Option<JoinHandle<()>> {
+    if !HAS_THREADS {
+        return None;
+    }
     std::thread::Builder::new().name("anyspv-queue".into()).spawn(move || run(&queue)).ok()
+}
+
+/// Has the event loop complete all that is queued, when it ends. The caller holds none of the queue's locks.
+pub(super) fn complete_later(queue: Arc<Shared>) {
+    let state = lock(&queue.state);
+    let (serial, fence) = (state.last_serial, state.in_flight.back().map(|work| work.fence.clone()));
+    drop(state);
+    // A failure is the submission's outcome.
+    let complete = move || _ = queue.wait_for(serial, Duration::ZERO, Wait::Asleep);
+    match fence {
+        Some(fence) => fence.on_end(Box::new(complete)),
+        None => complete(),
+    }
 }
 
 /// The next submission to end, if something waits for that.

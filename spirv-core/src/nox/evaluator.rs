@@ -1,10 +1,14 @@
 //! Runs a program on columns of parameters.
 
 use std::ops::Range;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
 
 use super::program::Layout;
 use super::{Failure, Noun, Program};
+use crate::backend::would_block;
+use crate::host::HAS_THREADS;
 use crate::{Buffer, Error, Gpu, Kernel, Result};
 
 /// The most bytes of parameters, or of results, that are on the device at once.
@@ -37,6 +41,19 @@ impl Evaluator {
     /// Evaluates each row with `budget`. There is one column for each parameter, x0 first, and all have one length.
     /// A program with no parameters has one row.
     pub fn evaluate(&self, columns: &[impl AsRef<[u64]>], budget: u64) -> Result<Rows> {
+        let work = pin!(self.evaluate_reading(columns, budget, Reading::Blocking));
+        match work.poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(rows) => rows,
+            Poll::Pending => Err(would_block("`Evaluator::evaluate`", "`evaluate_async`")),
+        }
+    }
+
+    /// As [`Evaluator::evaluate`], without blocking while the device works.
+    pub async fn evaluate_async(&self, columns: &[impl AsRef<[u64]>], budget: u64) -> Result<Rows> {
+        self.evaluate_reading(columns, budget, Reading::Awaited).await
+    }
+
+    async fn evaluate_reading(&self, columns: &[impl AsRef<[u64]>], budget: u64, reading: Reading) -> Result<Rows> {
         let columns: Vec<&[u64]> = columns.iter().map(AsRef::as_ref).collect();
         let (given, wanted) = (columns.len(), self.program.parameters());
         if given != wanted {
@@ -55,24 +72,25 @@ impl Evaluator {
         let buffers = [self.gpu.buffer(chunk * wanted)?, self.gpu.buffer(chunk * layout.columns())?];
         for start in (0..rows).step_by(chunk) {
             let range = start..rows.min(start + chunk);
-            self.run(&buffers, &columns, &mut results, range.clone(), budget)?;
+            self.run(&buffers, &columns, &mut results, range.clone(), budget, reading).await?;
             // A driver counts turns for several rows together, so a short row may have been cut for a long neighbour.
             for row in range.clone().filter(|_| range.len() > 1) {
                 if Layout::failure(results[0][row]) == Some(Failure::CutShort) {
-                    self.run(&buffers, &columns, &mut results, row..row + 1, budget)?;
+                    self.run(&buffers, &columns, &mut results, row..row + 1, budget, reading).await?;
                 }
             }
         }
         Ok(Rows { layout, columns: results })
     }
 
-    fn run(
+    async fn run(
         &self,
         [params, outputs]: &[Buffer<u64>; 2],
         columns: &[&[u64]],
         results: &mut [Vec<u64>],
         range: Range<usize>,
         budget: u64,
+        reading: Reading,
     ) -> Result<()> {
         let rows = range.len();
         let part = |buffer: &Buffer<u64>, column: usize| buffer.slice(column * rows..(column + 1) * rows);
@@ -81,11 +99,23 @@ impl Evaluator {
         }
         let dispatch = self.kernel.bind("params", params).bind("results", outputs);
         self.gpu.run(dispatch.push("budget", budget).push("rows", rows as u32).threads(rows))?;
-        results
-            .iter_mut()
-            .enumerate()
-            .try_for_each(|(index, column)| part(outputs, index)?.read(&mut column[range.clone()]))
+        for (index, column) in results.iter_mut().enumerate() {
+            let (from, to) = (part(outputs, index)?, &mut column[range.clone()]);
+            if reading == Reading::Blocking && HAS_THREADS {
+                from.read(to)?;
+            } else {
+                to.copy_from_slice(&from.read_later()?.await?);
+            }
+        }
+        Ok(())
     }
+}
+
+/// How results are fetched. A blocking read saves a copy.
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    Blocking,
+    Awaited,
 }
 
 /// The outcome of each row: a noun, or a failure.
