@@ -4,12 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use crate::process;
+use crate::{conda, process};
 
 /// From conda-forge. Intel's OpenCL runtime is proprietary, and serves only the tests.
-const PACKAGES: [(&str, &str); 7] = [
+const PACKAGES: [conda::Package; 7] = [
     ("mesa-lavapipe", "26.2.3"),
     ("vulkan-validation-layers", "1.4.341.0"),
     ("libvulkan-loader", "1.4.357.0"),
@@ -60,14 +60,15 @@ impl Environment {
     /// Installs the drivers under `target/` unless they are there, and builds our Level Zero test driver.
     pub fn prepare() -> Result<Self> {
         let prefix = process::target().join("drivers");
-        if !is_installed(&prefix) {
-            let client = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| find_program(name, None));
-            let Some(client) = client.filter(|_| cfg!(all(target_os = "linux", target_arch = "x86_64"))) else {
+        if !conda::is_installed(&prefix, &PACKAGES) {
+            let Some(client) = conda::client().filter(|_| cfg!(all(target_os = "linux", target_arch = "x86_64")))
+            else {
                 ensure!(std::env::var_os("CI").is_none(), "CI needs every backend: {HOW_TO_GET}");
                 eprintln!("note: using this machine's own drivers and tools; {HOW_TO_GET}");
                 return Ok(Self(Vec::new()));
             };
-            install(&client, &prefix)?;
+            eprintln!("installing the test drivers (about 850 MB) in {}", prefix.display());
+            conda::install(&client, &prefix, &PACKAGES)?;
         }
         let [driver] =
             process::build(&["build", "--quiet", "-p", "level-zero-test-driver"], ["level_zero_test_driver"])?;
@@ -128,23 +129,4 @@ pub fn find_program(name: &str, path: Option<&OsStr>) -> Option<PathBuf> {
     let path = path.map(OsStr::to_owned).or_else(|| std::env::var_os("PATH"))?;
     let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);
     std::env::split_paths(&path).map(|folder| folder.join(&file)).find(|program| program.is_file())
-}
-
-/// conda writes a package's record once its files are in place.
-fn is_installed(prefix: &Path) -> bool {
-    let records = std::fs::read_dir(prefix.join("conda-meta")).into_iter().flatten().flatten();
-    let records: Vec<_> = records.map(|record| record.file_name().to_string_lossy().into_owned()).collect();
-    PACKAGES
-        .iter()
-        .all(|(name, version)| records.iter().any(|record| record.starts_with(&format!("{name}-{version}-"))))
-}
-
-fn install(client: &Path, prefix: &Path) -> Result<()> {
-    eprintln!("installing the test drivers (about 850 MB) in {}", prefix.display());
-    if prefix.exists() {
-        std::fs::remove_dir_all(prefix).context("cannot remove the old drivers")?;
-    }
-    let mut command = Command::new(client);
-    command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"]);
-    process::run(command.arg(prefix).args(PACKAGES.map(|(name, version)| format!("{name}=={version}"))))
 }

@@ -5,6 +5,7 @@ mod bench;
 mod bindings;
 mod bless;
 mod bundle;
+mod conda;
 mod conformance;
 mod drawing;
 mod drivers;
@@ -15,6 +16,7 @@ mod package;
 mod process;
 mod reduce;
 mod test;
+mod web;
 
 use anyhow::Result;
 use clap::Parser;
@@ -35,6 +37,10 @@ enum Task {
     Env,
     /// Run an outside suite of scripts and modules, and count what passes
     Conformance(conformance::Conformance),
+    /// Run the scripts, the library and the page in headless Chromium, and have it compile our WGSL
+    Browser(web::Browser),
+    /// Build the example page, and serve it
+    Page(web::Page),
     /// Time anyspv beside CUDA, wgpu and plain Vulkan
     #[command(disable_help_flag = true)]
     Bench(bench::Bench),
@@ -58,6 +64,8 @@ fn main() -> Result<()> {
         Task::StillFails(task) => task.run(),
         Task::Env => drivers::Environment::prepare().map(|environment| print!("{}", environment.exports())),
         Task::Conformance(task) => task.run(),
+        Task::Browser(task) => task.run(),
+        Task::Page(task) => task.run(),
         Task::Bench(task) => task.run(),
         Task::Bundle(task) => task.run(),
         Task::NoHardware(task) => task.run(),

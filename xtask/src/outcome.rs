@@ -154,7 +154,7 @@ pub fn trouble(output: &Output) -> Option<String> {
 }
 
 /// The names that assembly gives its compute entry points, or else `None` for a module's only one.
-fn entry_points(path: &Path) -> Vec<Option<String>> {
+pub fn entry_points(path: &Path) -> Vec<Option<String>> {
     let text = std::fs::read_to_string(path).unwrap_or_default();
     let is_compute = |line: &&str| {
         let mut words = line.split_whitespace();

@@ -17,8 +17,15 @@ pub fn target() -> PathBuf {
 }
 
 pub fn cargo(arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO"));
-    command.args(arguments).current_dir(root());
+    let mut command = cargo_at(Path::new(env!("CARGO")));
+    command.args(arguments);
+    command
+}
+
+/// The cargo of any toolchain.
+pub fn cargo_at(program: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(root());
     // `cargo run` describes this package in the environment, which would make a nested cargo rebuild some crates.
     for (name, _) in std::env::vars_os() {
         if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
@@ -38,9 +45,13 @@ pub fn run(command: &mut Command) -> Result<()> {
 
 /// Runs a cargo command that builds, and gives the file that it made of each of these targets.
 pub fn build<const N: usize>(arguments: &[&str], targets: [&str; N]) -> Result<[PathBuf; N]> {
-    let mut command = cargo(arguments);
+    artifacts(cargo(arguments), targets)
+}
+
+/// The same, for a command that is made already.
+pub fn artifacts<const N: usize>(mut command: Command, targets: [&str; N]) -> Result<[PathBuf; N]> {
     let output = command.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit()).output()?;
-    ensure!(output.status.success(), "`cargo {}` failed", arguments.join(" "));
+    ensure!(output.status.success(), "cargo {:?} failed", command.get_args().collect::<Vec<_>>());
     let messages: Vec<Value> =
         serde_json::Deserializer::from_slice(&output.stdout).into_iter().collect::<Result<_, _>>()?;
     let file = |message: &Value| {

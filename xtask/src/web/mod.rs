@@ -1,0 +1,29 @@
+//! `cargo xtask page` and `cargo xtask browser`.
+
+mod browser;
+mod build;
+mod server;
+
+use anyhow::Result;
+
+pub use self::browser::Browser;
+
+#[derive(clap::Args)]
+pub struct Page {
+    /// The port on this machine; 0 takes any that is free
+    #[arg(long, default_value_t = 8080)]
+    port: u16,
+    /// Build without optimization, which is quicker
+    #[arg(long)]
+    debug: bool,
+}
+
+impl Page {
+    pub fn run(&self) -> Result<()> {
+        let server = server::Server::bind(self.port)?;
+        build::page(&["--profile", if self.debug { "dev" } else { "release" }])?;
+        println!("Open {} (Ctrl-C stops). Any web server can serve web/page as it is now.", server.url()?);
+        server.run();
+        Ok(())
+    }
+}
