@@ -9,6 +9,7 @@ mod conda;
 mod conformance;
 mod drawing;
 mod drivers;
+mod grammar;
 mod matrix;
 mod no_hardware;
 mod outcome;
@@ -50,6 +51,8 @@ enum Task {
     NoHardware(no_hardware::NoHardware),
     /// Generate level-zero-sys again, with bindgen
     Bindings(bindings::Bindings),
+    /// Write the tables of SPIR-V's grammar again, from rspirv's
+    Grammar,
     /// Build the documentation, and compare the public API with its record
     Api(api::Api),
     /// Package every crate, and run a kernel as a user would: from the packages, and from a git URL
@@ -70,6 +73,7 @@ fn main() -> Result<()> {
         Task::Bundle(task) => task.run(),
         Task::NoHardware(task) => task.run(),
         Task::Bindings(task) => task.run(),
+        Task::Grammar => grammar::run(),
         Task::Api(task) => task.run(),
         Task::Package => package::run(),
     }
