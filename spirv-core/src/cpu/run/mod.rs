@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 
-use rayon::ThreadPool;
+use rayon_core::ThreadPool;
 
 use self::machine::Machine;
 use self::memory::Scratch;
