@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use ash::vk;
 use clap::Parser;
 use serde_json::json;
 
@@ -61,11 +62,17 @@ fn main() -> Result<ExitCode> {
     };
     let mut counts = BTreeMap::<Verdict, usize>::new();
     for path in &arguments.files {
-        let (verdict, note) = judge.file(path).unwrap_or_else(|error| (Verdict::Failed, format!("{error:#}")));
+        let outcome = judge.file(path);
+        let is_lost = outcome.as_ref().is_err_and(|error| error.downcast_ref() == Some(&vk::Result::ERROR_DEVICE_LOST));
+        let (verdict, note) = outcome.unwrap_or_else(|error| (Verdict::Failed, format!("{error:#}")));
         *counts.entry(verdict).or_default() += 1;
         match arguments.json {
             true => println!("{}", json!({"file": path, "verdict": verdict.name(), "note": note})),
             false => println!("{:12} {}  {note}", verdict.name(), path.display()),
+        }
+        if is_lost {
+            eprintln!("the device is lost, so no later file is drawn");
+            break;
         }
     }
     if !arguments.json {

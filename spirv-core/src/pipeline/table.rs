@@ -108,7 +108,8 @@ pub static LOWER: &[Step] = &[
     Run(ADMIT_STAGE),
     Run(ADMIT),
     // Stages and images.
-    Run(pass("keep_helpers", stages::helpers::run, Checked).when(|program, _| program.stage == Stage::Fragment)),
+    Run(pass("keep_helpers", stages::helpers::run, Checked).when(is_fragment)),
+    Run(pass("move_kills", stages::kills::run, Checked).when(is_fragment)),
     Repeat(1, has_handles, LOWER_IMAGES),
     Run(pass("lower_builtins", stages::builtins::run, Checked).when(draws)),
     Run(pass("fit_locations", stages::locations::run, Checked).when(draws)),
@@ -196,6 +197,10 @@ fn is_wgsl(_: &Program, cx: &Context) -> bool {
 
 fn draws(program: &Program, _: &Context) -> bool {
     program.stage != Stage::Compute
+}
+
+fn is_fragment(program: &Program, _: &Context) -> bool {
+    program.stage == Stage::Fragment
 }
 
 fn lacks_doubles(_: &Program, cx: &Context) -> bool {

@@ -215,7 +215,11 @@ fn the_builder_writes_valid_shaders_beside_a_kernel() {
         Ok(())
     };
     b.shader("paint", Stage::Fragment, paint).unwrap();
-    b.entry_point("count", [8, 1, 1], || Ok(b.buffer::<u32>("data").set(b.global_id().x(), 1))).unwrap();
+    let count = || {
+        b.buffer::<u32>("data").set(b.global_id().x(), 1);
+        Ok(())
+    };
+    b.entry_point("count", [8, 1, 1], count).unwrap();
     let module = b.finish().unwrap();
     let mut validator = Validator::new("vulkan1.2");
     validator.add("built", module.words());
@@ -322,6 +326,16 @@ mod wgsl {
             wgsl(&module, &Options::new()).contains("diagnostic(off, derivative_uniformity);")
         };
         assert!(waives("fwidth(gl_FragCoord)") && !waives("gl_FragCoord"));
+    }
+
+    /// Lavapipe ends every loop after a while, so no picture shows this.
+    #[test]
+    fn no_loop_waits_for_a_kill_to_end_it() {
+        let search = "for (int i = 0;; i++) for (int j = 0; j < n; j++) if (i * j == n) discard;";
+        let module = fragment(&format!("layout(location = 0) flat in int n; void main() {{ {search} }}"));
+        let text = wgsl(&module, &Options::new());
+        let end_of_loops = text.find("\n    loop {").and_then(|start| Some(start + text[start..].find("\n    }")?));
+        assert!(text.find("discard").unwrap() > end_of_loops.unwrap(), "{text}");
     }
 
     #[test]

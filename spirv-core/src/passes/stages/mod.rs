@@ -3,6 +3,7 @@
 pub mod admit;
 pub mod builtins;
 pub mod helpers;
+pub mod kills;
 pub mod locations;
 
 use super::Context;
