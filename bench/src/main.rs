@@ -45,6 +45,7 @@ enum Part {
     Latency,
     Transfers,
     Kernels,
+    Primitives,
     Matrices,
     Legalizer,
     Guards,
@@ -107,6 +108,9 @@ fn measure(arguments: &Arguments) -> Result<()> {
     }
     if [Part::Latency, Part::Transfers, Part::Kernels].into_iter().any(wanted) {
         peers::cuda::run(sizes, &mut report);
+    }
+    if wanted(Part::Primitives) {
+        rows::primitives::run(&peers, sizes, &mut report);
     }
     if wanted(Part::Legalizer) {
         rows::throughput::run_foreign(&peers, sizes, &mut report)?;

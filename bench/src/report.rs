@@ -104,14 +104,12 @@ impl Report {
         rows
     }
 
-    fn ratio(&self, target: &Target) -> Option<f64> {
-        let median = |(row, peer): (Row, &str)| {
-            self.entries
-                .iter()
-                .find(|entry| entry.row == row.name && entry.peer == peer)
-                .map(|entry| entry.quartiles[1])
-        };
-        Some(median(target.of)? / median(target.to)?)
+    pub fn median(&self, row: Row, peer: &str) -> Option<f64> {
+        self.entries.iter().find(|entry| entry.row == row.name && entry.peer == peer).map(|entry| entry.quartiles[1])
+    }
+
+    fn ratio(&self, Target { of, to, .. }: &Target) -> Option<f64> {
+        Some(self.median(of.0, of.1)? / self.median(to.0, to.1)?)
     }
 
     pub fn to_json(&self) -> String {

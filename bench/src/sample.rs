@@ -11,17 +11,25 @@ const MIN_SAMPLES: usize = 5;
 const MAX_SAMPLES: usize = 5000;
 
 /// The seconds that each of several calls of `work` takes by the host's clock, after a warm-up.
-pub fn time(mut work: impl FnMut() -> Result<()>) -> Result<Vec<f64>> {
+pub fn time(work: impl FnMut() -> Result<()>) -> Result<Vec<f64>> {
+    time_after(|| Ok(()), work)
+}
+
+/// The same, with a call of `prepare` before each that is not timed.
+pub fn time_after(mut prepare: impl FnMut() -> Result<()>, mut work: impl FnMut() -> Result<()>) -> Result<Vec<f64>> {
+    let mut once = || {
+        prepare()?;
+        let before = Instant::now();
+        work().map(|()| before.elapsed().as_secs_f64())
+    };
     let start = Instant::now();
-    work()?;
+    once()?;
     while start.elapsed() < WARM_UP {
-        work()?;
+        once()?;
     }
     let (start, mut seconds) = (Instant::now(), Vec::new());
     while seconds.len() < MIN_SAMPLES || seconds.len() < MAX_SAMPLES && start.elapsed() < BUDGET {
-        let before = Instant::now();
-        work()?;
-        seconds.push(before.elapsed().as_secs_f64());
+        seconds.push(once()?);
     }
     Ok(seconds)
 }

@@ -1,4 +1,4 @@
-//! CUDA, cuBLAS and PyTorch, as programs of their own that check their outputs and print their samples.
+//! CUDA, CUB, cuBLAS and PyTorch, as programs of their own that check their outputs and print their samples.
 
 use std::fs;
 use std::process::Command;
@@ -6,24 +6,22 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::modules;
-use crate::report::{Absent, Report};
+use crate::report::{Absent, Report, Row};
+use crate::rows::primitives::{self, Factors, Work};
 use crate::rows::{self, Sizes};
 
 pub const CUDA: &str = "CUDA";
 pub const CUDA_GRAPH: &str = "CUDA graph";
 /// One `cudaMemcpyAsync` of pageable memory.
 pub const CUDA_ONE_CALL: &str = "CUDA, one call";
+pub const CUB: &str = "CUB";
 pub const CUBLAS: &str = "cuBLAS";
 pub const PYTORCH: &str = "PyTorch";
 
 pub fn run(sizes: Sizes, report: &mut Report) {
-    let mut lines = String::new();
-    for (peer, output) in [(CUDA, run_cuda(sizes)), (PYTORCH, run_pytorch(sizes))] {
-        match output {
-            Ok(text) => lines += &text,
-            Err(error) => report.add_error(peer, peer, &error),
-        }
-    }
+    let Sizes { floats, chains, chain_length, .. } = sizes;
+    let defines = format!("-DFLOATS={floats}ull,CHAINS={chains},CHAIN_LENGTH={chain_length}");
+    let lines = lines_of(CUDA, run_cuda(include_str!("../../kernels/peer.cu"), &[&defines, "-lpthread"], &[]), report);
     let keys = [
         ("round_trip", rows::ROUND_TRIP, CUDA, 1.0),
         ("chain", rows::CHAIN, CUDA, 1.0),
@@ -39,16 +37,48 @@ pub fn run(sizes: Sizes, report: &mut Report) {
         ("write_host", rows::WRITE_HOST, CUDA, sizes.bytes()),
         ("read_host", rows::READ_HOST, CUDA, sizes.bytes()),
         ("add", rows::ADD, CUDA, 3.0 * sizes.bytes()),
-        ("sum", rows::SUM, CUDA, sizes.bytes()),
-        ("torch_sum", rows::SUM, PYTORCH, sizes.bytes()),
         ("goldilocks", rows::GOLDILOCKS, CUDA, sizes.multiplications()),
-        ("sgemm", rows::SGEMM, CUBLAS, sizes.flops()),
-        ("half_gemm", rows::HALF_GEMM, CUBLAS, sizes.flops()),
     ];
     for (key, row, peer, work) in keys {
-        if let Some(samples) = fastest(&lines, key).transpose() {
-            report.add(row, peer, work, samples);
-        }
+        report_fastest(&lines, key, (row, peer, work), report);
+    }
+}
+
+pub fn run_primitives(table: &[(Row, Work)], sizes: Sizes, report: &mut Report) {
+    let rivals = table.iter().filter_map(|&(row, work)| Some((row, work, rival(work)?)));
+    let jobs: Vec<_> = rivals.clone().enumerate().map(|(key, (.., (_, job)))| format!("{key},{job}")).collect();
+    let lines = lines_of(CUDA, run_cuda(include_str!("../../kernels/primitives.cu"), &["-lcublas"], &jobs), report);
+    for (key, (row, work, (peer, _))) in rivals.enumerate() {
+        report_fastest(&lines, &key.to_string(), (row, peer, work.amount()), report);
+    }
+    let lines = lines_of(PYTORCH, run_pytorch(sizes), report);
+    report_fastest(&lines, "torch_sum", (primitives::SUM, PYTORCH, sizes.bytes()), report);
+}
+
+/// Who does the work in `primitives.cu`, and the job that asks for it.
+fn rival(work: Work) -> Option<(&'static str, String)> {
+    Some(match work {
+        Work::Sum(len) => (CUB, format!("sum,{len}")),
+        Work::Scan(len) => (CUB, format!("scan,{len}")),
+        Work::Compact(len) => (CUB, format!("compact,{len}")),
+        Work::Sort { len, has_values: false } => (CUB, format!("sort,{len}")),
+        Work::Sort { len, has_values: true } => (CUB, format!("sort_pairs,{len}")),
+        Work::Product(Factors::F32, [m, n, k]) => (CUBLAS, format!("f32,{m},{n},{k}")),
+        Work::Product(Factors::F16, [m, n, k]) => (CUBLAS, format!("f16,{m},{n},{k}")),
+        Work::Product(Factors::BF16, [m, n, k]) => (CUBLAS, format!("bf16,{m},{n},{k}")),
+        Work::Ntt(len) => (CUDA, format!("ntt,{len}")),
+        Work::Merkle(_) => return None,
+    })
+}
+
+/// What a program printed. If it failed, that is reported.
+fn lines_of(peer: &str, output: Result<String>, report: &mut Report) -> String {
+    output.inspect_err(|error| report.add_error(peer, peer, error)).unwrap_or_default()
+}
+
+fn report_fastest(lines: &str, key: &str, (row, peer, work): (Row, &str, f64), report: &mut Report) {
+    if let Some(samples) = fastest(lines, key).transpose() {
+        report.add(row, peer, work, samples);
     }
 }
 
@@ -63,14 +93,13 @@ fn fastest(lines: &str, key: &str) -> Result<Option<Vec<f64>>> {
     Ok(programs.into_iter().min_by(|a, b| a[a.len() / 2].total_cmp(&b[b.len() / 2])))
 }
 
-fn run_cuda(sizes: Sizes) -> Result<String> {
-    let Sizes { floats, chains, chain_length, order, .. } = sizes;
+fn run_cuda(source: &str, flags: &[&str], arguments: &[String]) -> Result<String> {
     let folder = tempfile::tempdir()?;
-    fs::write(folder.path().join("peer.cu"), include_str!("../../kernels/peer.cu"))?;
-    let defines = format!("-DFLOATS={floats}ull,CHAINS={chains},CHAIN_LENGTH={chain_length},ORDER={order}");
-    let arguments = ["-O3", "-std=c++17", "-arch=native", &defines, "peer.cu", "-lcublas", "-lpthread", "-o", "peer"];
-    modules::run(Command::new("nvcc").current_dir(&folder).args(arguments))?;
-    modules::run(&mut Command::new(folder.path().join("peer")))
+    fs::write(folder.path().join("common.cuh"), include_str!("../../kernels/common.cuh"))?;
+    fs::write(folder.path().join("peer.cu"), source)?;
+    let usual = ["-O3", "-std=c++17", "-arch=native", "peer.cu", "-o", "peer"];
+    modules::run(Command::new("nvcc").current_dir(&folder).args(usual).args(flags))?;
+    modules::run(Command::new(folder.path().join("peer")).args(arguments))
 }
 
 fn run_pytorch(sizes: Sizes) -> Result<String> {

@@ -64,7 +64,7 @@ fn translate_with_naga(bytes: &[u8]) -> Result<Vec<u32>> {
 }
 
 fn own_modules() -> Result<Vec<Vec<u8>>> {
-    let built = [kernels::add()?, kernels::partial_sums()?, kernels::sgemm(4096)?];
+    let built = [kernels::add()?, kernels::goldilocks_chain(1024)?];
     Ok(built.iter().chain(&modules::SGEMM_GLSL.module()).map(Module::to_spirv).collect())
 }
 

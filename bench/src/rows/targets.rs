@@ -4,9 +4,10 @@ use Bound::{AtLeast, AtMost};
 
 use super::compiler::{ANYSPV, NAGA, SPIRV_OPT};
 use super::guards::{self, OWN_GUARDS};
+use super::primitives::{HALF_PRODUCT, NTT, SCAN, SGEMM, SHAPES_MEAN, SORT, SUM};
 use super::throughput::{CPU_DEVICE, FROM_OPENCL, SOFTWARE_VULKAN, UNCHECKED, WITHOUT_MERGES};
 use super::*;
-use crate::peers::cuda::{CUBLAS, CUDA, CUDA_GRAPH, PYTORCH};
+use crate::peers::cuda::{CUB, CUBLAS, CUDA, CUDA_GRAPH, PYTORCH};
 use crate::peers::{DIRECT, ON_VULKAN, ON_WGPU, PLAIN_WGPU, WGPU_ONE_CALL};
 
 /// A bound on one median divided by another, each given as a row and a peer.
@@ -45,10 +46,21 @@ pub const TARGETS: &[Target] = &[
     within(WRITE_HOST, ON_VULKAN, AtLeast(0.9), CUDA),
     within(READ_HOST, ON_VULKAN, AtLeast(0.9), CUDA),
     within(ADD, ON_VULKAN, AtLeast(0.97), CUDA),
-    within(SUM, ON_VULKAN, AtLeast(0.97), PYTORCH),
-    within(SUM, ON_VULKAN, AtLeast(0.97), CUDA),
     within(GOLDILOCKS, ON_VULKAN, AtLeast(0.97), CUDA),
-    within(SGEMM, ON_VULKAN, AtLeast(0.85), CUBLAS),
+    within(SUM, ON_VULKAN, AtLeast(0.97), PYTORCH),
+    within(SUM, ON_VULKAN, AtLeast(0.97), CUB),
+    within(SCAN, ON_VULKAN, AtLeast(0.9), CUB),
+    within(SORT, ON_VULKAN, AtLeast(0.7), CUB),
+    within(SGEMM, ON_VULKAN, AtLeast(0.92), CUBLAS),
+    within(SHAPES_MEAN, ON_VULKAN, AtLeast(0.8), CUBLAS),
+    // 400 TFLOP/s where cuBLAS has 670.
+    within(HALF_PRODUCT, ON_VULKAN, AtLeast(0.6), CUBLAS),
+    within(NTT, ON_VULKAN, AtLeast(1.0), CUDA),
+    within(SUM, ON_WGPU, AtLeast(0.7), ON_VULKAN),
+    within(SCAN, ON_WGPU, AtLeast(0.7), ON_VULKAN),
+    within(SORT, ON_WGPU, AtLeast(0.7), ON_VULKAN),
+    within(SGEMM, ON_WGPU, AtLeast(0.7), ON_VULKAN),
+    within(NTT, ON_WGPU, AtLeast(0.7), ON_VULKAN),
     within(HALF_GEMM, ON_VULKAN, AtLeast(0.98), DIRECT),
     within(FOREIGN_SGEMM, UNCHECKED, AtLeast(0.98), DIRECT),
     within(FOREIGN_SGEMM, ON_VULKAN, AtLeast(0.93), DIRECT),
@@ -63,9 +75,7 @@ pub const TARGETS: &[Target] = &[
     within(WRITE_SLICE, ON_WGPU, AtLeast(1.0), PLAIN_WGPU),
     within(READ_SLICE, ON_WGPU, AtLeast(1.0), PLAIN_WGPU),
     within(ADD, ON_WGPU, AtLeast(1.0), PLAIN_WGPU),
-    within(SUM, ON_WGPU, AtLeast(1.0), PLAIN_WGPU),
     within(GOLDILOCKS, ON_WGPU, AtLeast(1.0), PLAIN_WGPU),
-    within(SGEMM, ON_WGPU, AtLeast(1.5), PLAIN_WGPU),
     within(ADD_ON_CPU, CPU_DEVICE, AtMost(20.0), SOFTWARE_VULKAN),
     within(SUM_ON_CPU, CPU_DEVICE, AtMost(20.0), SOFTWARE_VULKAN),
     within(GOLDILOCKS_ON_CPU, CPU_DEVICE, AtMost(20.0), SOFTWARE_VULKAN),

@@ -7,9 +7,10 @@ use bytemuck::{Pod, cast_slice};
 use half::f16;
 use rayon::prelude::*;
 
+use super::primitives::{Factors, Work};
 use super::*;
 use crate::job::{Job, Step};
-use crate::kernels::{self, SUM_DEPTH, TILE, WORKGROUP};
+use crate::kernels::{self, WORKGROUP};
 use crate::modules;
 use crate::peers::{self, DIRECT, ON_VULKAN, Peer, Peers};
 use crate::report::{Absent, Report};
@@ -21,8 +22,11 @@ pub const FROM_OPENCL: &str = "OpenCL C twin";
 pub const CPU_DEVICE: &str = "CPU device";
 pub const SOFTWARE_VULKAN: &str = "lavapipe";
 
+/// The side of the square of C that a workgroup of the GLSL and OpenCL products computes.
+const TILE: usize = 128;
+
 pub fn run(peers: &Peers, sizes: Sizes, report: &mut Report) -> Result<()> {
-    for with_job in [add, sum, goldilocks, sgemm] {
+    for with_job in [add, goldilocks] {
         with_job(sizes, &mut |job| peers.race(&job, report))?;
     }
     Ok(())
@@ -37,8 +41,8 @@ pub fn run_on_cpu(report: &mut Report) -> Result<()> {
         None => Peer::new(Err("no software Vulkan driver is installed")),
     };
     let devices = [(CPU_DEVICE, Peer::new(anyspv::open_backend(Backend::Cpu))), (SOFTWARE_VULKAN, lavapipe)];
-    let rows = [ADD_ON_CPU, SUM_ON_CPU, GOLDILOCKS_ON_CPU, SGEMM_ON_CPU];
-    for (with_job, row) in [add, sum, goldilocks, sgemm].into_iter().zip(rows) {
+    let rows = [ADD_ON_CPU, GOLDILOCKS_ON_CPU];
+    for (with_job, row) in [add, goldilocks].into_iter().zip(rows) {
         with_job(Sizes::SMALL, &mut |job| {
             let job = Job { passes: 1, ..job };
             for (peer, gpu) in &devices {
@@ -46,12 +50,15 @@ pub fn run_on_cpu(report: &mut Report) -> Result<()> {
             }
         })?;
     }
+    let (devices, Sizes { floats, order, .. }) = (devices.each_ref().map(|(peer, gpu)| (*peer, gpu)), Sizes::SMALL);
+    Work::Sum(floats).race(SUM_ON_CPU, &devices, report);
+    Work::Product(Factors::F32, [order; 3]).race(SGEMM_ON_CPU, &devices, report);
     Ok(())
 }
 
 /// What the legalizer costs a module that was not written for it.
 pub fn run_foreign(peers: &Peers, sizes: Sizes, report: &mut Report) -> Result<()> {
-    let matrices = Matrices::new(sizes, |value| value, f64::from);
+    let matrices = Matrices::new([sizes.order; 3], |value| value, f64::from);
     let glsl = modules::SGEMM_GLSL;
     // SAFETY: the kernel stays within matrices of the order that its dispatch gives.
     let unchecked = unsafe { Options::new().unchecked() };
@@ -86,24 +93,6 @@ fn add(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
     Ok(())
 }
 
-fn sum(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
-    let values = random_vec(1, sizes.floats, unit_float);
-    let expected: f64 = values.par_iter().map(|&value| f64::from(value)).sum();
-    let check = |sums: &[u32], _| {
-        let found = f64::from(f32::from_bits(sums[0]));
-        ensure!((found / expected - 1.0).abs() < 1e-6, "the sum is {found}, not {expected}");
-        Ok(())
-    };
-    let groups = sizes.floats as u32 / 4 / WORKGROUP / SUM_DEPTH;
-    let steps = vec![
-        Step { module: kernels::partial_sums()?, groups: [groups, 1, 1] },
-        Step { module: kernels::final_sum(groups)?, groups: [1; 3] },
-    ];
-    let (inputs, output_words) = (vec![cast_slice(&values)], 1 + groups as usize);
-    run(Job { row: SUM, work: sizes.bytes(), inputs, output_words, steps, passes: 10, check: &check });
-    Ok(())
-}
-
 fn goldilocks(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
     let [x, y] = [3, 4].map(|seed| random_vec(seed, sizes.chains, |bits| bits));
     let check = |out: &[u32], _| {
@@ -121,18 +110,13 @@ fn goldilocks(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
     Ok(())
 }
 
-fn sgemm(sizes: Sizes, run: &mut dyn FnMut(Job)) -> Result<()> {
-    Matrices::new(sizes, |value| value, f64::from).with_module(kernels::sgemm(sizes.order as u32)?, run);
-    Ok(())
-}
-
 /// The product of halves, on a device whose matrix units take it.
 pub fn run_half_gemm(peers: &Peers, sizes: Sizes, report: &mut Report) {
     let module = match peers.vulkan.with(|gpu| native_half_gemm(gpu.info())) {
         Ok(module) => module,
         Err(error) => return report.add(HALF_GEMM, ON_VULKAN, sizes.flops(), Err(error)),
     };
-    Matrices::new(sizes, f16::from_f32, f16::to_f64).with_module(module, |job| {
+    Matrices::new([sizes.order; 3], f16::from_f32, f16::to_f64).with_module(module, |job| {
         report.add(HALF_GEMM, ON_VULKAN, job.work, peers.vulkan.with(|gpu| peers::run(gpu, &job, &Options::new())));
         report.add(HALF_GEMM, DIRECT, job.work, peers.direct.with(|direct| direct.run(&job)));
     });
@@ -153,40 +137,37 @@ fn native_half_gemm(info: &DeviceInfo) -> Result<Module> {
 }
 
 /// Two random matrices, and what is needed to check every element of their product quickly.
-struct Matrices<T> {
-    sizes: Sizes,
-    factors: [Vec<T>; 2],
+pub struct Matrices<T> {
+    /// m, n and k.
+    pub sizes: [usize; 3],
+    pub factors: [Vec<T>; 2],
     /// A random vector `v` of ones and minus ones, and `A · (B · v)`, which `C · v` must equal.
     probe: Vec<f64>,
     image: Vec<f64>,
 }
 
 impl<T: Pod + Send + Sync> Matrices<T> {
-    fn new(sizes: Sizes, narrow: fn(f32) -> T, widen: fn(T) -> f64) -> Self {
-        let factors = [5, 6].map(|seed| random_vec(seed, sizes.order.pow(2), |bits| narrow(unit_float(bits) - 0.5)));
-        let probe = random_vec(7, sizes.order, |bits| if bits & 1 == 0 { 1.0 } else { -1.0 });
+    pub fn new(sizes @ [m, n, k]: [usize; 3], narrow: fn(f32) -> T, widen: fn(T) -> f64) -> Self {
+        let factors =
+            [(5, m * k), (6, k * n)].map(|(seed, len)| random_vec(seed, len, |bits| narrow(unit_float(bits) - 0.5)));
+        let probe = random_vec(7, n, |bits| if bits & 1 == 0 { 1.0 } else { -1.0 });
         let image = apply(&factors[0], widen, &apply(&factors[1], widen, &probe));
         Self { sizes, factors, probe, image }
     }
 
+    pub fn check(&self, c: &[f32]) -> Result<()> {
+        let found = apply(c, f64::from, &self.probe);
+        // One product left out of one element would move its row's result by 0.06 on average.
+        check_each(found.len(), |row| (found[row] - self.image[row]).abs() < 0.02)
+    }
+
     fn with_module<R>(&self, module: Module, run: impl FnOnce(Job) -> R) -> R {
-        let tiles = self.sizes.order as u32 / TILE;
-        let step = Step { module, groups: [tiles, tiles, 1] };
-        let check = |c: &[u32], _| {
-            let found = apply(c, |bits| f32::from_bits(bits).into(), &self.probe);
-            // One product left out of one element would move its row's result by 0.06 on average.
-            check_each(found.len(), |row| (found[row] - self.image[row]).abs() < 0.02)
-        };
-        let (work, inputs) = (self.sizes.flops(), self.factors.iter().map(|it| cast_slice(it)).collect());
-        run(Job {
-            row: SGEMM,
-            work,
-            inputs,
-            output_words: self.sizes.order.pow(2),
-            steps: vec![step],
-            passes: 4,
-            check: &check,
-        })
+        let [m, n, _] = self.sizes;
+        let steps = vec![Step { module, groups: [n / TILE, m / TILE, 1].map(|count| count as u32) }];
+        let check = |c: &[u32], _| self.check(cast_slice(c));
+        let (work, inputs) =
+            (Work::Product(Factors::F32, self.sizes).amount(), self.factors.iter().map(|it| cast_slice(it)).collect());
+        run(Job { row: FOREIGN_SGEMM, work, inputs, output_words: m * n, steps, passes: 4, check: &check })
     }
 }
 

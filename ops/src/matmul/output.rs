@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use spirv_core::builder::{Ptr, Val, Vec4};
+use spirv_core::builder::{Builder, Ptr, Val, Vec4};
 
 use super::block::{BUFFERS, Layout, Operands};
 use crate::Element;
@@ -13,16 +13,21 @@ pub struct Output<'b, U> {
     accumulates: bool,
 }
 
-/// A buffer, read or written an element or four at a time.
+/// An array, read or written an element or four at a time.
 pub enum Access<'b, T> {
     Scalars(Ptr<'b, [T]>),
     Quads(Ptr<'b, [Vec4<T>]>),
 }
 
+impl<'b, T: Element> Access<'b, T> {
+    pub fn buffer(b: &'b Builder, name: &str, is_aligned: bool) -> Self {
+        if is_aligned { Self::Quads(b.buffer(name)) } else { Self::Scalars(b.buffer(name)) }
+    }
+}
+
 impl<'b, U: Element<Sum = f32>> Output<'b, U> {
     pub fn declare(layout: Layout, operands: Operands<'b>) -> Self {
-        let (b, name) = (operands.k_start.builder(), BUFFERS[2]);
-        let buffer = if layout.is_aligned[2] { Access::Quads(b.buffer(name)) } else { Access::Scalars(b.buffer(name)) };
+        let buffer = Access::buffer(operands.k_start.builder(), BUFFERS[2], layout.is_aligned[2]);
         Self { operands, buffer, accumulates: layout.accumulates }
     }
 

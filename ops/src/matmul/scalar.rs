@@ -5,7 +5,7 @@
 
 use std::array::from_fn;
 
-use spirv_core::builder::{Builder, Memory, Ptr, Val, Vec4};
+use spirv_core::builder::{Builder, Memory, Val, Vec4};
 use spirv_core::{Module, Result};
 
 use super::block::{BUFFERS, Layout, Operands};
@@ -121,22 +121,21 @@ struct Slabs<'b, T> {
     /// 0 for A, whose other axis is m, and 1 for B.
     axis: usize,
     source: Access<'b, T>,
-    /// The distance in the buffer between neighbours along k.
-    k_stride: Val<'b, u32>,
-    /// Whether the four elements of a share follow each other along k, and not along the other axis.
-    is_share_along_k: bool,
+    /// How far an index of the buffer moves with k, unless its quads run along k.
+    k_stride: Option<Val<'b, u32>>,
     shares: Vec<Share<'b>>,
-    /// Two slabs, each with a line for each k. A driver joins the accesses to four neighbours.
-    shared: Ptr<'b, [f32]>,
+    /// Two slabs, each with a line for each k. A quad that was read along k is stored as scalars in four lines.
+    shared: Access<'b, f32>,
+    /// The quads in a line.
     pitch: u32,
 }
 
 /// Four elements of each slab that this invocation moves.
 struct Share<'b> {
-    /// Where the first lies in the slab, along k and along the other axis.
+    /// The first one's k within the slab, and its place in that line of `shared`.
     k: Val<'b, u32>,
-    other: Val<'b, u32>,
-    /// Where each would lie in the buffer for the slab at k = 0.
+    place: Val<'b, u32>,
+    /// Where each, or the quad as a whole, would lie in the buffer for the slab at k = 0.
     indices: [Val<'b, u32>; 4],
 }
 
@@ -144,65 +143,80 @@ impl<'b, T: Element<Sum = f32>> Slabs<'b, T> {
     fn declare(tile: Tile, layout: Layout, operands: Operands<'b>, axis: usize, corner: Val<'b, u32>) -> Self {
         let b = corner.builder();
         let (size, start, pitch) = (operands.sizes[axis], operands.starts[axis], operands.pitches[axis]);
-        let (is_along_k, is_aligned, side) = (layout.is_along_k[axis], layout.is_aligned[axis], tile.size[axis]);
-        let (one, count) = (b.constant(1u32), tile.depth * side / 4);
-        let (k_stride, other_stride) = if is_along_k { (one, pitch) } else { (pitch, one) };
+        let (is_along_k, is_aligned) = (layout.is_along_k[axis], layout.is_aligned[axis]);
+        let (depth, width) = (tile.depth, tile.size[axis] / 4);
+        // What stands for a row or a column past the edge reaches only sums past the edge.
+        let clamp = |offset: Val<'b, u32>| (corner + offset).min(size - 1);
         let share = |turn: u32| {
             // Where there are fewer shares than invocations, several move the same one.
-            let number = (b.local_index() + turn * tile.threads()) % count;
-            let (k, other) = match (is_along_k, is_aligned) {
-                (true, true) => (number % (tile.depth / 4) * 4, number / (tile.depth / 4)),
-                (true, false) => (number % tile.depth, number / tile.depth * 4),
-                (false, _) => (number / (side / 4), number % (side / 4) * 4),
+            let number = (b.local_index() + turn * tile.threads()) % (depth * width);
+            let (k, place) = match (is_along_k, is_aligned) {
+                (true, true) => (number % (depth / 4) * 4, number / (depth / 4)),
+                (true, false) => (number % depth, number / depth),
+                (false, _) => (number / width, number % width),
             };
-            // What stands for a row or a column past the edge reaches only sums past the edge.
-            let index =
-                |lane: usize| start + k * k_stride + (corner + other + lane as u32).min(size - 1) * other_stride;
-            Share { k, other, indices: from_fn(index) }
+            let index = |lane: usize| match (is_along_k, is_aligned) {
+                (true, true) => (start + clamp(place) * pitch) / 4 + k / 4,
+                (true, false) => start + clamp(place * 4 + lane as u32) * pitch + k,
+                (false, true) => (start + clamp(place * 4)) / 4 + k * (pitch / 4),
+                (false, false) => start + clamp(place * 4 + lane as u32) + k * pitch,
+            };
+            Share { k, place, indices: from_fn(index) }
+        };
+        let k_stride = match (is_along_k, is_aligned) {
+            (true, true) => None,
+            (true, false) => Some(b.constant(1u32)),
+            (false, true) => Some(pitch / 4),
+            (false, false) => Some(pitch),
         };
         // The padding sends the stores of neighbours along k to different banks.
-        let (name, shared_pitch) = (BUFFERS[axis], if is_along_k { side + 4 } else { side });
-        Self {
-            tile,
-            axis,
-            source: if is_aligned { Access::Quads(b.buffer(name)) } else { Access::Scalars(b.buffer(name)) },
-            k_stride,
-            is_share_along_k: is_along_k && is_aligned,
-            shares: (0..count.div_ceil(tile.threads())).map(share).collect(),
-            shared: b.array(Memory::Workgroup, &format!("{name}_slabs"), 2 * tile.depth * shared_pitch),
-            pitch: shared_pitch,
-        }
+        let (name, line) = (format!("{}_slabs", BUFFERS[axis]), width + u32::from(is_along_k));
+        let shared = match k_stride {
+            Some(_) => Access::Quads(b.array(Memory::Workgroup, &name, 2 * depth * line)),
+            None => Access::Scalars(b.array(Memory::Workgroup, &name, 2 * depth * line * 4)),
+        };
+        let shares = (0..(depth * width).div_ceil(tile.threads())).map(share).collect();
+        Self { tile, axis, source: Access::buffer(b, BUFFERS[axis], is_aligned), k_stride, shares, shared, pitch: line }
+    }
+
+    /// How far `k` moves an index of the buffer.
+    fn offset(&self, k: Val<'b, u32>) -> Val<'b, u32> {
+        self.k_stride.map_or_else(|| k / 4, |stride| k * stride)
     }
 
     fn read(&self, share: &Share<'b>, offset: Val<'b, u32>) -> Quad<'b> {
         let elements = match self.source {
             Access::Scalars(buffer) => share.indices.map(|index| buffer.get(index + offset)),
-            Access::Quads(buffer) => buffer.get((share.indices[0] + offset) / 4).to_array(),
+            Access::Quads(buffer) => buffer.get(share.indices[0] + offset).to_array(),
         };
         offset.builder().val(elements.map(T::widen))
     }
 
     /// The invocation's shares of the slab that starts at `k`.
     fn fetch(&self, k: Val<'b, u32>) -> Vec<Quad<'b>> {
-        self.shares.iter().map(|share| self.read(share, k * self.k_stride)).collect()
+        self.shares.iter().map(|share| self.read(share, self.offset(k))).collect()
     }
 
     /// The same with zeros after the first `count` values of k.
     fn fetch_ragged(&self, k: Val<'b, u32>, count: Val<'b, u32>) -> Vec<Quad<'b>> {
         let read = |share: &Share<'b>| {
             let exists = share.k.lt(count);
-            let quad = self.read(share, exists.select(k, k - share.k) * self.k_stride);
+            let quad = self.read(share, self.offset(k) - exists.select(0u32, self.offset(share.k)));
             exists.select(quad, 0f32)
         };
         self.shares.iter().map(read).collect()
     }
 
     fn stash(&self, half: Val<'b, u32>, quads: &[Quad<'b>]) {
-        let step = if self.is_share_along_k { self.pitch } else { 1 };
-        for (share, quad) in self.shares.iter().zip(quads) {
-            let first = (half * self.tile.depth + share.k) * self.pitch + share.other;
-            for (element, lane) in quad.to_array().into_iter().zip(0u32..) {
-                self.shared.set(first + lane * step, element);
+        for (share, &quad) in self.shares.iter().zip(quads) {
+            let line = share.k * self.pitch + half * (self.tile.depth * self.pitch);
+            match self.shared {
+                Access::Quads(shared) => shared.set(line + share.place, quad),
+                Access::Scalars(shared) => {
+                    for (element, lane) in quad.to_array().into_iter().zip(0u32..) {
+                        shared.set((line + lane * self.pitch) * 4 + share.place, element);
+                    }
+                }
             }
         }
     }
@@ -210,10 +224,14 @@ impl<'b, T: Element<Sum = f32>> Slabs<'b, T> {
     /// The invocation's rows of A or columns of B, at one `k` of a slab.
     fn fragments(&self, half: Val<'b, u32>, k: u32) -> Vec<Quad<'b>> {
         let b = half.builder();
-        let first = self.tile.place(b)[self.axis] * 4 + half * (self.tile.depth * self.pitch);
+        let first = self.tile.place(b)[self.axis] + half * (self.tile.depth * self.pitch);
         let read = |quad: u32| {
-            let offset = k * self.pitch + quad * self.tile.grid()[self.axis] * 4;
-            b.val([0, 1, 2, 3].map(|lane| self.shared.get(first + (offset + lane))))
+            let offset = k * self.pitch + quad * self.tile.grid()[self.axis];
+            match self.shared {
+                Access::Quads(shared) => shared.get(first + offset),
+                // A driver joins these four loads.
+                Access::Scalars(shared) => b.val([0, 1, 2, 3].map(|lane| shared.get(first * 4 + (offset * 4 + lane)))),
+            }
         };
         (0..self.tile.quads[self.axis]).map(read).collect()
     }

@@ -66,17 +66,19 @@ pub fn write(pass: Pass) -> Result<Module> {
     let shared = b.array::<Goldilocks>(Memory::Workgroup, "exchange", pass.threads * first);
     let place = |column, result, part| shared.at(pass.slot(column, result, part));
 
-    // The powers of the root of order R are read often, and from here need no test of their index.
-    let small_powers = b.array::<Goldilocks>(Memory::Workgroup, "small_powers", radix);
-    b.for_step(b.local_index(), radix, pass.threads, |exponent| {
-        small_powers.set(exponent, roots::power(powers, exponent << (roots::BITS - pass.radix_bits.max(1)), 1));
-    });
-    b.barrier();
-
     let (own, part) = pass.split(b.local_index(), second, row_stride == 1);
     let column = (first_column + own).min(columns - 1);
     let start = column / row_stride * (row_stride * radix) + column % row_stride + part * row_stride;
     let mut elements: Vec<_> = (0..first).map(|step| from.get(start + step * second * row_stride)).collect();
+
+    // The powers of the root of order R are read often, and from here need no test of their index.
+    let small_powers = b.array::<Goldilocks>(Memory::Workgroup, "small_powers", radix);
+    for first in (0..radix).step_by(pass.threads as usize) {
+        let exponent = (b.local_index() + first) % radix;
+        small_powers.set(exponent, roots::power(powers, exponent << (roots::BITS - pass.radix_bits.max(1)), 1));
+    }
+    b.barrier();
+
     if done > 1 {
         let order_bits = pass.done_bits + pass.radix_bits;
         let power = |r| roots::power(powers, (column % done * r) << (roots::BITS - order_bits), order_bits.div_ceil(8));
