@@ -193,12 +193,12 @@ __global__ void __launch_bounds__(128) ntt_pass(const u64 *from, u64 *to, const 
     constexpr u32 DONE = 1u << 8 * NUMBER;
     __shared__ u64 exchange[2048], small_powers[256];
     auto slot = [](u32 column, u32 result, u32 part) { return (result * 16 + part) * 8 + ((result ^ part) % 8 ^ column); };
+    for (u32 i = threadIdx.x; i < 256; i += 128) small_powers[i] = powers[768 + i];
+    __syncthreads();
     u64 x[16], y[16];
     u32 own = threadIdx.x % 8, part = threadIdx.x / 8, column = blockIdx.x * 8 + own;
 #pragma unroll
     for (int step = 0; step < 16; step++) x[step] = from[column + (step * 16 + part) * (N / 256)];
-    for (u32 i = threadIdx.x; i < 256; i += 128) small_powers[i] = powers[768 + i];
-    __syncthreads();
     if constexpr (NUMBER > 0) {
         u32 k = column % DONE << (24 - 8 * NUMBER);
         u64 twiddle = root_power<CARRIES, NUMBER + 1>(powers, k * part);

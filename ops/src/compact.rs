@@ -39,7 +39,7 @@ pub fn compact<T: Pod, Q: Queue>(
         }
         let (x, flags, kept, count) = (job.input(x)?, job.input(flags)?, job.in_place(kept)?, job.output(count)?);
 
-        let mut tiling = Tiling::new::<u32>(job, len, LARGE_SHARE);
+        let mut tiling = Tiling::new::<u32>(job, len, Some(LARGE_SHARE));
         let piece_len = tiling.piece_len(job, size_of::<T>().max(4));
         let window_len = job.piece_len(size_of::<T>(), 1);
         if len > window_len {

@@ -16,7 +16,7 @@ pub const MAX_BITS: u32 = 8;
 
 /// The invocations in a workgroup that has this many bytes of memory.
 pub fn max_threads(memory: u32) -> u32 {
-    ((memory / 8).saturating_sub(1 << MAX_BITS) >> (MAX_BITS / 2)).min(128)
+    ((memory / 8).saturating_sub(1 << MAX_BITS) >> (MAX_BITS / 2)).min(256)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

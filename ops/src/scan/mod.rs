@@ -4,7 +4,7 @@ mod look_back;
 mod tiling;
 
 use spirv_core::builder::{Builder, Span};
-use spirv_core::{Buffer, Module, Result};
+use spirv_core::{Backend, Buffer, Module, Result};
 
 pub use self::tiling::{Carry, Tiling};
 use crate::job::{self, Job, pieces};
@@ -38,7 +38,9 @@ fn checked<T: Element>(job: &mut Job, x: &Buffer<T>, sums: &Buffer<T>, span: Spa
 
 /// Scans between two buffers that can be bound, and are not empty.
 pub fn record<T: Element>(job: &mut Job, x: &Buffer<T>, sums: &Buffer<T>, span: Span) -> Result<()> {
-    let tiling = Tiling::new::<T::Sum>(job, x.len(), LARGE_SHARE);
+    // Reading the input twice measures faster for narrow elements, and under WGSL's guards.
+    let looks_back = size_of::<T>() >= 4 && job.info().backend != Backend::Wgpu;
+    let tiling = Tiling::new::<T::Sum>(job, x.len(), looks_back.then_some(LARGE_SHARE));
     let kernel = job.kernel(write::<T>, (tiling, span))?;
     let carries = tiling.carries::<Sum<T>>(job, x)?;
     for range in pieces(x.len(), tiling.piece_len(job, size_of::<T>())) {

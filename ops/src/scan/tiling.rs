@@ -35,19 +35,20 @@ pub enum Carry {
 }
 
 impl Tiling {
-    /// For `len` elements whose sums are `S`. In a long look-back, an invocation holds about `large_share` bytes of them.
-    pub fn new<S: Element>(job: &Job, len: usize, large_share: u32) -> Self {
+    /// For `len` elements whose sums are `S`. With a `large_share`, tiles look back where that is safe, and in a long
+    /// input each invocation then holds about so many bytes of sums.
+    pub fn new<S: Element>(job: &Job, len: usize, large_share: Option<u32>) -> Self {
         let group = Group::new(job, 256, 32);
         // The order of a look-back's additions depends on timing.
-        let looks_back = !S::TYPE.is_float() && look_back::is_safe(job.info(), group);
-        let bytes = if looks_back && len >= LARGE { large_share } else { SHARE };
+        let large_share = large_share.filter(|_| !S::TYPE.is_float() && look_back::is_safe(job.info(), group));
+        let bytes = large_share.filter(|_| len >= LARGE).unwrap_or(SHARE);
         // The group's own scan takes up to two more sums for each invocation.
         let room = (job.limits().workgroup_memory / group.threads() / size_of::<S>() as u32).saturating_sub(1);
         let items = (bytes / size_of::<S>() as u32).min(room).saturating_sub(2) | 1;
-        let carry = match looks_back {
+        let carry = match large_share {
             _ if len <= (items * group.threads()) as usize => Carry::None,
-            true => Carry::LookBack,
-            false => Carry::Table,
+            Some(_) => Carry::LookBack,
+            None => Carry::Table,
         };
         Self { group, items, carry }
     }

@@ -64,12 +64,11 @@ fn record<K: Key, V: Pod>(job: &mut Job, keys: &Buffer<K>, values: Option<&Buffe
         return Ok(());
     }
     let digits = Digits::of::<K>();
-    let mut variant = choose_tile(job, len, digits, values.map(|_| Run::of::<V>()));
+    let variant = choose_tile(job, len, digits, values.map(|_| Run::of::<V>()));
     let (tile, widest) = (variant.tile() as usize, size_of::<K>().max(size_of::<V>()));
     // A workgroup takes one tile, unless the counts would then outgrow a binding.
     let max_groups = job.capacity(4 * RADIX as usize).max(1);
     let span = len.div_ceil(max_groups).next_multiple_of(tile).min(job.piece_len(widest, tile));
-    variant.has_several_tiles = span > tile;
     let (groups, piece_len) = (len.div_ceil(span), job.piece_len(widest, span));
 
     let (counter, scatter) = (count::load(job, digits)?, job.kernel(scatter::write, variant)?);
@@ -122,5 +121,5 @@ fn choose_tile(job: &Job, len: usize, digits: Digits, values: Option<Run>) -> Sc
     let room = (job.limits().workgroup_memory / 4).saturating_sub(scatter::fixed_words(group)) / group.threads();
     let items = room.clamp(1, wanted);
     let is_alone = len <= (items * group.threads()) as usize;
-    Scatter { group, items, digits, values, is_alone, has_several_tiles: false }
+    Scatter { group, items, digits, values, is_alone }
 }

@@ -20,8 +20,6 @@ pub struct Scatter {
     pub values: Option<Run>,
     /// Whether one tile holds all the keys, which then need no offsets.
     pub is_alone: bool,
-    /// Whether a span is more than one tile.
-    pub has_several_tiles: bool,
 }
 
 impl Scatter {
@@ -44,7 +42,8 @@ pub fn write(variant: Scatter) -> Result<Module> {
     let (pass, tables) = (digits.declare(&b), Tables::declare(&b, variant, window));
     let shared = b.array::<u32>(Memory::Workgroup, "tile", variant.tile());
 
-    let move_tile = |start| {
+    let first = b.workgroup_id().x() * span;
+    b.for_step(first, first + span.min(len - first), variant.tile(), |start| {
         let tile = Tile { variant, start, len, shared };
         // Padding has the last digit and follows every key, so its places lie past the end.
         let unsorted = tile.load(&pass.last_key(), |index| keys.get(index));
@@ -65,12 +64,7 @@ pub fn write(variant: Scatter) -> Result<Module> {
                 b.if_(place.lt(window_len), || sorted_values.set(place * units + part, value));
             }
         });
-    };
-    let first = b.workgroup_id().x() * span;
-    match variant.has_several_tiles {
-        true => b.for_step(first, first + span.min(len - first), variant.tile(), move_tile),
-        false => move_tile(first),
-    }
+    });
     b.finish()
 }
 
