@@ -11,9 +11,6 @@ use crate::job::{self, Job, pieces};
 use crate::reduce::Sum;
 use crate::{Element, Queue};
 
-/// With smaller tiles, look-backs fall behind the memory, and grow longer the more they do.
-const LARGE_SHARE: u32 = 144;
-
 /// Sets `sums[i]` to `x[0] + ... + x[i]`. Both have one length, which may be zero.
 ///
 /// Integers wrap. Floats are added in a tree, halves as `f32`, and give the same bits on every run on one device.
@@ -38,9 +35,14 @@ fn checked<T: Element>(job: &mut Job, x: &Buffer<T>, sums: &Buffer<T>, span: Spa
 
 /// Scans between two buffers that can be bound, and are not empty.
 pub fn record<T: Element>(job: &mut Job, x: &Buffer<T>, sums: &Buffer<T>, span: Span) -> Result<()> {
-    // Reading the input twice measures faster for narrow elements, and under WGSL's guards.
-    let looks_back = size_of::<T>() >= 4 && job.info().backend != Backend::Wgpu;
-    let tiling = Tiling::new::<T::Sum>(job, x.len(), looks_back.then_some(LARGE_SHARE));
+    let large_share = match job.info().backend {
+        // Narrow elements are quicker to read twice.
+        _ if size_of::<T>() < 4 => None,
+        // Larger tiles need fewer look-backs. These are the largest that gain on an H200, with and without our guards.
+        Backend::Wgpu => Some(96),
+        _ => Some(144),
+    };
+    let tiling = Tiling::new::<T::Sum>(job, x.len(), large_share);
     let kernel = job.kernel(write::<T>, (tiling, span))?;
     let carries = tiling.carries::<Sum<T>>(job, x)?;
     for range in pieces(x.len(), tiling.piece_len(job, size_of::<T>())) {

@@ -36,7 +36,7 @@ fn check_types<T: Factor<U>, U: Element<Sum = f32> + Debug>(
     gpu: &Gpu,
     random: &mut Random,
     case: Case,
-    (to_factor, to_result): (fn(f32) -> T, fn(f32) -> U),
+    (to_factor, to_result): (impl Fn(f32) -> T, impl Fn(f32) -> U),
 ) -> Result<()> {
     println!("{case:?}");
     let ([m, n, k], batch, _) = case;
