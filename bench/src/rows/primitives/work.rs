@@ -173,7 +173,7 @@ fn ntt(len: usize) -> Measure {
     let horner = |terms: &[u64], point| {
         terms.iter().rfold(Goldilocks::default(), |sum, &term| sum * point + Goldilocks::new(term)).value()
     };
-    let (values, k) = (random_vec(4, len, |bits| bits % Goldilocks::MODULUS), random(8, 0) as usize % len | 1);
+    let (values, k) = (random_vec(4, len, |bits| bits % Goldilocks::MODULUS), (random(8, 0) as usize % len) | 1);
     let point = power(Goldilocks::new(7), (Goldilocks::MODULUS - 1) / len as u64 * k as u64);
     let chunks: Vec<u64> = values.par_chunks(CHUNK).map(|chunk| horner(chunk, point)).collect();
     let expected = horner(&chunks, power(point, CHUNK as u64));
