@@ -46,14 +46,19 @@ pub fn integer_to_float(x: Expr, signed: bool, to: Scalar, mode: FPRoundingMode)
         // Two roundings in one direction are one rounding, and what 32 bits round to nearest overflows 16.
         return narrow(integer_to_float(x, signed, Scalar::F32, mode), to, mode);
     }
-    if mode == RTE || x.width() <= to.fraction_bits() {
+    if x.width() <= to.fraction_bits() {
         return x.convert(if signed { Alu::ConvertSToF } else { Alu::ConvertUToF }, to);
     }
     let (size, negative) = if signed { (x.abs(), x.slt(0)) } else { (x, x.slt(0).like(0)) };
     let dropped = (integer::highest_bit(size) - to.fraction_bits()).smax(0).resize(x.scalar());
     let kept = (size >> dropped) << dropped;
     let truncated = kept.convert(Alu::ConvertUToF, to);
-    let step = (kept.ne(size) & rounds_away(mode, negative)).one_if(to.to_int());
+    let rounds_up = match mode {
+        // A device may convert to either neighbour, and Chromium's software adapter does. A tie goes up from an odd one.
+        RTE => (((size - kept) << 1) + ((size >> dropped) & 1)).gt(size.like(1) << dropped),
+        _ => kept.ne(size) & rounds_away(mode, negative),
+    };
+    let step = rounds_up.one_if(to.to_int());
     let rounded = (truncated.bits() + step).bitcast(truncated.ty());
     rounded.unless(negative, -rounded)
 }
