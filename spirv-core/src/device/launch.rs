@@ -107,6 +107,7 @@ impl Launch {
         let code = &compiled.code;
 
         let (mut arguments, mut handles) = (Vec::with_capacity(code.slots().len()), Vec::new());
+        let mut bound_groups = Vec::new();
         for slot in code.slots() {
             if let SlotSource::Log | SlotSource::Prints = slot.source {
                 arguments.push(if slot.source == SlotSource::Log { Argument::Log } else { Argument::Prints });
@@ -127,7 +128,16 @@ impl Launch {
                 }
                 arguments.push(match given.place(slot, element) {
                     Some(place) => match joined.iter().find(|member| member.descriptor == place.descriptor()) {
-                        Some(member) => member.bind(place.span, place.binding, limits)?,
+                        Some(member) => {
+                            let group = member.bind(place.span, place.binding, limits)?;
+                            // A browser refuses writable bindings that overlap, even if the code uses only one.
+                            if bound_groups.contains(&member.leader) {
+                                stand_in(queue, slot.min_size.into(), None, false)?
+                            } else {
+                                bound_groups.push(member.leader);
+                                group
+                            }
+                        }
                         None => place.fit(limits, &places)?,
                     },
                     None => stand_in(queue, slot.min_size.into(), None, false)?,

@@ -48,7 +48,7 @@ pub(super) fn find<'a>(bound: impl Iterator<Item = (Descriptor, &'a Span)>) -> V
 }
 
 impl Member {
-    /// Each member is bound to the whole group, as the code may reach it through any one of them.
+    /// The whole group, which the code reaches through the first slot that has a member.
     pub fn bind(&self, span: &Span, binding: &Binding, limits: &Limits) -> Result<Argument> {
         let (size, limit) = (self.group.end - self.group.start, limits.storage_binding_size.into());
         if size > limit {

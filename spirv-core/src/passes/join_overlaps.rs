@@ -1,4 +1,4 @@
-//! Sends the accesses to bindings that overlap through one of them, which the launcher binds to all their bytes.
+//! Sends the accesses to bindings that overlap through the first of them, which the launcher binds to all their bytes.
 //!
 //! WGSL cannot say that two bindings alias, and Metal forbids it. Needs `guard_bounds`, which has held each access to
 //! its own range, and a view in words of each such binding.
@@ -18,7 +18,9 @@ pub fn run(program: &mut Program, cx: &mut Context) -> Result<()> {
         return Ok(());
     }
     let (mut carriers, mut carrier_of) = (FxHashMap::default(), SideTable::<Var, Option<Var>>::default());
-    for var in program.used_variables() {
+    let mut variables = program.used_variables();
+    variables.sort_by_key(|&var| program[var].resource.map(|resource| (resource.reflected, resource.first_element)));
+    for var in variables {
         let Some(leader) = program[var].resource.and_then(|resource| cx.overlap_leader(resource)) else { continue };
         let carrier = *carriers.entry(leader).or_insert(var);
         carrier_of[var] = Some(carrier);
