@@ -23,22 +23,24 @@ import { pageTests } from "./page.js";
 const plan = JSON.parse(readFileSync(process.argv[2], "utf8"));
 /** A panic inside a future leaves its promise pending, and so does a kernel that never ends. */
 const TIMEOUT_MS = 180_000;
+const SLOW_MS = 10_000;
+/** Long runs of doubles in software, for whose pipelines SwiftShader takes minutes and gigabytes. */
+const TOO_SLOW = /(kepler|glsl_double_functions|(determinant|inverse)_compute_fp64_mat_[34]x[34])\.amber$/;
 const counts = { passed: 0, failed: 0, skipped: 0 };
 
-const browser = await chromium.launch({
-  executablePath: plan.chromium,
-  // Chromium cannot start its sandbox as root.
-  chromiumSandbox: process.getuid?.() !== 0,
-  args: ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader", "--disable-gpu-watchdog"],
-});
-
 /**
- * Opens the page. `trouble` is rejected by anything that the page logs as an error or loads from elsewhere.
+ * Opens the page in a new browser. `trouble` is rejected by anything that the page logs as an error or loads from elsewhere.
  * @template T
  * @param {boolean} hasWebGpu
  * @param {(page: Page) => Promise<T>} prepare
  */
 async function open(hasWebGpu, prepare) {
+  const browser = await chromium.launch({
+    executablePath: plan.chromium,
+    // Chromium cannot start its sandbox as root.
+    chromiumSandbox: process.getuid?.() !== 0,
+    args: ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader", "--disable-gpu-watchdog"],
+  });
   const page = await browser.newPage({ permissions: ["clipboard-read", "clipboard-write"] });
   page.setDefaultTimeout(TIMEOUT_MS);
   /** @type {Promise<never>} */
@@ -50,11 +52,11 @@ async function open(hasWebGpu, prepare) {
   if (!hasWebGpu) await page.addInitScript(() => Reflect.deleteProperty(Navigator.prototype, "gpu"));
   await page.goto(plan.url);
   const ready = page.getByText(`Kernels run on ${hasWebGpu ? "wgpu" : "cpu"}`).waitFor();
-  return { page, trouble, prepared: await Promise.race([ready.then(() => prepare(page)), trouble]) };
+  return { browser, trouble, prepared: await Promise.race([ready.then(() => prepare(page)), trouble]) };
 }
 
 /**
- * Runs tests in one page, which is replaced after a failure. A test gives a reason if it is skipped.
+ * Runs tests in one browser, which is replaced after a failure. A test gives a reason if it is skipped.
  * @template T
  * @param {string} title
  * @param {boolean} hasWebGpu
@@ -66,6 +68,7 @@ async function group(title, hasWebGpu, prepare, tests) {
   let opened;
   for (const [name, test] of tests) {
     opened ??= await open(hasWebGpu, prepare);
+    const begun = Date.now();
     let timer;
     /** @type {Promise<never>} */
     const timeout = new Promise((_, reject) => (timer = setTimeout(reject, TIMEOUT_MS, "it timed out")));
@@ -76,12 +79,13 @@ async function group(title, hasWebGpu, prepare, tests) {
     } catch (error) {
       counts.failed += 1;
       console.log(`FAIL ${name} (${title}): ${String(error).split("\n    at ")[0]}`);
-      await opened.page.close();
+      await opened.browser.close();
       opened = undefined;
     }
     clearTimeout(timer);
+    if (Date.now() - begun > SLOW_MS) console.error(`${name} took ${Math.round((Date.now() - begun) / 1000)} s`);
   }
-  await opened?.page.close();
+  await opened?.browser.close();
   console.log(`${title}: ${counts.passed - before} of ${tests.length} in ${Math.round((Date.now() - start) / 1000)} s`);
 }
 
@@ -103,9 +107,14 @@ function library(page) {
 const libraryCase = (name) => (/** @type {Handle} */ handle) =>
   handle.evaluate(({ anyspv, device }, name) => anyspv.runCase(device, name), name);
 
-/** @param {string} path */
-const script = (path) => (/** @type {Handle} */ handle) =>
-  handle.evaluate(({ anyspv, device }, paths) => anyspv.runScript(device, paths[0], paths[1]), [path, plan.shaderCache]);
+/**
+ * @param {string} path
+ * @param {boolean} hasWebGpu
+ */
+const script = (path, hasWebGpu) => async (/** @type {Handle} */ handle) => {
+  if (hasWebGpu && TOO_SLOW.test(path)) return "the software adapter takes minutes to compile it";
+  return handle.evaluate(({ anyspv, device }, [path, cache]) => anyspv.runScript(device, path, cache), [path, plan.shaderCache]);
+};
 
 /** @param {Page} page */
 function compiler(page) {
@@ -131,13 +140,12 @@ const compile = (path) => (/** @type {import("playwright-core").JSHandle<GPUDevi
 await group("WGSL", true, compiler, plan.wgsl.map((path) => [path, compile(path)]));
 const first = await open(false, library);
 const cases = await first.prepared.evaluate(({ anyspv }) => anyspv.caseNames());
-await first.page.close();
+await first.browser.close();
 for (const hasWebGpu of [true, false]) {
   const [where, scripts] = hasWebGpu ? ["on WebGPU", plan.scripts] : ["on the CPU device", plan.cpuScripts];
   await group(`library ${where}`, hasWebGpu, library, cases.map((name) => [name, libraryCase(name)]));
-  await group(`scripts ${where}`, hasWebGpu, library, scripts.map((path) => [path, script(path)]));
+  await group(`scripts ${where}`, hasWebGpu, library, scripts.map((path) => [path, script(path, hasWebGpu)]));
   await group(`page ${where}`, hasWebGpu, async (page) => page, pageTests(plan.screenshots, hasWebGpu));
 }
-await browser.close();
 console.log(`${counts.passed} passed, ${counts.failed} failed, ${counts.skipped} skipped`);
 process.exitCode = counts.failed ? 1 : 0;

@@ -13,15 +13,15 @@ pub struct Page {
     /// The port on this machine; 0 takes any that is free
     #[arg(long, default_value_t = 8080)]
     port: u16,
-    /// Build without optimization, which is quicker
+    /// Build with full optimization: slower to build, smaller and faster to run
     #[arg(long)]
-    debug: bool,
+    release: bool,
 }
 
 impl Page {
     pub fn run(&self) -> Result<()> {
         let server = server::Server::bind(self.port)?;
-        build::page(&["--profile", if self.debug { "dev" } else { "release" }])?;
+        build::page(if self.release { &["--release"] } else { &[] })?;
         println!("Open {} (Ctrl-C stops). Any web server can serve web/page as it is now.", server.url()?);
         server.run();
         Ok(())
