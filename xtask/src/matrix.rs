@@ -8,9 +8,6 @@ use anyhow::Result;
 use crate::outcome::{self, Cli, Outcome, Verdict};
 use crate::process;
 
-/// The only skips that the pinned drivers may give, as a row and a script.
-const EXPECTED_SKIPS: &[(&str, &str)] = &[];
-
 /// Prints the matrix, and says whether all of it is as it should be.
 pub fn run(cli: &Cli) -> Result<bool> {
     let cases = process::root().join("tests/cases");
@@ -61,10 +58,9 @@ pub fn run(cli: &Cli) -> Result<bool> {
     let (mut passed, mut failed, mut skipped) = (0, 0, 0);
     for (name, outcomes) in &rows {
         for Outcome { path, verdict, reason } in outcomes {
-            let expected = EXPECTED_SKIPS.iter().any(|&(row, script)| row == *name && path.ends_with(script));
             let (label, counter) = match verdict {
                 Verdict::Passed => (None, &mut passed),
-                Verdict::Skipped if expected || !cli.environment.is_pinned() => (Some("SKIP"), &mut skipped),
+                Verdict::Skipped if !cli.environment.is_pinned() => (Some("SKIP"), &mut skipped),
                 _ => (Some("FAIL"), &mut failed),
             };
             *counter += 1;

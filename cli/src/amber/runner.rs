@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use anyspv::{Buffer, Gpu, Module, Number};
+use anyspv::{Buffer, Flavour, Gpu, Module, Number};
 
 use super::expect;
 use super::images::Images;
@@ -33,6 +33,10 @@ pub async fn run(
             sizes[buffer] = sizes[buffer].max(size);
         }
         pipelines.push(loaded);
+    }
+    if settings.via.is_some_and(|target| target.flavour == Flavour::Wgsl) {
+        // WebGPU binds whole words, and code that is written for it relies on that.
+        sizes = sizes.into_iter().map(|size| size.next_multiple_of(4)).collect();
     }
     limits::check("the size in bytes of the script's buffers", sizes.iter().sum(), limits::SCRIPT_BUFFER_BYTES)?;
     let upload = |(buffer, size): (&script::Buffer, u64)| {
