@@ -6,7 +6,7 @@ use crate::outcome::Cli;
 use crate::{drivers, matrix, process};
 
 /// The tests that run `glslang`, `spirv-as` or `spirv-val`, by the start of their names.
-pub const NEED_TOOLS: [&str; 20] = [
+pub const NEED_TOOLS: [&str; 26] = [
     "builder::",
     "canaries::",
     "cpu::findings",
@@ -20,8 +20,14 @@ pub const NEED_TOOLS: [&str; 20] = [
     "generated::strays",
     "generated::wgsl",
     "growth::",
-    "numbers::",
+    "images::checker",
+    "images::formats",
+    "images::handles",
+    "images::interface",
+    "images::opencl",
+    "images::sampling",
     "legalizer::",
+    "numbers::",
     "reducing_",
     "typed::",
     "wgsl::",

@@ -75,7 +75,8 @@ fn mistakes_are_named() {
         mistake(&b);
         b.finish().unwrap_err().to_string()
     };
-    let cases: [(fn(&Builder), &str); 4] = [
+    type Mistake = fn(&Builder);
+    let cases: [(Mistake, &str); 4] = [
         (|b| _ = b.texture::<f32, D2>("photo").around([0.0, 0.0]).sample(), "needs a sampler"),
         (|b| _ = b.storage_image::<u32, D2>("canvas", Format::Rgba8Unorm), "`canvas` cannot be"),
         (|b| _ = b.storage_image::<u32, D2>("canvas", Format::Rg32Uint).atomic_exchange([0, 0], 1), "this atomic"),
