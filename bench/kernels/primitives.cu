@@ -143,39 +143,80 @@ constexpr __host__ __device__ u64 exact_power(u64 base, u64 exponent) {
 }
 
 // As in anyspv's builder, any word stands for its residue.
-__device__ u64 plus(u64 x, u64 y) {
-    u64 sum = x + y, paid = sum + (sum < x ? EPSILON : 0);
-    return paid + (paid < sum ? EPSILON : 0);
-}
-
-__device__ u64 minus(u64 x, u64 y) {
-    u64 difference = x - y, paid = difference - (x < y ? EPSILON : 0);
-    return paid - (paid > difference ? EPSILON : 0);
-}
-
 template <bool CARRIES> __device__ u64 times(u64 x, u64 y) {
     u128 wide = u128(x) * y;
     return CARRIES ? reduce_with_carries(u64(wide), u64(wide >> 64)) : reduce(u64(wide), u64(wide >> 64));
 }
 
-template <bool CARRIES, int N, int K = 0> __device__ void butterflies(const u64 *even, const u64 *odd, u64 *out) {
-    constexpr u64 root = exact_power(7, (P - 1) / N * K);
-    constexpr bool is_negated = P - root < root;
-    u64 term = K == 0 ? odd[K] : times<CARRIES>(odd[K], is_negated ? P - root : root);
-    out[K + (is_negated ? N / 2 : 0)] = plus(even[K], term);
-    out[K + (is_negated ? 0 : N / 2)] = minus(even[K], term);
-    if constexpr (K + 1 < N / 2) butterflies<CARRIES, N, K + 1>(even, odd, out);
+// What follows is `ops/src/ntt/limbs.rs`, which explains it.
+struct Limbs {
+    int at[4];
+};
+
+constexpr int MASK = (1 << 24) - 1;
+
+constexpr __host__ __device__ int halves_of_limbs(u64 root) {
+    int halves = 0;
+    while (exact_power(2, 12 * halves) != root) halves++;
+    return halves;
 }
 
-template <bool CARRIES, int N, int STRIDE = 1> __device__ void transform(const u64 *x, u64 *out) {
+constexpr __host__ __device__ int bias(int limb) {
+    u64 value = 0;
+    for (int at = 0; at < 4; at++) value = ((u128(value) << 24) + (1 << 29)) % P;
+    return (1 << 29) + int(u128(P - value) >> 24 * limb & MASK);
+}
+
+__device__ Limbs turn(Limbs x) { return {{-x.at[3], x.at[0], x.at[1], x.at[2]}}; }
+
+template <int HALVES> __device__ Limbs times_root(Limbs x) {
+#pragma unroll
+    for (int turns = 0; turns < HALVES / 2; turns++) x = turn(x);
+    if (HALVES % 2 == 0) return x;
+    Limbs carries = turn({{x.at[0] >> 12, x.at[1] >> 12, x.at[2] >> 12, x.at[3] >> 12}});
+#pragma unroll
+    for (int at = 0; at < 4; at++) x.at[at] = int(u32(x.at[at]) << 12 & MASK) + carries.at[at];
+    return x;
+}
+
+template <int N, int K = 0> __device__ void layer(const Limbs *even, const Limbs *odd, Limbs *out) {
+    Limbs term = times_root<halves_of_limbs(exact_power(7, (P - 1) / N * K))>(odd[K]);
+#pragma unroll
+    for (int at = 0; at < 4; at++) {
+        out[K].at[at] = even[K].at[at] + term.at[at];
+        out[K + N / 2].at[at] = even[K].at[at] - term.at[at];
+    }
+    if constexpr (K + 1 < N / 2) layer<N, K + 1>(even, odd, out);
+}
+
+template <int N, int STRIDE = 1> __device__ void butterflies(const Limbs *x, Limbs *out) {
     if constexpr (N == 1) {
         out[0] = x[0];
     } else {
-        u64 even[N / 2], odd[N / 2];
-        transform<CARRIES, N / 2, 2 * STRIDE>(x, even);
-        transform<CARRIES, N / 2, 2 * STRIDE>(x + STRIDE, odd);
-        butterflies<CARRIES, N>(even, odd, out);
+        Limbs even[N / 2], odd[N / 2];
+        butterflies<N / 2, 2 * STRIDE>(x, even);
+        butterflies<N / 2, 2 * STRIDE>(x + STRIDE, odd);
+        layer<N>(even, odd, out);
     }
+}
+
+__device__ u64 join(Limbs x) {
+    u64 l0 = u32(x.at[0]), l1 = u32(x.at[1]), l2 = u32(x.at[2]), l3 = u32(x.at[3]);
+    u64 low = l0 + (l1 << 24) - (l3 << 8), high = (low >> 32) + (l2 << 16) + (l3 << 8);
+    u64 word = high << 32 | u32(low), sum = word + (high >> 32) * EPSILON;
+    return sum + (sum < word ? EPSILON : 0);
+}
+
+// Of 16 elements.
+__device__ void transform(const u64 *x, u64 *out) {
+    constexpr Limbs BIAS = {{bias(0), bias(1), bias(2), bias(3)}};
+    Limbs limbs[16], results[16];
+#pragma unroll
+    for (int i = 0; i < 16; i++) limbs[i] = {{int(x[i] & MASK), int(x[i] >> 24 & MASK), int(x[i] >> 48), 0}};
+    limbs[0] = {{limbs[0].at[0] + BIAS.at[0], limbs[0].at[1] + BIAS.at[1], limbs[0].at[2] + BIAS.at[2], BIAS.at[3]}};
+    butterflies<16>(limbs, results);
+#pragma unroll
+    for (int i = 0; i < 16; i++) out[i] = join(results[i]);
 }
 
 template <bool CARRIES, int LEVELS> __device__ u64 root_power(const u64 *__restrict__ powers, u32 exponent) {
@@ -209,7 +250,7 @@ __global__ void __launch_bounds__(128) ntt_pass(const u64 *from, u64 *to, const 
             twiddle = times<CARRIES>(twiddle, ratio);
         }
     }
-    transform<CARRIES, 16>(x, y);
+    transform(x, y);
 #pragma unroll
     for (int result = 0; result < 16; result++) {
         exchange[slot(own, result, part)] = result ? times<CARRIES>(y[result], small_powers[part * result]) : y[0];
@@ -221,7 +262,7 @@ __global__ void __launch_bounds__(128) ntt_pass(const u64 *from, u64 *to, const 
     column = blockIdx.x * 8 + own;
 #pragma unroll
     for (int step = 0; step < 16; step++) x[step] = exchange[slot(own, result, step)];
-    transform<CARRIES, 16>(x, y);
+    transform(x, y);
     u32 start = column / DONE * DONE * 256 + column % DONE + result * DONE;
 #pragma unroll
     for (int step = 0; step < 16; step++) to[start + step * 16 * DONE] = y[step] >= P ? y[step] - P : y[step];

@@ -1,6 +1,7 @@
 //! The number-theoretic transform over the Goldilocks field, in Stockham's passes of up to eight bits each.
 
 mod halves;
+mod limbs;
 mod pass;
 mod roots;
 

@@ -9,6 +9,7 @@
 use spirv_core::builder::{Builder, Goldilocks, Memory, Val};
 use spirv_core::{Module, Result};
 
+use super::limbs;
 use super::roots::{self, Direction};
 
 /// R is at most 2 to this power.
@@ -16,7 +17,7 @@ pub const MAX_BITS: u32 = 8;
 
 /// The invocations in a workgroup that has this many bytes of memory.
 pub fn max_threads(memory: u32) -> u32 {
-    ((memory / 8).saturating_sub(1 << MAX_BITS) >> (MAX_BITS / 2)).min(256)
+    ((memory / 8).saturating_sub(1 << MAX_BITS) >> (MAX_BITS / 2)).min(128)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,8 +32,6 @@ pub struct Pass {
     /// What the results are multiplied by.
     pub scale: Option<Goldilocks>,
 }
-
-type Element<'b> = Val<'b, Goldilocks>;
 
 impl Pass {
     fn factors(self) -> [u32; 2] {
@@ -93,7 +92,7 @@ pub fn write(pass: Pass) -> Result<Module> {
     } else if let Some(scale) = pass.scale {
         elements.iter_mut().for_each(|element| *element *= scale);
     }
-    for (mut element, result) in transform(&elements, pass.direction).into_iter().zip(0u32..) {
+    for (mut element, result) in limbs::transform(&elements, pass.direction).into_iter().zip(0u32..) {
         if result > 0 && second > 1 {
             element *= small_powers.get(part * result);
         }
@@ -107,26 +106,10 @@ pub fn write(pass: Pass) -> Result<Module> {
         b.if_(column.lt(columns), || {
             let elements: Vec<_> = (0..second).map(|part| place(own, result, b.constant(part)).load()).collect();
             let start = column / done * (done * radix) + column % done + result * done;
-            for (element, step) in transform(&elements, pass.direction).into_iter().zip(0u32..) {
+            for (element, step) in limbs::transform(&elements, pass.direction).into_iter().zip(0u32..) {
                 to.set(start + step * first * done, element);
             }
         });
     }
     b.finish()
-}
-
-/// The transform of a few elements, in natural order.
-fn transform<'b>(elements: &[Element<'b>], direction: Direction) -> Vec<Element<'b>> {
-    if elements.len() == 1 {
-        return elements.to_vec();
-    }
-    let half = |start: usize| transform(&elements[start..].iter().step_by(2).copied().collect::<Vec<_>>(), direction);
-    let butterfly = |(k, (even, odd)): (usize, (Element<'b>, Element<'b>))| {
-        // These roots are powers of two or their negatives, and a product with the former is the cheaper.
-        let root = direction.small_power(elements.len().ilog2(), k);
-        let term = if k == 0 { odd } else { odd * root.min(-root) };
-        if root < -root { (even + term, even - term) } else { (even - term, even + term) }
-    };
-    let (low, high): (Vec<_>, Vec<_>) = half(0).into_iter().zip(half(1)).enumerate().map(butterfly).unzip();
-    [low, high].concat()
 }

@@ -145,7 +145,7 @@ fn invert<'b>([x]: [Raw<'b>; 1]) -> Raw<'b> {
     Val::wrap(raw(power.into()))
 }
 
-fn raw(element: Value<'_>) -> Value<'_> {
+pub(super) fn raw(element: Value<'_>) -> Value<'_> {
     Value { ty: element.builder().scalar_type(ScalarType::U64), ..element }
 }
 

@@ -35,8 +35,11 @@ fn evaluate(x: &[u64], root: u64) -> Vec<u64> {
 }
 
 fn check_ntt(gpu: &Gpu, random: &mut Random, width: usize, rows: usize) -> Result<()> {
-    let (x, root) = (random.values(width * rows, &SPECIALS), power(7, (P - 1) / width as u64));
-    let buffer = gpu.upload(&x)?;
+    check_transform(gpu, &random.values(width * rows, &SPECIALS), width)
+}
+
+fn check_transform(gpu: &Gpu, x: &[u64], width: usize) -> Result<()> {
+    let (buffer, rows, root) = (gpu.upload(x)?, x.len() / width, power(7, (P - 1) / width as u64));
     if rows == 1 { ops::ntt(gpu, &buffer) } else { ops::ntt_rows(gpu, &buffer, width) }?;
     assert_holds(&buffer, &x.chunks(width).flat_map(|row| evaluate(row, root)).collect::<Vec<_>>());
     if rows == 1 { ops::inverse_ntt(gpu, &buffer) } else { ops::inverse_ntt_rows(gpu, &buffer, width) }?;
@@ -55,6 +58,15 @@ fn transforms_are_right_and_can_be_undone() {
         }
         Ok(())
     });
+}
+
+/// Each column of the first pass has its own choice of full and empty words, so the limbs reach their extremes.
+#[test]
+fn no_limb_overflows() {
+    let (gpu, random) = (Config::new().open().unwrap(), &mut Random::new());
+    let mut x: Vec<_> = (0..256 * 64).map(|_| [0, u64::MAX][random.below(2)]).collect();
+    x[..256].fill(u64::MAX);
+    check_transform(&gpu, &x, 256).unwrap();
 }
 
 #[test]

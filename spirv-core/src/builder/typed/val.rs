@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use super::data::*;
 use crate::Result;
-use crate::builder::{Builder, Goldilocks, Op, Value};
+use crate::builder::{Builder, Goldilocks, Op, Value, goldilocks};
 
 /// A value of type `T` that the kernel computes.
 ///
@@ -518,7 +518,12 @@ impl<'b, T: Scalar + Float, const N: usize> Val<'b, Matrix<T, N, N>> {
     }
 }
 
-impl Val<'_, Goldilocks> {
+impl<'b> Val<'b, Goldilocks> {
+    /// Some `u64` with this residue. That costs nothing, whereas `cast` gives the one below p.
+    pub fn unreduced(self) -> Val<'b, u64> {
+        Val::wrap(goldilocks::raw(self.value))
+    }
+
     /// The multiplicative inverse. Zero gives zero.
     #[track_caller]
     pub fn inverse(self) -> Self {
