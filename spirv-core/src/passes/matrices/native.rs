@@ -1,7 +1,7 @@
 //! Turns each operation on matrices into the driver's own instruction, which later passes treat as opaque.
 //!
-//! With guards, a load or a store runs under one test of its whole extent, unless ranges prove that, and the index of a
-//! component is held to the matrix's length. Divisions and conversions get the contract's results.
+//! With guards, a load or a store runs under one test of its whole extent, unless ranges prove that, and an access to a
+//! component under a test of the matrix's length. Divisions and conversions get the contract's results.
 //!
 //! ```text
 //! matrix_store data, first, stride, m    =>    if it all fits { OpCooperativeMatrixStoreKHR &data[first], m, stride }
@@ -34,8 +34,9 @@ pub fn run(program: &mut Program, cx: &mut Context, bounds_tiles: bool) -> Resul
     let known = if bounds_tiles { tile_ranges(program, cx.target)? } else { SideTable::default() };
     let (forms, provenance) = (linearize(program, usize::MAX), program.provenance()?);
     let (mut tables, mut components, mut tested) = (Tables::new(), Components::default(), 0);
-    // For each index that has been clamped, whether it was in range.
-    let mut was_in_range = SideTable::<Value, Option<Value>>::default();
+    let component_indices = component_indices(program);
+    // For each such index that has been clamped: what it was, and whether that is in range.
+    let mut unclamped = SideTable::<Value, Option<(Value, Value)>>::default();
     let guards = cx.guards;
     let may_truncate = |to: Option<MatrixType>| to.is_some_and(|to| conversions::may_truncate(cx.target, to.component));
     program.rewrite(|b, value, inst| {
@@ -58,14 +59,19 @@ pub fn run(program: &mut Program, cx: &mut Context, bounds_tiles: bool) -> Resul
         let lowered = match (inst.op, &inst.args[..]) {
             (Op::Matrix(MatrixOp::Index(ty)), &[index]) if guards => {
                 let length = length(b, Type::Opaque(ty));
-                let clamped = b.formula([index, length], |[index, length]| index.min(length - 1));
-                was_in_range[clamped] = Some(b.ult(index, length));
-                clamped
+                unclamped[value] = Some((index, b.ult(index, length)));
+                b.formula([index, length], |[index, length]| index.min(length - 1))
             }
-            (Op::Store(_), &[pointer, _]) => {
-                let Some(&index) = b.program[pointer].args.get(1) else { return Ok(Rewrite::Keep) };
-                let Some(in_range) = was_in_range[index] else { return Ok(Rewrite::Keep) };
-                b.only_if(in_range, Type::Void, |b| b.emit(inst.op, inst.ty, &inst.args))
+            // With the clamped index, NVIDIA's compiler moves the matrix from registers to memory.
+            (Op::Load(_) | Op::Store(_), &[pointer, ref stored @ ..]) => {
+                let Some((index, in_range)) = component_indices[value].and_then(|index| unclamped[index]) else {
+                    return Ok(Rewrite::Keep);
+                };
+                let (step, matrix) = (b.program[pointer].op, b.program[pointer].args[0]);
+                b.only_if(in_range, inst.ty, |b| {
+                    let pointer = b.emit(step, Type::Pointer, &[matrix, index]);
+                    b.emit(inst.op, inst.ty, &[&[pointer], stored].concat())
+                })
             }
             (Op::Matrix(MatrixOp::Each(op @ (Alu::UDiv | Alu::SDiv))), operands) if guards => {
                 components.map(b, operands, |b, own| b.alu(op, b.ty(own[0]), own))
@@ -99,6 +105,20 @@ pub fn run(program: &mut Program, cx: &mut Context, bounds_tiles: bool) -> Resul
     tables.fill(program);
     cx.changed("matrix loads and stores put under a test of their extent", tested);
     Ok(())
+}
+
+/// For each load or store of a component, its [`MatrixOp::Index`].
+fn component_indices(program: &Program) -> SideTable<Value, Option<Value>> {
+    let mut indices = SideTable::default();
+    for value in program.instructions() {
+        if let (Op::Load(_) | Op::Store(_), &[pointer, ..]) = (program[value].op, &program[value].args[..])
+            && let (Op::Offset { .. }, &[_, index]) = (program[pointer].op, &program[pointer].args[..])
+            && let Op::Matrix(MatrixOp::Index(_)) = program[index].op
+        {
+            indices[value] = Some(index);
+        }
+    }
+    indices
 }
 
 /// Whether no load or store needs a test.
