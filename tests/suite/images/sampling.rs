@@ -195,7 +195,9 @@ fn compare_with_the_cpu(name: &'static str, dimension: Dimension) {
     let gpu = &*Box::leak(Box::new(cpu::Config::new().open().unwrap()));
     let reference = Way { name: "the reference".into(), gpu, kernel: gpu.load(&module).unwrap() };
     let (ways, mut failures) = (ways(&module), Vec::new());
-    for way in ways.iter().filter(|way| way.name == "vulkan") {
+    // A queue that cannot draw keeps depths in a buffer.
+    let has_format = |way: &Way| !grid.compares || !way.gpu.info().target.formats.of(Format::Depth32Float).is_empty();
+    for way in ways.iter().filter(|way| way.name == "vulkan" && has_format(way)) {
         let has_sampler = way.kernel.legalized().slots().iter().any(|slot| slot.kind == BindingKind::Sampler);
         assert!(has_sampler, "the driver's own sampling is not tested");
     }

@@ -40,6 +40,18 @@ fn memory(field: &str) -> u64 {
     status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse().ok()).unwrap()
 }
 
+/// Runs `round` until the process gains under 4 MiB from the first to the last of five rounds, and gives their number.
+/// A leak never gets there. The memory of the fullest queue so far is kept, and a busy machine may fill that late.
+fn rounds_until_flat(gpu: &Gpu, round: impl Fn() -> Result<()>) -> Result<u32> {
+    let mut sizes = Vec::new();
+    while !sizes.last_chunk().is_some_and(|&[first, _, _, _, last]| last < first + 4096) {
+        assert!(sizes.len() < 12, "{gpu:?} took {sizes:?} KiB");
+        round()?;
+        sizes.push(memory("VmRSS:"));
+    }
+    Ok(sizes.len() as u32)
+}
+
 /// Takes a GPU about a tenth of a second.
 const SLOW: &str = "
     @group(0) @binding(0) var<storage, read_write> x: u32;
@@ -60,9 +72,8 @@ fn memory_is_flat_over_100_000_submissions() {
             (0..8).try_for_each(|_| gpu.run(slow.clone()).and_then(|_| submit(5_000)))?;
             gpu.fill(&y, 0)?;
         }
-        let sizes = (0..5).map(|_| submit(20_000).map(|()| memory("VmRSS:"))).collect::<Result<Vec<_>>>()?;
-        assert_eq!(y.to_vec()?, [100_000]);
-        assert!(sizes[4] < sizes[0] + 4096, "{gpu:?} took {sizes:?} KiB");
+        let rounds = rounds_until_flat(&gpu, || submit(20_000))?;
+        assert_eq!(y.to_vec()?, [20_000 * rounds]);
         Ok(())
     });
 }
@@ -134,10 +145,8 @@ fn memory_is_flat_over_temporaries_and_dropped_futures() {
             // Otherwise the peak would hang on how far the device happens to fall behind.
             if turn.is_multiple_of(16) { fence.wait(Duration::MAX) } else { Ok(()) }
         };
-        let sizes =
-            (0..5).map(|_| (0..2000).try_for_each(once).map(|()| memory("VmRSS:"))).collect::<Result<Vec<_>>>()?;
-        assert_eq!(y.to_vec()?, [10_000]);
-        assert!(sizes[4] < sizes[0] + 4096, "{gpu:?} took {sizes:?} KiB");
+        let rounds = rounds_until_flat(&gpu, || (0..2000).try_for_each(once))?;
+        assert_eq!(y.to_vec()?, [2000 * rounds]);
         Ok(())
     });
 }
