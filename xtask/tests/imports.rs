@@ -10,6 +10,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 const VOCABULARY: &[&str] = &[
     "data_type",
     "error",
+    "float8",
     "host",
     "image",
     "limits",

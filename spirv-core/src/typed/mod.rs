@@ -30,9 +30,12 @@ mod structs;
 #[cfg(feature = "runtime")]
 mod with_header;
 
+// For generated code, which then needs no dependency of its own.
+#[doc(hidden)]
 pub use bytemuck;
 pub use cargo::build;
 pub use generator::{Generator, Refusal};
+#[doc(no_inline)]
 pub use half::{bf16, f16};
 #[cfg(feature = "runtime")]
 pub use load::load_compatible;
