@@ -24,8 +24,6 @@ const plan = JSON.parse(readFileSync(process.argv[2], "utf8"));
 /** A panic inside a future leaves its promise pending, and so does a kernel that never ends. */
 const TIMEOUT_MS = 180_000;
 const SLOW_MS = 10_000;
-/** Long runs of doubles in software, for whose pipelines SwiftShader takes minutes and gigabytes. */
-const TOO_SLOW = /(kepler|glsl_double_functions|(determinant|inverse)_compute_fp64_mat_[34]x[34])\.amber$/;
 const counts = { passed: 0, failed: 0, skipped: 0 };
 
 /**
@@ -107,14 +105,9 @@ function library(page) {
 const libraryCase = (name) => (/** @type {Handle} */ handle) =>
   handle.evaluate(({ anyspv, device }, name) => anyspv.runCase(device, name), name);
 
-/**
- * @param {string} path
- * @param {boolean} hasWebGpu
- */
-const script = (path, hasWebGpu) => async (/** @type {Handle} */ handle) => {
-  if (hasWebGpu && TOO_SLOW.test(path)) return "the software adapter takes minutes to compile it";
-  return handle.evaluate(({ anyspv, device }, [path, cache]) => anyspv.runScript(device, path, cache), [path, plan.shaderCache]);
-};
+/** @param {string} path */
+const script = (path) => (/** @type {Handle} */ handle) =>
+  handle.evaluate(({ anyspv, device }, [path, cache]) => anyspv.runScript(device, path, cache), [path, plan.shaderCache]);
 
 /** @param {Page} page */
 function compiler(page) {
@@ -144,7 +137,7 @@ await first.browser.close();
 for (const hasWebGpu of [true, false]) {
   const [where, scripts] = hasWebGpu ? ["on WebGPU", plan.scripts] : ["on the CPU device", plan.cpuScripts];
   await group(`library ${where}`, hasWebGpu, library, cases.map((name) => [name, libraryCase(name)]));
-  await group(`scripts ${where}`, hasWebGpu, library, scripts.map((path) => [path, script(path, hasWebGpu)]));
+  await group(`scripts ${where}`, hasWebGpu, library, scripts.map((path) => [path, script(path)]));
   await group(`page ${where}`, hasWebGpu, async (page) => page, pageTests(plan.screenshots, hasWebGpu));
 }
 console.log(`${counts.passed} passed, ${counts.failed} failed, ${counts.skipped} skipped`);

@@ -14,7 +14,7 @@
 //!
 //! The generated module embeds the user's, which each device compiles for itself as always. It has a `#[repr(C)]` type
 //! for each struct in a buffer, with the padding as fields, and an inner module for each entry point. It has no
-//! `unsafe`: deriving [`bytemuck::Pod`] proves that the fields leave no gap.
+//! `unsafe`: deriving [`Pod`](::bytemuck::Pod) proves that the fields leave no gap.
 //!
 //! [`Generator`] needs only the compiler. The rest of this module is what generated code uses.
 
@@ -30,9 +30,6 @@ mod structs;
 #[cfg(feature = "runtime")]
 mod with_header;
 
-// For generated code, which then needs no dependency of its own.
-#[doc(hidden)]
-pub use bytemuck;
 pub use cargo::build;
 pub use generator::{Generator, Refusal};
 #[doc(no_inline)]
@@ -42,3 +39,9 @@ pub use load::load_compatible;
 pub use padding::Padding;
 #[cfg(feature = "runtime")]
 pub use with_header::WithHeader;
+
+/// For generated code, which then needs no dependency of its own. rustdoc would show a crate that was exported whole.
+#[doc(hidden)]
+pub mod bytemuck {
+    pub use bytemuck::*;
+}

@@ -43,8 +43,7 @@ fn alu(op: Alu, ty: Type) -> Option<(Form, Sign)> {
         SDiv => binary(B::Divide, Signed),
         UMod => binary(B::Modulo, Unsigned),
         // `&&` and `||` take no vectors.
-        LogicalAnd if ty.lanes() == 1 => binary(B::LogicalAnd, Either),
-        LogicalOr if ty.lanes() == 1 => binary(B::LogicalOr, Either),
+        // A browser makes a branch of each `&&` and `||`, and SwiftShader takes minutes over a few hundred of those.
         BitwiseAnd | LogicalAnd => binary(B::And, Either),
         BitwiseOr | LogicalOr => binary(B::InclusiveOr, Either),
         BitwiseXor => binary(B::ExclusiveOr, Either),
