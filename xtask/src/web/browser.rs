@@ -14,12 +14,9 @@ use crate::drivers::find_program;
 use crate::outcome::{self, Cli};
 use crate::process;
 
-/// Where the suites of a conformance run are kept, from the workspace's root.
-const OUTSIDE_SUITES: [&str; 2] = ["../shared/corpus", "../shared/stages"];
-
 #[derive(clap::Args)]
 pub struct Browser {
-    /// Folders of scripts and modules, besides tests/cases [default: ../shared/corpus and ../shared/stages, if there]
+    /// Folders of scripts and modules, such as the suites of a conformance run, besides our own
     #[arg(value_name = "DIR")]
     folders: Vec<PathBuf>,
     /// Only check that the crates build for the browser
@@ -32,7 +29,7 @@ impl Browser {
         if self.check {
             return build::check();
         }
-        let (cases, folders) = (process::root().join("tests/cases"), self.outside_folders()?);
+        let (cases, folders) = (process::root().join("tests/cases"), self.other_folders()?);
         let chromium = system_program(&["chromium", "chromium-browser", "google-chrome"], "chromium")?;
         let (node, npm) = (system_program(&["node"], "nodejs")?, system_program(&["npm", "npm.cmd"], "npm")?);
         let web = process::root().join("web");
@@ -68,10 +65,10 @@ impl Browser {
         std::process::exit(status.code().unwrap_or(1))
     }
 
-    fn outside_folders(&self) -> Result<Vec<PathBuf>> {
-        let usual = OUTSIDE_SUITES.iter().map(|folder| process::root().join(folder)).filter(|folder| folder.is_dir());
-        let folders = if self.folders.is_empty() { usual.collect() } else { self.folders.clone() };
-        folders.iter().map(|it| it.canonicalize().with_context(|| format!("cannot read {}", it.display()))).collect()
+    fn other_folders(&self) -> Result<Vec<PathBuf>> {
+        let examples = process::root().join("examples/triangle");
+        let folders = [&examples].into_iter().chain(&self.folders);
+        folders.map(|it| it.canonicalize().with_context(|| format!("cannot read {}", it.display()))).collect()
     }
 }
 

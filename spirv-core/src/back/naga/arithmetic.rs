@@ -32,7 +32,7 @@ enum Sign {
     Either,
 }
 
-fn alu(op: Alu, ty: Type) -> Option<(Form, Sign)> {
+fn alu(op: Alu) -> Option<(Form, Sign)> {
     use {Alu::*, BinaryOperator as B, Sign::*};
     let binary = |op, sign| (Form::Binary(op), sign);
     Some(match op {
@@ -136,7 +136,7 @@ fn math(op: Math) -> Option<(MathFunction, Sign)> {
 
 fn form(inst: &Inst) -> Option<(Form, Sign)> {
     match inst.op {
-        Op::Alu(op) => alu(op, inst.ty),
+        Op::Alu(op) => alu(op),
         Op::Math(op) => math(op).map(|(function, sign)| (Form::Math(function), sign)),
         Op::Construct => Some((Form::Construct, Sign::Either)),
         Op::Extract(lane) => Some((Form::Extract(lane), Sign::Either)),
