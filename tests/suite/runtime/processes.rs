@@ -44,7 +44,7 @@ fn memory(field: &str) -> u64 {
 /// A leak never gets there. The memory of the fullest queue so far is kept, and a busy machine may fill that late.
 fn rounds_until_flat(gpu: &Gpu, round: impl Fn() -> Result<()>) -> Result<u32> {
     let mut sizes = Vec::new();
-    while !sizes.last_chunk().is_some_and(|&[first, _, _, _, last]| last < first + 4096) {
+    while sizes.last_chunk().is_none_or(|&[first, _, _, _, last]| last >= first + 4096) {
         assert!(sizes.len() < 12, "{gpu:?} took {sizes:?} KiB");
         round()?;
         sizes.push(memory("VmRSS:"));
