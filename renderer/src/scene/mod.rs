@@ -107,6 +107,7 @@ impl Scene {
                 draw,
                 viewport: partners::VIEWPORT,
             },
+            _ if !source.has_builtin(StageBuiltin::Position) => return lacks("a position to draw at"),
             _ => {
                 let draw =
                     Draw { vertices: 24, first_vertex: 3, instances: 2, first_instance: 1, points: true, ..draw };
