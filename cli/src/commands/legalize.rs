@@ -95,6 +95,9 @@ impl Legalize {
             report::json(out, &to_json(&code, self.target.flavour))?;
         } else {
             self.print(out, &code)?;
+            if self.output.is_none() && self.print_after.is_empty() {
+                eprintln!("note: the code was not saved; name a file with -o");
+            }
         }
         Ok(ExitCode::SUCCESS)
     }
