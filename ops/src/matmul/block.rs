@@ -4,8 +4,8 @@ use bytemuck::Pod;
 use spirv_core::builder::{Builder, Val, Vec3};
 use spirv_core::{Buffer, Dispatch, Result};
 
-use super::cooperative::VECTOR;
 use super::plan::Plan;
+use super::slabs::VECTOR;
 use super::{Shape, padding};
 use crate::job::Job;
 

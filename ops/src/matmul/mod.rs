@@ -5,9 +5,11 @@ mod block;
 mod cooperative;
 mod output;
 mod padding;
+mod patches;
 mod plan;
 mod scalar;
 mod shape;
+mod slabs;
 mod total;
 
 use half::{bf16, f16};
@@ -88,7 +90,7 @@ fn record<T: Element<Sum = f32> + Plain, U: Element<Sum = f32>>(
         let kernel = match plan.tile {
             Tile::Scalar(tile) => job.kernel(scalar::write::<T, U>, (tile, block.layout(4)))?,
             Tile::Cooperative(tile) => {
-                let mut layout = block.layout(cooperative::VECTOR as usize);
+                let mut layout = block.layout(slabs::VECTOR as usize);
                 for (number, factor) in factors.iter_mut().enumerate() {
                     if !std::mem::replace(&mut layout.is_aligned[number], true) {
                         *factor = block.pad(job, number, factor)?;

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use spirv_core::builder::{Builder, Vec2, Vec3, Vec4};
 use spirv_core::{Buffer, Dispatch, Kernel, Module, Result};
 
-use super::cooperative::VECTOR;
+use super::slabs::VECTOR;
 use crate::job::Job;
 
 /// The names of the buffer that is copied, and of its start and its strides.

@@ -3,7 +3,7 @@
 use spirv_core::{Backend, DeviceKind, Feature, MatrixShape, ScalarType};
 
 use super::block::Block;
-use super::{cooperative, scalar};
+use super::{cooperative, patches, scalar, slabs};
 use crate::job::Job;
 
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ pub struct Plan {
 #[derive(Clone, Copy)]
 pub enum Tile {
     Scalar(scalar::Tile),
-    Cooperative(cooperative::Tile),
+    Cooperative(patches::Tile),
 }
 
 /// Each tile, with its speed on an H100 that it fills, relative to the first's.
@@ -65,7 +65,7 @@ impl Tile {
     fn fits(self, job: &Job, block: &Block) -> bool {
         let memory = match self {
             Self::Scalar(tile) => tile.memory(),
-            Self::Cooperative(tile) => tile.memory(block.is_along_k()),
+            Self::Cooperative(tile) => cooperative::memory(tile, block.is_along_k()),
         };
         job.threads(self.threads()) == self.threads() && memory <= job.limits().workgroup_memory
     }
@@ -106,11 +106,11 @@ fn cooperative_tiles(job: &Job, whole: &Block, ty: ScalarType) -> Vec<(Tile, f64
         has_units && ty.size() == 2 && job.limits().matrix_shapes.as_ref().is_some_and(|shapes| shapes.contains(&shape))
     };
     // Shorter rows would more than double when they are padded.
-    let is_wide = whole.extents[1..].iter().all(|&extent| extent >= cooperative::VECTOR as usize);
+    let is_wide = whole.extents[1..].iter().all(|&extent| extent >= slabs::VECTOR as usize);
     let lanes = info.subgroup_size.filter(|&lanes| is_wide && lanes >= 8);
     let Some((unit, lanes)) = cooperative::UNITS.into_iter().find(is_native).zip(lanes) else { return Vec::new() };
     // lavapipe takes most of a minute to compile the larger patches.
     let patches =
         if info.kind == DeviceKind::Software && info.backend != Backend::Cpu { &PATCHES[..1] } else { &PATCHES };
-    patches.iter().map(|&(patch, speed)| (Tile::Cooperative(cooperative::Tile { unit, patch, lanes }), speed)).collect()
+    patches.iter().map(|&(patch, speed)| (Tile::Cooperative(patches::Tile { unit, patch, lanes }), speed)).collect()
 }

@@ -98,8 +98,9 @@ fn sorts() {
 #[ignore = "needs a large GPU"]
 fn products() {
     on_each_gpu(|gpu, random| {
-        for (sizes, layout) in
-            [[2048, 2304, 520], [2047, 2051, 515]].into_iter().flat_map(|it| LAYOUTS.map(|to| (it, to)))
+        for (sizes, layout) in [[2048, 2304, 520], [2047, 2051, 515], [4033, 4099, 1043]]
+            .into_iter()
+            .flat_map(|it| LAYOUTS.map(|to| (it, to)))
         {
             let (case, [m, n, k]) = ((sizes, 1, layout), sizes);
             let (a, b, c) = (random.small(m * k), random.small(k * n), poisoned(gpu, m * n)?);
