@@ -96,7 +96,7 @@ impl Legalize {
         } else {
             self.print(out, &code)?;
             if self.output.is_none() && self.print_after.is_empty() {
-                eprintln!("note: the code was not saved; name a file with -o");
+                writeln!(out, "The code was not saved; name a file with -o.")?;
             }
         }
         Ok(ExitCode::SUCCESS)
