@@ -54,7 +54,10 @@ fn kernel(bits: u32) -> Module {
     b.set_version(1, 3);
     b.capability(Capability::Shader);
     match bits {
-        16 => [Capability::Float16, Capability::StorageBuffer16BitAccess].into_iter().for_each(|it| b.capability(it)),
+        16 => {
+            b.capability(Capability::Float16);
+            b.capability(Capability::StorageBuffer16BitAccess);
+        }
         64 => b.capability(Capability::Float64),
         _ => {}
     }

@@ -18,7 +18,9 @@ fn kernel(bits: u32, is_float: bool, instructions: &[(OpenclStd100Op, &str)]) ->
     use Capability::*;
     let mut b = Builder::new();
     b.set_version(1, 0);
-    [Addresses, Kernel, Int8, Int16, Int64, Float64].into_iter().for_each(|capability| b.capability(capability));
+    for capability in [Addresses, Kernel, Int8, Int16, Int64, Float64] {
+        b.capability(capability);
+    }
     let set = b.ext_inst_import("OpenCL.std");
     b.memory_model(AddressingModel::Physical32, MemoryModel::OpenCL);
     let (void, word) = (b.type_void(), b.type_int(32, 0));

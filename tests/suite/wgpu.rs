@@ -42,7 +42,9 @@ fn the_triangle_is_drawn_from_shaders_that_naga_refuses() {
 
 #[test]
 fn the_example_is_right() {
-    application().into_iter().for_each(|_| example::run().unwrap());
+    if application().is_some() {
+        example::run().unwrap();
+    }
 }
 
 #[test]

@@ -51,7 +51,9 @@ impl Conformance {
             eprintln!("running {} scripts on {backend}", scripts.len());
             let batches: Vec<_> = scripts.chunks(BATCH).collect();
             for outcomes in process::parallel(&batches, |batch| cli.scripts(batch, &["--backend", backend])) {
-                outcomes?.into_iter().for_each(|outcome| add(backend, outcome));
+                for outcome in outcomes? {
+                    add(backend, outcome);
+                }
             }
         }
         for target in TARGETS.into_iter().filter(|name| self.wants(name)) {

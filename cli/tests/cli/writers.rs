@@ -42,7 +42,9 @@ fn metal_and_hlsl_writers_accept_every_case() {
     assert!(compiled.status.success(), "{}", String::from_utf8_lossy(&compiled.stdout));
 
     let mut native = Target::wgsl();
-    [Feature::Int16, Feature::Int64].into_iter().for_each(|feature| native.features.set(feature, true));
+    for feature in [Feature::Int16, Feature::Int64] {
+        native.features.set(feature, true);
+    }
     let mut written = 0;
     for entry in std::fs::read_dir(folder.path("shaders")).unwrap() {
         let path = entry.unwrap().path();

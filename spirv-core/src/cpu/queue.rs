@@ -61,7 +61,11 @@ impl Queue {
         let shared = progress.clone();
         std::thread::Builder::new()
             .name("anyspv-cpu".into())
-            .spawn(move || submitted.into_iter().for_each(|(job, outcome)| shared.run(job, &outcome)))
+            .spawn(move || {
+                for (job, outcome) in submitted {
+                    shared.run(job, &outcome);
+                }
+            })
             .map_err(|error| Error::NoDevice(format!("the CPU device could not start its thread: {error}")))?;
         Ok(Self { jobs: Some(jobs), progress })
     }

@@ -101,7 +101,11 @@ fn for_each_id(operands: &[Operand], words: &mut std::slice::IterMut<u32>, visit
                 kind if grammar::is_id(kind) => visit(word),
                 // Each word of an `OpPhi`'s pairs is an id.
                 IdResult | IdResultType | PairIdRefIdRef => visit(word),
-                PairLiteralIntegerIdRef => words.next().into_iter().for_each(&mut *visit),
+                PairLiteralIntegerIdRef => {
+                    if let Some(id) = words.next() {
+                        visit(id);
+                    }
+                }
                 LiteralString => {
                     let ends_string = |word: u32| word.to_le_bytes().contains(&0);
                     if !ends_string(*word) {

@@ -175,8 +175,14 @@ impl Line<'_> {
                 self.typed_literal();
                 self.operand(IdRef);
             }
-            PairIdRefLiteralInteger => [IdRef, LiteralInteger].into_iter().for_each(|kind| self.operand(kind)),
-            PairIdRefIdRef => [IdRef, IdRef].into_iter().for_each(|kind| self.operand(kind)),
+            PairIdRefLiteralInteger => {
+                self.operand(IdRef);
+                self.operand(LiteralInteger);
+            }
+            PairIdRefIdRef => {
+                self.operand(IdRef);
+                self.operand(IdRef);
+            }
             _ => self.enumerants(kind, word),
         }
     }

@@ -56,7 +56,9 @@ fn most_programs_with_calls_keep_a_function() {
 /// construct.
 #[test]
 fn graphs_of_rare_shapes() {
-    [113, 1589, 73_774, 24_839, 47_090].into_iter().for_each(|seed| check("graph", graphs::case, seed..seed + 1));
+    for seed in [113, 1589, 73_774, 24_839, 47_090] {
+        check("graph", graphs::case, seed..seed + 1);
+    }
 }
 
 #[test]

@@ -40,7 +40,9 @@ impl<'b, V: Values<'b>, const N: usize> Values<'b> for [V; N] {
     }
 
     fn flatten(self, values: &mut Vec<Value<'b>>) {
-        self.into_iter().for_each(|part| part.flatten(values));
+        for part in self {
+            part.flatten(values);
+        }
     }
 
     fn rebuild(next: &mut impl FnMut() -> Value<'b>) -> Self {

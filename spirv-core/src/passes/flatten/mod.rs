@@ -211,7 +211,11 @@ impl Skeleton {
                 });
                 b.list.push(Stmt::Loop { label, body, hint });
             }
-            Stmt::Block { .. } => arms.into_iter().for_each(|(body, plans)| self.list(b, body, plans)),
+            Stmt::Block { .. } => {
+                for (body, plans) in arms {
+                    self.list(b, body, plans);
+                }
+            }
             mut choice => {
                 let is_if = matches!(choice, Stmt::If { .. });
                 for (arm, &start) in choice.lists_mut().zip(&starts) {

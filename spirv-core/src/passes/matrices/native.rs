@@ -165,7 +165,11 @@ fn choose(
         None => {}
     }
     let result = (ty != Type::Void).then(|| b.local(ty));
-    let keep = |b: &mut Builder, value| result.into_iter().for_each(|local| b.set(local, value));
+    let keep = |b: &mut Builder, value| {
+        if let Some(local) = result {
+            b.set(local, value);
+        }
+    };
     let (then, ()) = b.nested(|b| {
         let value = then(b);
         keep(b, value);

@@ -361,7 +361,10 @@ impl<'a> Resolver<'a> {
         let is_chosen = |&at: &usize| b.ty(inst.args[at]) == Type::Pointer && self.plain[inst.args[at]].is_none();
         let Some(at) = (from..args.len()).find(is_chosen) else {
             let value = b.emit(inst.op, inst.ty, &args);
-            return result.into_iter().for_each(|local| b.set(local, value));
+            if let Some(local) = result {
+                b.set(local, value);
+            }
+            return;
         };
         let (fact, fat) = (&self.provenance.facts[args[at]], self.fatten(b, args[at]));
         self.split += usize::from(fact.roots.len() > 1);

@@ -148,7 +148,9 @@ pub fn each_needed(program: &Program, need: &mut impl FnMut(Feature, Option<Valu
             Op::Stage(StageOp::Output { output, .. }) => Some(&interface.outputs[output]),
             _ => None,
         };
-        varying.and_then(feature_of).into_iter().for_each(&mut need);
+        if let Some(feature) = varying.and_then(feature_of) {
+            need(feature);
+        }
         match program[value].op {
             Op::Stage(StageOp::Demote) => need(Feature::Demote),
             Op::Stage(StageOp::Interpolate { .. }) => need(Feature::SampleShading),

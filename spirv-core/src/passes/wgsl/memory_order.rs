@@ -151,7 +151,11 @@ impl Timeline {
         let mut used = SideTable::<Value, bool>::default();
         let mut note_uses = |stmt: &Stmt| match stmt {
             Stmt::Inst(value) => program[*value].args.iter().for_each(|&arg| used[arg] = true),
-            _ => stmt.operand().into_iter().for_each(|operand| used[operand] = true),
+            _ => {
+                if let Some(operand) = stmt.operand() {
+                    used[operand] = true;
+                }
+            }
         };
         for body in program.bodies() {
             walk(body, &mut note_uses);

@@ -186,7 +186,9 @@ impl Invocation {
             self.marks[self.block] = variables[0] ^ variables[1];
             let mut may_choose = |test: &Test| {
                 let has_fuel = test.fuel.is_none_or(|fuel| variables[fuel] != 0);
-                test.fuel.into_iter().for_each(|fuel| variables[fuel] -= u32::from(has_fuel));
+                if let Some(fuel) = test.fuel {
+                    variables[fuel] -= u32::from(has_fuel);
+                }
                 has_fuel.then_some(variables[test.variable] >> 4)
             };
             let target = match &block.exit {
