@@ -95,7 +95,7 @@ impl Legalize {
             report::json(out, &to_json(&code, self.target.flavour))?;
         } else {
             self.print(out, &code)?;
-            if self.output.is_none() && self.print_after.is_empty() {
+            if self.output.is_none() {
                 writeln!(out, "The code was not saved; name a file with -o.")?;
             }
         }
