@@ -8,11 +8,9 @@ use crate::frame::{CLEAR, CLEAR_DEPTH, Picture, SIZE};
 
 /// Two floats are the same if they differ by at most this, times the larger of them if that is above 1.
 pub const TOLERANCE: f64 = 1.0 / 512.0;
-/// The same where only one of them was filtered by the device. It is the contract's bound on filtering.
-pub const FILTER_TOLERANCE: f64 = 1.0 / 64.0;
 
-fn is_close(a: f64, b: f64, tolerance: f64) -> bool {
-    a == b || a.is_nan() && b.is_nan() || (a - b).abs() / a.abs().max(b.abs()).max(1.0) <= tolerance
+fn is_close(a: f64, b: f64, is_float: bool) -> bool {
+    a == b || a.is_nan() && b.is_nan() || is_float && (a - b).abs() / a.abs().max(b.abs()).max(1.0) <= TOLERANCE
 }
 
 fn at(pixel: usize) -> String {
@@ -31,17 +29,16 @@ fn channels(outputs: &[Varying]) -> impl Iterator<Item = (u32, usize, bool)> {
     })
 }
 
-pub fn same(a: &Picture, b: &Picture, outputs: &[Varying], tolerance: f64) -> Result<()> {
+pub fn same(a: &Picture, b: &Picture, outputs: &[Varying]) -> Result<()> {
     for (location, channel, is_float) in channels(outputs) {
-        let tolerance = if is_float { tolerance } else { 0.0 };
         let pixels = a.colours[&location].iter().zip(&b.colours[&location]).enumerate();
-        let mut wrong = pixels.filter(|(_, (a, b))| !is_close(a[channel], b[channel], tolerance));
+        let mut wrong = pixels.filter(|(_, (a, b))| !is_close(a[channel], b[channel], is_float));
         if let Some((pixel, (a, b))) = wrong.next() {
             bail!("colour {location} at {} is {a:?} and {b:?}; {} more pixels differ", at(pixel), wrong.count());
         }
     }
     for (pixel, (&a, &b)) in a.depth.iter().zip(&b.depth).enumerate() {
-        ensure!(is_close(a.into(), b.into(), tolerance), "the depth at {} is {a} and {b}", at(pixel));
+        ensure!(is_close(a.into(), b.into(), true), "the depth at {} is {a} and {b}", at(pixel));
     }
     Ok(())
 }
@@ -55,12 +52,12 @@ pub fn meets(picture: &Picture, expectation: &Expectation) -> Result<()> {
     match expectation {
         Expectation::Colour { location, pixel, channels } => {
             let found = picture.colours.get(location).context("no colour has that location")?[*pixel];
-            let is_right = channels.iter().zip(found).all(|(&wanted, found)| is_close(wanted, found, TOLERANCE));
+            let is_right = channels.iter().zip(found).all(|(&wanted, found)| is_close(wanted, found, true));
             ensure!(is_right, "colour {location} at {} is {found:?}, not {channels:?}", at(*pixel));
         }
         Expectation::Depth { pixel, depth } => {
             let found = *picture.depth.get(*pixel).context("depth is not read back from several samples")?;
-            ensure!(is_close(found.into(), *depth, TOLERANCE), "the depth at {} is {found}, not {depth}", at(*pixel));
+            ensure!(is_close(found.into(), *depth, true), "the depth at {} is {found}, not {depth}", at(*pixel));
         }
         Expectation::Buffer { place: place @ (set, binding), bytes } => {
             let found = picture.buffers.get(place).and_then(|found| found.get(..bytes.len()));

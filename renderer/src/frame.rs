@@ -80,8 +80,6 @@ pub struct Shader {
     pub code: Code,
     pub entry_point: String,
     pub push_constants: Vec<u8>,
-    /// Whether some of its samples are computed with exact weights, and not by the device's samplers.
-    pub samples_by_formula: bool,
 }
 
 pub enum Code {

@@ -53,11 +53,6 @@ pub struct Judge {
     pub webgpu: WebGpu,
 }
 
-struct Drawing {
-    picture: Picture,
-    samples_by_formula: bool,
-}
-
 /// The verdict that an error stands for, unless it is a failure.
 fn declined(error: &anyhow::Error) -> Option<Verdict> {
     match error.downcast_ref::<Error>() {
@@ -97,15 +92,11 @@ impl Judge {
         self.draw_all(Scene::given(case.vertex.take(), fragment, given)?, &case)
     }
 
-    fn draw(&self, frame: &Frame) -> Result<Drawing> {
-        let picture = match frame.vertex.code {
+    fn draw(&self, frame: &Frame) -> Result<Picture> {
+        match frame.vertex.code {
             Code::Spirv(_) => self.vulkan.draw(frame),
             Code::Wgsl(_) => self.webgpu.draw(frame),
-        }?;
-        Ok(Drawing {
-            picture,
-            samples_by_formula: frame.vertex.samples_by_formula || frame.fragment.samples_by_formula,
-        })
+        }
     }
 
     /// A driver may crash on an invalid module, so none is drawn.
@@ -149,17 +140,13 @@ impl Judge {
             None => pictures.push(("untouched", self.draw(&untouched).context("untouched")?)),
         }
 
-        let first = &pictures[0].1;
-        for (way, Drawing { picture, samples_by_formula }) in &pictures {
-            let filters_alike = *samples_by_formula == first.samples_by_formula;
-            let tolerance = if filters_alike { compare::TOLERANCE } else { compare::FILTER_TOLERANCE };
+        for (way, picture) in &pictures {
             case.expected.iter().try_for_each(|wanted| compare::meets(picture, wanted)).context(*way)?;
-            compare::same(&first.picture, picture, scene.colours(), tolerance)
-                .with_context(|| format!("legalized and {way}"))?;
+            compare::same(&pictures[0].1, picture, scene.colours()).with_context(|| format!("legalized and {way}"))?;
         }
         let verdict = match (undefined.is_none(), has_wgsl) {
             (false, false) => Verdict::NotDrawn,
-            _ if !is_literal && compare::is_blank(&first.picture) => Verdict::Blank,
+            _ if !is_literal && compare::is_blank(&pictures[0].1) => Verdict::Blank,
             (true, true) => Verdict::Three,
             (false, true) => Verdict::Ours,
             (true, false) => Verdict::Vulkan,

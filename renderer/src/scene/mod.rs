@@ -171,12 +171,7 @@ impl Scene {
         if way == Way::Untouched {
             let code = source.wgsl.clone().map_or_else(|| Code::Spirv(source.module.words().into()), Code::Wgsl);
             let (entry_point, push_constants) = (source.reflection.entry_point.clone(), feed.push_constants());
-            return feed.as_declared(source.wgsl.is_some()).map(|()| Shader {
-                code,
-                entry_point,
-                push_constants,
-                samples_by_formula: false,
-            });
+            return feed.as_declared(source.wgsl.is_some()).map(|()| Shader { code, entry_point, push_constants });
         }
         let mut options = self.given.without.iter().copied().fold(source.options.clone(), Options::without);
         if self.given.feeds {
@@ -190,8 +185,7 @@ impl Scene {
             None => Code::Wgsl(legalized.wgsl()?.replacen("enable subgroups;", "", 1)),
         };
         let push_constants = feed.as_legalized(&legalized, self.draw)?;
-        let samples_by_formula = legalized.report().iter().any(|change| change.what.starts_with("samples computed"));
-        Ok(Shader { code, entry_point: legalized.entry_point().into(), push_constants, samples_by_formula })
+        Ok(Shader { code, entry_point: legalized.entry_point().into(), push_constants })
     }
 }
 

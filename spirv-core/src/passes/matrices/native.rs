@@ -62,7 +62,7 @@ pub fn run(program: &mut Program, cx: &mut Context, bounds_tiles: bool) -> Resul
                 unclamped[value] = Some((index, b.ult(index, length)));
                 b.formula([index, length], |[index, length]| index.min(length - 1))
             }
-            // With the clamped index, NVIDIA's compiler moves the matrix from registers to memory.
+            // With the clamped index, a kernel that fills its matrices is seven times slower on NVIDIA.
             (Op::Load(_) | Op::Store(_), &[pointer, ref stored @ ..]) => {
                 let Some((index, in_range)) = component_indices[value].and_then(|index| unclamped[index]) else {
                     return Ok(Rewrite::Keep);
